@@ -1,0 +1,1 @@
+"""Exact, reproducible and fast k-nearest-neighbour learning."""
