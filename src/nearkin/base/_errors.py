@@ -1,0 +1,43 @@
+"""Errors and warnings that are also scikit-learn's whenever the program has loaded it."""
+
+import functools
+import sys
+from typing import Any, ClassVar, Self
+
+
+@functools.cache
+def _joined(ours: type, theirs: type) -> type:
+    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "_ours": ours})
+
+
+class _Shared(Exception):
+    """An exception whose instances also belong to scikit-learn's class of the same name.
+
+    A program can only name that class in an ``except`` clause or a warning filter after importing
+    it, so looking in ``sys.modules`` is enough and costs no import.
+    """
+
+    _home: ClassVar[str] = "sklearn.exceptions"
+
+    def __new__(cls, *args: Any) -> Self:
+        theirs = getattr(sys.modules.get(cls._home), cls.__name__, None)
+        kind: Any = cls if theirs is None or issubclass(cls, theirs) else _joined(cls, theirs)
+        return super().__new__(kind, *args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr(self, "_ours", type(self)), self.args
+
+
+class NotFittedError(_Shared, ValueError, AttributeError):
+    """An estimator was used before ``fit``."""
+
+
+class InvalidParameterError(_Shared, ValueError, TypeError):
+    """A parameter has a type or a value that the estimator can't use."""
+
+    _home = "sklearn.utils._param_validation"
+
+
+# Warn with an instance, as in warnings.warn(UndefinedMetricWarning("...")): filters see its class.
+class UndefinedMetricWarning(_Shared, UserWarning):
+    """A score has no defined value for these labels."""

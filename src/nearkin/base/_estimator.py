@@ -1,0 +1,175 @@
+"""The estimator protocol of scikit-learn, followed without importing it."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from nearkin.base._errors import NotFittedError
+from nearkin.base._features import check_feature_names, feature_names
+from nearkin.base._routing import MetadataConsumer
+
+T = TypeVar("T")
+
+# Settings that are made through methods and not parameters, under scikit-learn's names, so that
+# its `clone` carries them over too.
+_CLONED_SETTINGS = ("_metadata_request", "_sklearn_output_config")
+
+
+@functools.cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters
+    return {name: parameters[name].default for name in sorted(parameters)}
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def clone(original: T) -> T:
+    """Return an unfitted estimator with copies of the parameters; anything else is deep-copied."""
+    source: Any = original
+    result: Any
+    if type(source) in (list, tuple):
+        result = type(source)(map(clone, source))
+    elif not _is_estimator(source):
+        result = copy.deepcopy(source)
+    elif hasattr(source, "__sklearn_clone__"):
+        result = source.__sklearn_clone__()
+    else:
+        params = source.get_params(deep=False)
+        result = type(source)(**{name: clone(value) for name, value in params.items()})
+        for name in _CLONED_SETTINGS:
+            if hasattr(source, name):
+                setattr(result, name, copy.deepcopy(getattr(source, name)))
+    cloned: T = result
+    return cloned
+
+
+def is_classifier(estimator: Any) -> bool:
+    """Say whether an estimator, of this library or of scikit-learn, predicts classes."""
+    if isinstance(estimator, Estimator):
+        return estimator._estimator_type == "classifier"
+    tags = getattr(estimator, "__sklearn_tags__", None)
+    return tags is not None and bool(tags().estimator_type == "classifier")
+
+
+class available_if:
+    """Decorate a method that exists only while ``check(estimator)`` is true.
+
+    Meta-estimators choose what to call by ``hasattr``. The check may raise an AttributeError that
+    says why the method is absent.
+    """
+
+    def __init__(self, check: Callable[[Any], Any]) -> None:
+        self.check = check
+
+    def __call__(self, method: Callable[..., Any]) -> Self:
+        self.method = method
+        self.__doc__ = method.__doc__
+        return self
+
+    def __get__(self, estimator: Any, kind: type) -> Callable[..., Any]:
+        if estimator is not None and not self.check(estimator):
+            raise AttributeError(
+                f"This {kind.__name__!r} has no attribute {self.method.__name__!r}"
+            )
+        bound: Callable[..., Any] = self.method.__get__(estimator, kind)
+        return bound
+
+
+class Estimator(MetadataConsumer):
+    """Parameters, a readable repr, tags, and the columns seen in ``fit``.
+
+    A subclass stores each constructor argument unchanged under its own name, and checks it in
+    ``fit``. What it learns goes in attributes whose names end in an underscore.
+    """
+
+    n_features_in_: int
+
+    @property
+    def _estimator_type(self) -> str | None:
+        return None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; with ``deep``, inner estimators' too, as ``outer__inner``."""
+        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        if deep:
+            for outer, value in list(params.items()):
+                if _is_estimator(value):
+                    params |= {f"{outer}__{name}": v for name, v in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of inner estimators as ``outer__inner``, and return self."""
+        known = self.get_params()
+        nested: dict[str, dict[str, Any]] = defaultdict(dict)
+        for path, value in params.items():
+            outer, _, inner = path.partition("__")
+            if outer not in known:
+                raise ValueError(
+                    f"Invalid parameter {outer!r} for estimator {self!r}. "
+                    f"Valid parameters are: {list(_defaults(type(self)))}."
+                )
+            if inner:
+                nested[outer][inner] = value
+            else:
+                setattr(self, outer, value)
+                known[outer] = value
+        for outer, inner_params in nested.items():
+            known[outer].set_params(**inner_params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = _defaults(type(self))
+        changed = [
+            f"{name}={value!r}"
+            for name, value in self.get_params(deep=False).items()
+            if repr(value) != repr(defaults[name])
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
+
+        kind = self._estimator_type
+        return Tags(
+            estimator_type=kind,
+            target_tags=TargetTags(required=kind in ("classifier", "regressor")),
+            classifier_tags=ClassifierTags() if kind == "classifier" else None,
+            regressor_tags=RegressorTags() if kind == "regressor" else None,
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return any(name.endswith("_") and not name.startswith("_") for name in vars(self))
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+
+    def _record_columns(self, X: Any, shape: tuple[int, ...]) -> None:
+        """In ``fit``: note the names of X, as the user gave it, and its width; refuse no rows."""
+        if shape[0] == 0:
+            raise ValueError(f"X has 0 sample(s) (shape={shape}) while a minimum of 1 is required.")
+        names = feature_names(X)
+        if names is None:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = names
+        self.n_features_in_ = shape[1]
+
+    def _check_columns(self, X: Any, shape: tuple[int, ...]) -> None:
+        """After ``fit``: hold the names of X and its width to those seen then."""
+        fitted = getattr(self, "feature_names_in_", None)
+        check_feature_names(fitted, feature_names(X), type(self).__name__)
+        if shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
