@@ -47,8 +47,8 @@ def test_r2_of_one_row_warns():
 @pytest.mark.parametrize(
     ("predicted", "options", "message"),
     [
-        ([1, np.inf], {}, "y_pred has infinity in row 1"),
-        (["a", "b"], {}, "y_pred must hold numbers"),
+        ([1, np.inf], {}, "y_pred contains infinity.* at row 1"),
+        (["a", "b"], {}, "y_pred holds the text 'a'"),
         ([1, 2, 3], {}, "one prediction for each"),
         ([1, 2], {"multioutput": [1, 2]}, "needs 1 weights"),
     ],

@@ -4,6 +4,7 @@ Labels may be numbers or text. A score that can't be computed is an error, or a 
 why and what was used in its place; it is never a silent NaN.
 """
 
+from nearkin.base._errors import UndefinedMetricWarning
 from nearkin.metrics._classification import (
     accuracy_score,
     balanced_accuracy_score,
@@ -13,7 +14,6 @@ from nearkin.metrics._classification import (
     precision_score,
     recall_score,
 )
-from nearkin.metrics._inputs import UndefinedMetricWarning
 from nearkin.metrics._ranking import precision_recall_curve, roc_auc_score, roc_curve
 from nearkin.metrics._regression import (
     mean_absolute_error,

@@ -6,13 +6,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.metrics._inputs import (
-    UndefinedMetricWarning,
-    as_labels,
-    as_weights,
-    check_choice,
-    label_pair,
-)
+from nearkin.base._errors import UndefinedMetricWarning
+from nearkin.base._validation import as_labels, as_sample_weight, check_choice
+from nearkin.metrics._inputs import label_pair
 
 Average = Literal["binary", "micro", "macro", "weighted"] | None
 ZeroDivision = Literal["warn"] | float
@@ -44,7 +40,7 @@ def accuracy_score(
     right = truth == predicted
     if right.ndim == 2:
         right = right.all(axis=1)
-    weights = as_weights(sample_weight, len(right))
+    weights = as_sample_weight(sample_weight, len(right))
     if weights is None:
         return float(np.count_nonzero(right) / (len(right) if normalize else 1))
     return float(weights[right].sum() / (weights.sum() if normalize else 1))
@@ -103,7 +99,7 @@ def confusion_matrix(
     side = len(classes) + 1
     if (truth == len(classes)).all():
         raise ValueError(f"None of labels={classes.tolist()} occurs in y_true.")
-    weights = as_weights(sample_weight, len(truth))
+    weights = as_sample_weight(sample_weight, len(truth))
     cells = np.bincount(truth * side + predicted, weights, minlength=side * side)
     matrix = cells.reshape(side, side)[:-1, :-1].copy()
     if normalize is None:
@@ -191,7 +187,7 @@ class Counts(NamedTuple):
         sample_weight: ArrayLike | None,
     ) -> "Counts":
         classes, truth, predicted = _encode(y_true, y_pred, labels)
-        weights = as_weights(sample_weight, len(truth))
+        weights = as_sample_weight(sample_weight, len(truth))
         right = np.where(truth == predicted, truth, len(classes))
         tallies = (
             np.bincount(c, weights, len(classes) + 1)[:-1] for c in (truth, predicted, right)
@@ -212,9 +208,10 @@ class Counts(NamedTuple):
             right, total = right.sum(keepdims=True), total.sum(keepdims=True)
         if zero_division == "warn" and not total.all():
             warnings.warn(
-                f"The {name} of {undefined.tolist()} is 0 / 0, as no row of {cause} has such a "
-                "label. It counts as 0; zero_division chooses another value.",
-                UndefinedMetricWarning,
+                UndefinedMetricWarning(
+                    f"The {name} of {undefined.tolist()} is 0 / 0, as no row of {cause} has such a "
+                    "label. It counts as 0; zero_division chooses another value."
+                ),
                 stacklevel=3,
             )
         scores = np.full(len(total), 0.0 if zero_division == "warn" else float(zero_division))

@@ -6,7 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.metrics._inputs import as_labels, as_numbers, as_weights, check_choice
+from nearkin.base._validation import (
+    as_labels,
+    as_numbers,
+    as_sample_weight,
+    check_choice,
+    check_same_length,
+)
+from nearkin.metrics._inputs import per_row
 
 Floats = NDArray[np.float64]
 
@@ -219,9 +226,8 @@ def _binary(
 def _checked(
     y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None, *, several_outputs: bool
 ) -> tuple[NDArray[Any], Floats, Floats]:
-    truth = as_labels(y_true, "y_true")
-    scores = as_numbers(y_score, "y_score", several_outputs=several_outputs)
-    if len(scores) != len(truth):
-        raise ValueError(f"y_true has {len(truth)} rows but y_score has {len(scores)}.")
-    weights = as_weights(sample_weight, len(truth))
+    truth = per_row(as_labels(y_true, "y_true"), "y_true")
+    scores = per_row(as_numbers(y_score, "y_score"), "y_score", several_outputs=several_outputs)
+    check_same_length(y_true=truth, y_score=scores)
+    weights = as_sample_weight(sample_weight, len(truth))
     return truth, scores, np.ones(len(truth)) if weights is None else weights

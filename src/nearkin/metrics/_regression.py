@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.metrics._inputs import (
-    UndefinedMetricWarning,
-    as_numbers,
-    as_weights,
-    check_choice,
-    check_same_shape,
-)
+from nearkin.base._errors import UndefinedMetricWarning
+from nearkin.base._validation import as_numbers, as_sample_weight, check_choice
+from nearkin.metrics._inputs import pair
 
 Floats = NDArray[np.float64]
 
@@ -87,9 +83,10 @@ def r2_score(
     truth, predicted, weights = _columns(y_true, y_pred, sample_weight)
     if len(truth) < 2:
         warnings.warn(
-            "R² is undefined on one row, which has no variance. Score more rows at once, or use "
-            "the mean absolute or squared error.",
-            UndefinedMetricWarning,
+            UndefinedMetricWarning(
+                "R² is undefined on one row, which has no variance. Score more rows at once, or "
+                "use the mean absolute or squared error."
+            ),
             stacklevel=2,
         )
         return float("nan")
@@ -118,10 +115,8 @@ def _columns(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None
 ) -> tuple[Floats, Floats, Floats | None]:
     """Return the rows that count, with a column for each output, and their weights."""
-    truth = as_numbers(y_true, "y_true", several_outputs=True)
-    predicted = as_numbers(y_pred, "y_pred", several_outputs=True)
-    check_same_shape(truth, predicted)
-    weights = as_weights(sample_weight, len(truth))
+    truth, predicted = pair(as_numbers, y_true, y_pred, several_outputs=True)
+    weights = as_sample_weight(sample_weight, len(truth))
     if weights is not None:
         truth, predicted, weights = (values[weights > 0] for values in (truth, predicted, weights))
     return truth.reshape(len(truth), -1), predicted.reshape(len(truth), -1), weights
