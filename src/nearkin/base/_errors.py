@@ -39,5 +39,9 @@ class InvalidParameterError(_Shared, ValueError, TypeError):
 
 
 # Warn with an instance, as in warnings.warn(UndefinedMetricWarning("...")): filters see its class.
+class DataConversionWarning(_Shared, UserWarning):
+    """Input was reshaped in a way that the user may not expect."""
+
+
 class UndefinedMetricWarning(_Shared, UserWarning):
     """A score has no defined value for these labels."""

@@ -1,0 +1,32 @@
+"""Learning from neighbours: thin estimators over ``Index``, with scikit-learn's interface.
+
+The search is the index's job. What is done with its answer is in free functions on arrays of
+shape (queries, k): ``_weights`` turns distances into weights, and ``_voting`` turns the weights and
+the neighbours' targets into predictions. Each works row by row in a fixed order, so a prediction
+has the same bits in any batch, in a tuning sweep and on a cluster.
+"""
+
+from nearkin.estimators._classifier import KNeighborsClassifier
+from nearkin.estimators._graph import (
+    KNeighborsTransformer,
+    RadiusNeighborsTransformer,
+    kneighbors_graph,
+    radius_neighbors_graph,
+)
+from nearkin.estimators._outliers import LocalOutlierFactor
+from nearkin.estimators._queries import NearestNeighbors
+from nearkin.estimators._radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+from nearkin.estimators._regressor import KNeighborsRegressor
+
+__all__ = [
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "LocalOutlierFactor",
+    "NearestNeighbors",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
+    "kneighbors_graph",
+    "radius_neighbors_graph",
+]

@@ -1,0 +1,186 @@
+"""Classification by a vote of the neighbours."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.base._errors import DataConversionWarning
+from nearkin.base._validation import Array, as_labels, check_choice
+from nearkin.estimators._indexed import Metric
+from nearkin.estimators._labels import Labels, encode_outputs, join, weigh_classes
+from nearkin.estimators._predictor import KPredictor, Predictor
+from nearkin.estimators._voting import ClassWeights, elect, probabilities
+from nearkin.estimators._weights import Weights
+from nearkin.metrics import accuracy_score
+
+
+class Classifier(Predictor):
+    """A predictor of classes, from neighbours of either kind."""
+
+    class_weight: Any
+    tie_break: str
+    _outputs: list[Labels]
+
+    @property
+    def _estimator_type(self) -> str:
+        return "classifier"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("tie_break", self.tie_break, ("label", "nearest"))
+
+    def _as_targets(self, y: Any) -> Array:
+        labels = as_labels(y)
+        if labels.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(DataConversionWarning(message), stacklevel=4)
+            return labels[:, 0]
+        return labels
+
+    def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
+        outputs = encode_outputs(targets, classes)
+        self._class_weights(outputs)
+        return outputs
+
+    def _keep(self, outputs: list[Labels], two_dimensional: bool) -> None:
+        super()._keep(outputs, two_dimensional)
+        self.classes_ = self._per_output([labels.classes for labels in outputs])
+
+    def _per_output(self, results: list[Array]) -> Any:
+        return results if self.outputs_2d_ else results[0]
+
+    def _class_weights(self, outputs: list[Labels]) -> list[ClassWeights | None]:
+        given = self.class_weight
+        if not isinstance(given, list | tuple):
+            given = [given] * len(outputs)
+        if len(given) != len(outputs):
+            raise ValueError(f"class_weight has {len(given)} entries for {len(outputs)} outputs.")
+        return list(map(weigh_classes, given, outputs))
+
+    def _elect(self, voters: Array, weights: Array | None) -> Array:
+        """Return the winning labels, given the rows that vote and their weights."""
+        outputs = self._outputs
+        if self.class_weight is None and not self.outputs_2d_:
+            return self._winners(outputs[0], None, voters, weights)
+        columns = [
+            self._winners(labels, class_weights, voters, weights)
+            for labels, class_weights in zip(outputs, self._class_weights(outputs), strict=True)
+        ]
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+
+    def _winners(
+        self,
+        labels: Labels,
+        class_weights: ClassWeights | None,
+        voters: Array,
+        weights: Array | None,
+    ) -> Array:
+        classes, codes, _ = labels
+        won = elect(codes.take(voters), weights, len(classes), class_weights, self.tie_break)
+        return classes.take(won)
+
+    def _shares(self, voters: Array, weights: Array | None) -> list[Array]:
+        """Return each output's probabilities, given the rows that vote and their weights."""
+        outputs = self._outputs
+        return [
+            probabilities(labels.codes.take(voters), weights, len(labels.classes), class_weights)
+            for labels, class_weights in zip(outputs, self._class_weights(outputs), strict=True)
+        ]
+
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows X whose labels y are all predicted right."""
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class KNeighborsClassifier(KPredictor, Classifier):
+    """Predict the class that wins a vote among the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int, default 5
+    weights : str or callable, default "uniform"
+        "uniform"; "distance", the inverse of the distance; the kernels "triangular",
+        "epanechnikov" and "gaussian", scaled by the distance to neighbour k + 1; or a function from
+        an array of distances to weights of the same shape.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As for `NearestNeighbors`.
+    tie_break : {"label", "nearest"}, default "label"
+        A tied vote goes to the class that sorts first, or to the one with the nearest member.
+    class_weight : "balanced", mapping or list of them, optional
+        Multiplies each class's vote: by the inverse of its number of training rows, or by the
+        mapping's value (1 if it has none). A list has an entry for each output.
+
+    Attributes
+    ----------
+    classes_ : ndarray, or a list of them for several outputs
+        The sorted labels: the columns of `predict_proba`.
+    outputs_2d_ : bool
+        Whether y had several columns. The other attributes are those of `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> model = KNeighborsClassifier(3).fit([[0], [1], [2], [3]], ["a", "a", "b", "b"])
+    >>> model.predict([[1.1]]).tolist()
+    ['a']
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Metric = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "label",
+        class_weight: Any = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.tie_break = tie_break
+        self.class_weight = class_weight
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Add training rows. Predictions are then those of one `fit` on all rows so far.
+
+        Parameters
+        ----------
+        X, y
+            As for `fit`. y may hold classes that are new.
+        classes : array-like, or a list of them for several outputs, optional
+            All the classes that y may hold. Each gets its column in `predict_proba` at once.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, lambda targets: self._split(targets, classes))
+        rows, targets = self._read_more(X, y)
+        self._grow(rows, list(map(join, self._outputs, encode_outputs(targets, classes))))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return each query's class, in shape (queries,) or (queries, outputs).
+
+        X of None stands for the training rows, each with itself left out.
+        """
+        return self._elect(*self._voters(*self._search(X)))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
+        return self._proba_from(*self._search(X))
+
+    def _predict_from(self, distances: Array, indices: Array) -> Array:
+        return self._elect(*self._voters(distances, indices))
+
+    def _proba_from(self, distances: Array, indices: Array) -> Any:
+        return self._per_output(self._shares(*self._voters(distances, indices)))

@@ -1,0 +1,206 @@
+"""Neighbour graphs as sparse matrices: two transformers and two functions."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.base._features import input_names
+from nearkin.base._transformer import Transformer
+from nearkin.base._validation import Array, check_choice
+from nearkin.estimators._indexed import Indexed, Metric
+from nearkin.estimators._queries import KQueries, NearestNeighbors, RadiusQueries, check_mode
+
+
+class _GraphTransformer(Transformer, Indexed):
+    mode: str
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_mode(self.mode)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Index a copy of the rows X. y is ignored."""
+        self._fit_rows(X)
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return a name for each output column, that is, for each training row."""
+        self._require_fitted()
+        input_names(self, input_features)
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{row}" for row in range(self.n_samples_fit_)], dtype=object)
+
+
+class KNeighborsTransformer(KQueries, _GraphTransformer):
+    """Turn rows into the sparse graph of their k nearest training rows.
+
+    The graph suits estimators that take ``metric="precomputed"``, such as Isomap and t-SNE.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default "distance"
+        Store distances or ones.
+    n_neighbors : int, default 5
+        "distance" stores one more, since a training row's first neighbour is itself.
+    algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [3], [10]]).toarray()
+    array([[0., 3., 0.],
+           [3., 0., 0.],
+           [0., 7., 0.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Metric = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.mode = mode
+        self.n_neighbors = n_neighbors
+
+    @property
+    def _n_stored(self) -> int:
+        return self.n_neighbors + (self.mode == "distance")
+
+    def transform(self, X: Any) -> Any:
+        """Return a CSR matrix of shape (queries, training rows), each row nearest first."""
+        return self.kneighbors_graph(X, self._n_stored, self.mode)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return the graph of X with each row as its own first neighbour."""
+        return self.fit(X)._nearest_graph(None, self._n_stored, self.mode, include_self=True)
+
+
+class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
+    """Turn rows into the sparse graph of the training rows within a radius.
+
+    The graph suits estimators that take ``metric="precomputed"``, such as DBSCAN.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default "distance"
+        Store distances or ones.
+    radius : float, default 1.0
+    algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> RadiusNeighborsTransformer(radius=4).fit([[0], [3], [10]]).transform([[1]]).toarray()
+    array([[1., 2., 0.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Metric = "minkowski",
+        p: float | None = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.mode = mode
+        self.radius = radius
+
+    def transform(self, X: Any) -> Any:
+        """Return a CSR matrix of shape (queries, training rows), each row nearest first."""
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return the graph of X with each row as its own first neighbour."""
+        return self.fit(X)._radius_graph(None, self.radius, self.mode, True, include_self=True)
+
+
+def kneighbors_graph(
+    X: Any,
+    n_neighbors: int,
+    *,
+    mode: str = "connectivity",
+    metric: Metric = "minkowski",
+    p: float | None = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+) -> Any:
+    """Return the graph that joins each row to its k nearest, as a square CSR matrix.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (rows, columns), or a fitted `NearestNeighbors`
+    n_neighbors : int
+    mode : {"connectivity", "distance"}, default "connectivity"
+        Store ones or distances.
+    metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`.
+    include_self : bool or "auto", default False
+        Count each row as its own first neighbour. "auto" does so for "connectivity".
+
+    Examples
+    --------
+    >>> kneighbors_graph([[0], [3], [10]], 1).indices.tolist()
+    [1, 0, 1]
+    """
+    with_self = _includes_self(include_self, mode)
+    search = _fitted(X, KQueries, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    return search._nearest_graph(None, n_neighbors, mode, with_self)
+
+
+def radius_neighbors_graph(
+    X: Any,
+    radius: float,
+    *,
+    mode: str = "connectivity",
+    metric: Metric = "minkowski",
+    p: float | None = 2,
+    metric_params: dict[str, Any] | None = None,
+    include_self: bool | str = False,
+    n_jobs: int | None = None,
+) -> Any:
+    """Return the graph that joins rows within a radius of each other, as a square CSR matrix.
+
+    The other parameters are those of `kneighbors_graph`.
+
+    Examples
+    --------
+    >>> radius_neighbors_graph([[0], [3], [10]], 3).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 0.],
+           [0., 0., 0.]])
+    """
+    with_self = _includes_self(include_self, mode)
+    search = _fitted(X, RadiusQueries, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    return search._radius_graph(None, radius, mode, False, with_self)
+
+
+def _includes_self(include_self: bool | str, mode: str) -> bool:
+    check_mode(mode)
+    check_choice("include_self", include_self, (True, False, "auto"))
+    return mode == "connectivity" if include_self == "auto" else bool(include_self)
+
+
+def _fitted(X: Any, kind: type[Indexed], n_jobs: int | None, **distance: Any) -> Any:
+    """Return X if it is a fitted estimator with this distance, or else one fitted on X."""
+    if not isinstance(X, kind):
+        return NearestNeighbors(n_jobs=n_jobs, **distance).fit(X)
+    X._require_fitted()
+    for name, value in distance.items():
+        if value is not (own := getattr(X, name)) and value != own:
+            raise ValueError(f"{name} is {value!r}, but the estimator X was given {own!r}.")
+    return X

@@ -1,0 +1,136 @@
+"""What all neighbour estimators share: search parameters in, a fitted ``Index`` out."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearkin.base._estimator import Estimator
+from nearkin.base._validation import (
+    as_rows,
+    bad_parameter,
+    check_choice,
+    check_count,
+    is_sparse,
+)
+from nearkin.search import BallTree, Index, KDTree
+
+Metric = str | Callable[..., float]
+
+_NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_SKLEARN_LEAF_SIZE = 30
+
+
+def as_searchable(X: Any) -> Any:
+    """Return X as dense or sparse rows, leaving the pass over its values to the index."""
+    if isinstance(X, Indexed):
+        X._require_fitted()
+        return X._index.rows
+    if isinstance(X, KDTree | BallTree):
+        return np.asarray(X.data)
+    return X if is_sparse(X) and X.ndim == 2 else as_rows(X, "X", check_finite=False)
+
+
+class Indexed(Estimator):
+    """An estimator that keeps its training rows in an ``Index``."""
+
+    # The width at which a plain array needs no check here: set by fit if X had no column names.
+    _plain_width = -1
+
+    def __init__(
+        self,
+        algorithm: str,
+        leaf_size: int,
+        metric: Metric,
+        p: float | None,
+        metric_params: dict[str, Any] | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        """Refuse bad parameters before any work. The metric's own are checked by the index."""
+        check_choice("algorithm", self.algorithm, ("auto", "kd_tree", "ball_tree", "brute"))
+        check_count("leaf_size", self.leaf_size)
+        if not isinstance(self.metric_params, dict | None):
+            raise bad_parameter("metric_params", self.metric_params, "a dict or None")
+
+    def _fit_rows(self, X: Any) -> None:
+        """Check the parameters, then index X."""
+        self._check_parameters()
+        self._index_rows(X, as_searchable(X))
+
+    def _index_rows(self, X: Any, rows: Any) -> None:
+        params = dict(self.metric_params or {})
+        p = self.p
+        if "p" in params and not callable(self.metric):
+            if p is not None:
+                message = "Parameter p is found in metric_params, so the argument p is ignored."
+                warnings.warn(message, SyntaxWarning, stacklevel=4)
+            p = params.pop("p")
+        if p is None and self.metric == "minkowski":
+            raise bad_parameter("p", p, "a positive number for the Minkowski metric")
+        algorithm = self.algorithm
+        if is_sparse(rows) and algorithm in ("kd_tree", "ball_tree"):
+            warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
+            algorithm = "brute"
+        # The leaf size changes no answer, so at scikit-learn's default the index picks its own.
+        leaf_size = None if self.leaf_size == _SKLEARN_LEAF_SIZE else self.leaf_size
+        index = Index(
+            rows,
+            self.metric,
+            2 if p is None else p,
+            algorithm,
+            self.n_jobs,
+            metric_params=params or None,
+            leaf_size=leaf_size,
+        )
+        self._record_columns(X, rows.shape)
+        self._plain_width = -1 if hasattr(self, "feature_names_in_") else rows.shape[1]
+        self._index = index
+        self.n_samples_fit_ = int(rows.shape[0])
+        self.effective_metric_, self.effective_metric_params_ = _effective(self.metric, p, params)
+
+    def _as_queries(self, X: Any) -> Any:
+        """Return X ready for the index; None, for the training rows themselves, stays None."""
+        if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == self._plain_width:
+            return X
+        self._require_fitted()
+        if X is None:
+            return None
+        rows = as_searchable(X)
+        self._check_columns(X, rows.shape)
+        return rows
+
+    def _refuse_bad_values(self, rows: Any) -> None:
+        """Name a bad cell as one of X, which is what the user calls the queries."""
+        if rows is not None and not is_sparse(rows):
+            as_rows(rows, "X", allow_nan=self.metric == "nan_euclidean")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_samples_fit_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.metric != "nan_euclidean"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+
+def _effective(metric: Metric, p: Any, params: dict[str, Any]) -> tuple[Metric, dict[str, Any]]:
+    """Return the metric and its parameters as scikit-learn's fitted attributes spell them."""
+    if metric != "minkowski":
+        return metric, params
+    if p in _NAMED_POWERS and params.get("w") is None:
+        return _NAMED_POWERS[p], {}
+    return metric, {"p": p, "w": params.get("w")}

@@ -1,0 +1,129 @@
+"""What classifiers and regressors share: targets kept in step with the indexed rows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+from nearkin.base._validation import Array, check_same_length, count_rows
+from nearkin.estimators._indexed import Indexed, as_searchable
+from nearkin.estimators._queries import KQueries
+from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
+
+
+class Predictor(Indexed, ABC):
+    """An estimator with a target for each training row, held as a list with an entry per output."""
+
+    weights: Weights
+    _outputs: list[Any]
+
+    @abstractmethod
+    def _as_targets(self, y: Any) -> Array:
+        """Return y checked, as 1-D or 2-D according to the shape that predictions should have."""
+
+    @abstractmethod
+    def _split(self, targets: Array) -> list[Any]:
+        """Return the outputs of these targets, refusing parameters that don't suit them."""
+
+    def _keep(self, outputs: list[Any], two_dimensional: bool) -> None:
+        self._outputs = outputs
+        self.outputs_2d_ = two_dimensional
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_weights(self.weights)
+
+    def _read_targets(self, y: Any, rows: Any = None) -> Array:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        targets = self._as_targets(y)
+        if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
+            raise ValueError(
+                f"y should be a 1d array or have a column per output, not {targets.shape}."
+            )
+        check_same_length(X=rows, y=targets)
+        return targets
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep copies of the training rows and their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, columns)
+        y : array-like of shape (rows,) or (rows, outputs)
+        """
+        return self._fit(X, y, self._split)
+
+    def _fit(self, X: Any, y: Any, split: Callable[[Array], list[Any]]) -> Self:
+        self._check_parameters()
+        rows = as_searchable(X)
+        targets = self._read_targets(y, rows)
+        outputs = split(targets)
+        self._index_rows(X, rows)
+        self._keep(outputs, targets.ndim == 2)
+        return self
+
+    def _fit_targets(self, y: Any) -> Self:
+        """Keep the targets alone, to predict from neighbours that are found elsewhere."""
+        self._check_parameters()
+        targets = self._read_targets(y)
+        self._keep(self._split(targets), targets.ndim == 2)
+        self.n_samples_fit_ = len(targets)
+        return self
+
+    def _read_more(self, X: Any, y: Any) -> tuple[Any, Array]:
+        """Return further rows and their targets, which must be shaped like those so far."""
+        rows = self._as_queries(X)
+        targets = self._read_targets(y, rows)
+        n_outputs = targets.shape[1] if targets.ndim == 2 else 1
+        if n_outputs != len(self._outputs):
+            raise ValueError(f"y has {n_outputs} outputs, but so far it had {len(self._outputs)}.")
+        self._refuse_bad_values(rows)
+        return rows, targets
+
+    def _grow(self, rows: Any, outputs: list[Any]) -> None:
+        # Targets first, so that a query from another thread never finds a row without one.
+        before = self._outputs
+        self._keep(outputs, self.outputs_2d_)
+        try:
+            self._index.add(rows)
+        except BaseException:
+            self._keep(before, self.outputs_2d_)
+            raise
+        self.n_samples_fit_ += count_rows(rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class KPredictor(KQueries, Predictor):
+    """A predictor over the k nearest rows.
+
+    Its ``_predict_from`` takes neighbours from any search of at least ``_n_searched()`` columns,
+    so one wide search serves copies of it that differ in anything but the distance.
+    """
+
+    def _n_searched(self, leaves_self_out: bool = False) -> int:
+        """Return how many neighbours a prediction needs: one more for a kernel, if there is one."""
+        k = self.n_neighbors
+        if is_kernel(self.weights):
+            self._check_k(k, leaves_self_out)
+            return min(k + 1, self.n_samples_fit_ - leaves_self_out)
+        return k
+
+    def _search(self, X: Any) -> tuple[Array, Array]:
+        return self._nearest(self._as_queries(X), self._n_searched(X is None))
+
+    def _voters(self, distances: Array, indices: Array) -> tuple[Array, Array | None]:
+        """Return the rows that vote and their weights."""
+        k = self.n_neighbors
+        if indices.shape[1] < k:
+            raise ValueError(
+                f"n_neighbors = {k}, but only {indices.shape[1]} neighbors were found."
+            )
+        return indices[:, :k], neighbor_weights(distances, self.weights, k)

@@ -1,0 +1,246 @@
+"""Classification and regression over all the training rows within a radius."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from nearkin.base._validation import Array, is_sparse
+from nearkin.estimators._classifier import Classifier
+from nearkin.estimators._indexed import Metric
+from nearkin.estimators._labels import Labels, same_kind
+from nearkin.estimators._predictor import Predictor
+from nearkin.estimators._queries import RadiusQueries
+from nearkin.estimators._regressor import Regressor
+from nearkin.estimators._voting import average
+from nearkin.estimators._weights import Weights, neighbor_weights
+
+# A wide radius can hold every row for every query, so queries go in blocks of about this many
+# neighbours. The first block is sized for that worst case, and the next by what was found.
+_NEIGHBORS_PER_BLOCK = 1 << 22
+_BLOCK_GROWTH = 8
+
+
+class _RadiusPredictor(RadiusQueries, Predictor):
+    def _checked_queries(self, X: Any) -> tuple[Any, int]:
+        queries = self._as_queries(X)
+        self._refuse_bad_values(queries)
+        if queries is None:
+            return None, self.n_samples_fit_
+        return queries.tocsr() if is_sparse(queries) else queries, queries.shape[0]
+
+    def _blocks(self, queries: Any, n_queries: int) -> Iterator[tuple[int, Array, Array, Array]]:
+        """Yield a block's first query, and its neighbours' distances, indices and offsets."""
+        start = 0
+        size = _NEIGHBORS_PER_BLOCK // self.n_samples_fit_ + 1
+        while start < n_queries:
+            block = None if queries is None else queries[start : start + size]
+            distances, indices, offsets = self._index.query_radius_flat(
+                block, self.radius, n_jobs=self.n_jobs
+            )
+            yield start, distances, indices, offsets
+            start += len(offsets) - 1
+            size = min(size * _BLOCK_GROWTH, size * _NEIGHBORS_PER_BLOCK // (len(indices) + 1) + 1)
+
+    def _groups(self, queries: Any, n_queries: int) -> Iterator[tuple[Array, Array, Array | None]]:
+        """Yield queries that have equally many neighbours, the rows that vote, and their weights.
+
+        Such a group is a k-nearest answer, so it is voted on by the same code. Queries with no
+        neighbour are in no group.
+        """
+        for start, distances, indices, offsets in self._blocks(queries, n_queries):
+            counts = np.diff(offsets)
+            order = np.flatnonzero(counts)
+            order = order[counts[order].argsort(kind="stable")]
+            ks, firsts = np.unique(counts[order], return_index=True)
+            for k, group in zip(ks, np.split(order, firsts[1:]), strict=False):
+                cells = offsets[group, None] + np.arange(k)
+                reach = np.full((len(group), 1), float(self.radius))
+                weights = neighbor_weights(np.hstack([distances[cells], reach]), self.weights, k)
+                yield start + group, indices[cells], weights
+
+
+class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
+    """Predict the class that wins a vote among the training rows within a radius.
+
+    Parameters
+    ----------
+    radius : float, default 1.0
+    weights : str or callable, default "uniform"
+        As for `KNeighborsClassifier`, but the kernels are scaled by the radius.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As for `NearestNeighbors`.
+    outlier_label : label, list with one per output, or "most_frequent", optional
+        What to predict for a query with no neighbour. Without it such a query is an error, unless
+        ``class_weight`` is a mapping: then it gets a warning and the class of most total weight.
+    tie_break, class_weight
+        As for `KNeighborsClassifier`, whose attributes it has too.
+
+    Attributes
+    ----------
+    outlier_label_ : list with a label per output, or None
+
+    Examples
+    --------
+    >>> model = RadiusNeighborsClassifier(1.0, outlier_label="far").fit([[0], [5]], ["a", "b"])
+    >>> model.predict([[4.5], [50]]).tolist()
+    ['b', 'far']
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Metric = "minkowski",
+        outlier_label: Any = None,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "label",
+        class_weight: Any = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.radius = radius
+        self.weights = weights
+        self.outlier_label = outlier_label
+        self.tie_break = tie_break
+        self.class_weight = class_weight
+
+    def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
+        outputs = super()._split(targets, classes)
+        if len(targets):
+            self._outlier_labels(outputs)
+        return outputs
+
+    def _keep(self, outputs: list[Labels], two_dimensional: bool) -> None:
+        super()._keep(outputs, two_dimensional)
+        self.outlier_label_ = self._outlier_labels(outputs)
+
+    def _outlier_labels(self, outputs: list[Labels]) -> list[Any] | None:
+        given = self.outlier_label
+        if given is None:
+            return None
+        if isinstance(given, str) and given == "most_frequent":
+            return [labels.classes[labels.sizes.argmax()] for labels in outputs]
+        chosen = (
+            list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * len(outputs)
+        )
+        if len(chosen) != len(outputs):
+            raise ValueError(f"outlier_label has {len(chosen)} entries for {len(outputs)} outputs.")
+        for label, labels in zip(chosen, outputs, strict=True):
+            if np.ndim(label) or not same_kind(label, labels.classes[0]):
+                raise TypeError(
+                    f"The outlier_label {label!r} must be one label of the same type as the "
+                    f"classes {labels.classes}."
+                )
+        return chosen
+
+    def _fallback(self, outliers: Array) -> list[Any]:
+        """Return each output's label for the queries that have no neighbour."""
+        if self.outlier_label_ is not None:
+            return self.outlier_label_
+        found = f"No neighbors found for test samples {outliers} within the radius {self.radius}."
+        if not isinstance(self.class_weight, Mapping):
+            raise ValueError(f"{found} Use a larger radius or give an outlier_label.")
+        # Stated class weights say which mistake costs least when nothing is known of a query.
+        warnings.warn(f"{found} Predicting the class of most total weight.", stacklevel=3)
+        everyone = np.arange(self.n_samples_fit_)[None]
+        return list(self._elect(everyone, None).ravel())
+
+    def predict(self, X: Any) -> Array:
+        """Return each query's class, in shape (queries,) or (queries, outputs).
+
+        X of None stands for the training rows, each with itself left out.
+        """
+        queries, n_queries = self._checked_queries(X)
+        kinds = [labels.classes for labels in self._outputs]
+        kinds += [np.asarray(label) for label in self.outlier_label_ or ()]
+        predicted = np.empty((n_queries, len(self._outputs)), np.result_type(*kinds))
+        alone = np.ones(n_queries, bool)
+        for group, voters, weights in self._groups(queries, n_queries):
+            predicted[group] = self._elect(voters, weights).reshape(len(group), -1)
+            alone[group] = False
+        if alone.any():
+            predicted[alone] = self._fallback(np.flatnonzero(alone))
+        return predicted if self.outputs_2d_ else predicted[:, 0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote: (queries, classes), in a list if y was 2-D.
+
+        A query with no neighbour has all of it on the outlier label, or none if that is no class.
+        """
+        queries, n_queries = self._checked_queries(X)
+        tables = [np.zeros((n_queries, len(labels.classes))) for labels in self._outputs]
+        alone = np.ones(n_queries, bool)
+        for group, voters, weights in self._groups(queries, n_queries):
+            for table, shares in zip(tables, self._shares(voters, weights), strict=True):
+                table[group] = shares
+            alone[group] = False
+        if alone.any():
+            fallback = self._fallback(np.flatnonzero(alone))
+            for table, labels, label in zip(tables, self._outputs, fallback, strict=True):
+                table[alone] = is_label = labels.classes == label
+                if not is_label.any():
+                    warnings.warn(
+                        f"Outlier label {label} is not in training classes, so the outliers have "
+                        "probability 0 for every class.",
+                        stacklevel=2,
+                    )
+        return self._per_output(tables)
+
+
+class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
+    """Predict the weighted mean of the targets of the training rows within a radius.
+
+    Parameters
+    ----------
+    radius : float, default 1.0
+    weights : str or callable, default "uniform"
+        As for `RadiusNeighborsClassifier`.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As for `NearestNeighbors`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> RadiusNeighborsRegressor(1.0).fit([[0], [1], [5]], [4, 7, 90]).predict([[0.5]])
+    array([5.5])
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Metric = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.radius = radius
+        self.weights = weights
+
+    def predict(self, X: Any) -> Array:
+        """Predict each query's targets: NaN, with a warning, where it has no neighbour.
+
+        X of None stands for the training rows, each with itself left out.
+        """
+        queries, n_queries = self._checked_queries(X)
+        means = np.full((n_queries, len(self._outputs)) if self.outputs_2d_ else n_queries, np.nan)
+        for group, voters, weights in self._groups(queries, n_queries):
+            means[group] = self._summarize(average, voters, weights)
+        if np.isnan(means).any():
+            warnings.warn(
+                "One or more samples have no neighbors within specified radius; predicting NaN. "
+                f"The first is row {np.argwhere(np.isnan(means))[0, 0]}.",
+                stacklevel=2,
+            )
+        return means

@@ -1,0 +1,117 @@
+"""Regression by an average over the neighbours."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.base._validation import Array, as_numbers
+from nearkin.estimators._indexed import Metric
+from nearkin.estimators._predictor import KPredictor, Predictor
+from nearkin.estimators._voting import average, spread
+from nearkin.estimators._weights import Weights
+from nearkin.metrics import r2_score
+
+
+class Regressor(Predictor):
+    """A predictor of numbers, from neighbours of either kind."""
+
+    _outputs: list[Array]
+
+    @property
+    def _estimator_type(self) -> str:
+        return "regressor"
+
+    def _as_targets(self, y: Any) -> Array:
+        return as_numbers(y, "y")
+
+    def _split(self, targets: Array) -> list[Array]:
+        return [column.copy() for column in np.atleast_2d(targets.T)]
+
+    def _summarize(
+        self,
+        statistic: Callable[[Array, Array | None], Array],
+        voters: Array,
+        weights: Array | None,
+    ) -> Array:
+        """Return a statistic of the voters' targets, in the shape of predictions."""
+        columns = [statistic(values.take(voters), weights) for values in self._outputs]
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² of the predictions for X against y, averaged over the outputs."""
+        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+
+
+class KNeighborsRegressor(KPredictor, Regressor):
+    """Predict the weighted mean of the targets of the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int, default 5
+    weights : str or callable, default "uniform"
+        As for `KNeighborsClassifier`.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As for `NearestNeighbors`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> model = KNeighborsRegressor(2).fit([[0], [1], [5]], [10, 20, 90])
+    >>> model.predict([[0.4]], return_std=True)
+    (array([15.]), array([5.]))
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Metric = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Add training rows. Predictions are then those of one `fit` on all rows so far."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y)
+        rows, targets = self._read_more(X, y)
+        self._grow(rows, list(map(np.append, self._outputs, self._split(targets))))
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict each query's targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (queries, columns), or None
+            None stands for the training rows, each with itself left out.
+        return_std : bool, default False
+
+        Returns
+        -------
+        mean : ndarray of shape (queries,) or (queries, outputs)
+        std : ndarray of the same shape
+            Only with ``return_std``: the weighted standard deviation of the neighbours' targets.
+        """
+        return self._predict_from(*self._search(X), return_std)
+
+    def _predict_from(self, distances: Array, indices: Array, return_std: bool = False) -> Any:
+        voters, weights = self._voters(distances, indices)
+        if weights is not None and np.isinf(distances[:, 0]).any():
+            warnings.warn(
+                f"Query row {distances[:, 0].argmax()} is at an infinite distance from every "
+                "training row (it shares no column with them); predicting NaN for such rows.",
+                stacklevel=3,
+            )
+        means = self._summarize(average, voters, weights)
+        return (means, self._summarize(spread, voters, weights)) if return_std else means
