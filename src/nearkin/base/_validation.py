@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import sys
@@ -125,7 +126,8 @@ def _as_floats(array: Array, name: str, source: Any) -> NDArray[np.float64]:
     # NumPy turns a list that holds one string into all strings, which would hide the culprit.
     cells = array if kind == "O" else np.asarray(source, dtype=object)
     if all(issubclass(held, numbers.Real) for held in set(map(type, cells.flat))):
-        return cells.astype(np.float64)
+        with contextlib.suppress(OverflowError):
+            return cells.astype(np.float64)
     floats = np.empty(cells.shape)
     for cell, value in np.ndenumerate(cells):
         floats[cell] = _as_float(value, name, cell)
@@ -142,9 +144,11 @@ def _as_float(value: Any, name: str, cell: tuple[int, ...]) -> float:
         )
     try:
         return float(value)
+    except OverflowError:
+        return math.inf
     except TypeError as error:
         raise TypeError(
-            f"{name} holds something else than a number{_place(cell)}: {error}"
+            f"{name} holds something other than a number{_place(cell)}: {error}"
         ) from None
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from nearkin.estimators._labels import Labels, same_kind
 from nearkin.estimators._predictor import Predictor
 from nearkin.estimators._queries import RadiusQueries
 from nearkin.estimators._regressor import Regressor
-from nearkin.estimators._voting import average
+from nearkin.estimators._voting import NoVoteError, average
 from nearkin.estimators._weights import Weights, neighbor_weights
 
 # A wide radius can hold every row for every query, so queries go in blocks of about this many
@@ -45,8 +46,10 @@ class _RadiusPredictor(RadiusQueries, Predictor):
             start += len(offsets) - 1
             size = min(size * _BLOCK_GROWTH, size * _NEIGHBORS_PER_BLOCK // (len(indices) + 1) + 1)
 
-    def _groups(self, queries: Any, n_queries: int) -> Iterator[tuple[Array, Array, Array | None]]:
-        """Yield queries that have equally many neighbours, the rows that vote, and their weights.
+    def _votes(
+        self, queries: Any, n_queries: int, vote: Callable[[Array, Array | None], Any]
+    ) -> Iterator[tuple[Array, Any]]:
+        """Yield groups of queries with equally many neighbours, and ``vote(rows, weights)``.
 
         Such a group is a k-nearest answer, so it is voted on by the same code. Queries with no
         neighbour are in no group.
@@ -60,7 +63,10 @@ class _RadiusPredictor(RadiusQueries, Predictor):
                 cells = offsets[group, None] + np.arange(k)
                 reach = np.full((len(group), 1), float(self.radius))
                 weights = neighbor_weights(np.hstack([distances[cells], reach]), self.weights, k)
-                yield start + group, indices[cells], weights
+                try:
+                    yield start + group, vote(indices[cells], weights)
+                except NoVoteError as error:
+                    raise NoVoteError(int(start + group[error.args[0]])) from None
 
 
 class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
@@ -163,8 +169,8 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         kinds += [np.asarray(label) for label in self.outlier_label_ or ()]
         predicted = np.empty((n_queries, len(self._outputs)), np.result_type(*kinds))
         alone = np.ones(n_queries, bool)
-        for group, voters, weights in self._groups(queries, n_queries):
-            predicted[group] = self._elect(voters, weights).reshape(len(group), -1)
+        for group, winners in self._votes(queries, n_queries, self._elect):
+            predicted[group] = winners.reshape(len(group), -1)
             alone[group] = False
         if alone.any():
             predicted[alone] = self._fallback(np.flatnonzero(alone))
@@ -178,8 +184,8 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         queries, n_queries = self._checked_queries(X)
         tables = [np.zeros((n_queries, len(labels.classes))) for labels in self._outputs]
         alone = np.ones(n_queries, bool)
-        for group, voters, weights in self._groups(queries, n_queries):
-            for table, shares in zip(tables, self._shares(voters, weights), strict=True):
+        for group, parts in self._votes(queries, n_queries, self._shares):
+            for table, shares in zip(tables, parts, strict=True):
                 table[group] = shares
             alone[group] = False
         if alone.any():
@@ -235,8 +241,8 @@ class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
         """
         queries, n_queries = self._checked_queries(X)
         means = np.full((n_queries, len(self._outputs)) if self.outputs_2d_ else n_queries, np.nan)
-        for group, voters, weights in self._groups(queries, n_queries):
-            means[group] = self._summarize(average, voters, weights)
+        for group, part in self._votes(queries, n_queries, partial(self._summarize, average)):
+            means[group] = part
         if np.isnan(means).any():
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN. "

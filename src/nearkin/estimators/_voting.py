@@ -23,6 +23,16 @@ class ClassWeights(NamedTuple):
     denominators: Array
 
 
+class NoVoteError(ValueError):
+    """A query's neighbours all have weight 0. Its argument is the query's row."""
+
+    def __str__(self) -> str:
+        return (
+            f"No neighbor of query row {self.args[0]} has a vote: each is at an infinite "
+            "distance (it shares no column with the query) or has a class_weight of zero."
+        )
+
+
 def tally(
     codes: Array, weights: Array | None, n_classes: int, class_weights: ClassWeights | None = None
 ) -> Array:
@@ -101,10 +111,7 @@ def _support_by_sorting(
 
 def _refuse_no_vote(totals: Array) -> None:
     if np.count_nonzero(totals) < len(totals):
-        raise ValueError(
-            f"No neighbor of query row {totals.argmin()} has a vote: each is at an infinite "
-            "distance (it shares no column with the query) or has a class_weight of zero."
-        )
+        raise NoVoteError(int(totals.argmin()))
 
 
 def average(values: Array, weights: Array | None) -> Array:
@@ -122,5 +129,7 @@ def spread(values: Array, weights: Array | None) -> Array:
     """Return each query's weighted standard deviation about its weighted mean."""
     offsets = values - values[:, :1]  # Equal values give exactly 0, whatever their mean rounds to.
     offsets -= average(offsets, weights)[:, None]
-    deviations: Array = np.sqrt(average(offsets * offsets, weights))
+    _, exponents = np.frexp(np.abs(offsets).max(axis=1))
+    scaled = np.ldexp(offsets, -exponents[:, None])  # So that the squares keep their range.
+    deviations: Array = np.ldexp(np.sqrt(average(scaled * scaled, weights)), exponents)
     return deviations
