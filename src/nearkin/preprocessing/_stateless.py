@@ -1,0 +1,104 @@
+"""Transformers that look at one row at a time, and so learn nothing in ``fit``."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.base._validation import Array, bad_parameter, check_choice, is_sparse
+from nearkin.preprocessing._numeric import NumericTransformer, entry_rows
+
+
+class _Stateless(NumericTransformer):
+    _allows_nan = False
+    _requires_fit = False
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters and note the columns. ``y`` is ignored."""
+        self._check_parameters()
+        self._rows_to_fit(X)
+        return self
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _allows_sparse(self) -> bool:
+        return True
+
+
+class Normalizer(_Stateless):
+    """Scale each row to length 1, so that only its direction counts. Zero rows stay zero.
+
+    This works across a row. It does not mend columns of unequal size: the scalers do that.
+
+    Parameters
+    ----------
+    norm : {"l2", "l1", "max"}, default="l2"
+    copy : bool, default=True
+
+    Examples
+    --------
+    >>> Normalizer().transform([[1, 2, 2]]) * 3
+    array([[1., 2., 2.]])
+    """
+
+    def __init__(self, norm: str = "l2", *, copy: bool = True):
+        self.norm = norm
+        self.copy = copy
+
+    def _check_parameters(self) -> None:
+        check_choice("norm", self.norm, ("l1", "l2", "max"))
+
+    def transform(self, X: Any) -> Any:
+        """Return the rows at unit length. Sparse input stays sparse."""
+        self._check_parameters()
+        rows = self._rows_to_change(X)
+        values, owner = (rows.data, entry_rows(rows)) if is_sparse(rows) else (rows, None)
+
+        def over_own_row(operation: np.ufunc, terms: Array) -> Any:
+            if owner is None:
+                return operation.reduce(np.ascontiguousarray(terms), axis=1, keepdims=True)
+            results = np.zeros(rows.shape[0], dtype=terms.dtype)
+            operation.at(results, owner, terms)
+            return results[owner]
+
+        # An exact division by a power of two comes first, so that no sum overflows or vanishes.
+        length, exponent = np.frexp(over_own_row(np.maximum, np.abs(values)))
+        np.ldexp(values, -exponent, out=values)
+        if self.norm == "l1":
+            length = over_own_row(np.add, np.abs(values))
+        elif self.norm == "l2":
+            length = np.sqrt(over_own_row(np.add, values**2))
+        values /= np.where(length > 0, length, 1)
+        return rows
+
+
+class Binarizer(_Stateless):
+    """Turn values above a threshold into 1, and the rest into 0.
+
+    Parameters
+    ----------
+    threshold : float, default=0.0
+        Not negative for sparse input, whose zeros must stay zeros.
+    copy : bool, default=True
+    """
+
+    def __init__(self, *, threshold: float = 0.0, copy: bool = True):
+        self.threshold = threshold
+        self.copy = copy
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.threshold, numbers.Real) or np.isnan(self.threshold):
+            raise bad_parameter("threshold", self.threshold, "a number")
+
+    def transform(self, X: Any) -> Any:
+        """Return zeros and ones. Sparse input stays sparse."""
+        self._check_parameters()
+        rows = self._rows_to_change(X)
+        if not is_sparse(rows):
+            return np.greater(rows, self.threshold, out=rows)
+        if self.threshold < 0:
+            raise bad_parameter("threshold", self.threshold, "at least 0 for sparse input")
+        np.greater(rows.data, self.threshold, out=rows.data)
+        rows.eliminate_zeros()
+        return rows
