@@ -52,7 +52,8 @@ def _statements(lines: Iterator[str]) -> _Lines:
 
 def _attributes(lines: _Lines, source: str) -> tuple[list[str], list[str]]:
     """Return the attributes' names, and the value that each has when a sparse row omits it."""
-    names, zeros = [], []
+    names: list[str] = []
+    zeros: list[str] = []
     for number, line in lines:
         if line.lower().startswith("@data") and names:
             return names, zeros

@@ -189,9 +189,11 @@ class Column:
         return self._cells.dtype.kind in "ST"
 
     def _blank(self) -> NDArray[np.bool_]:
-        if self._is_text:
-            return np.strings.str_len(self._cells) == 0  # type: ignore[no-any-return]
-        return np.isnan(self._cells) | (False if self._null is None else self._null)
+        cells = self._cells
+        blank: NDArray[np.bool_] = (
+            np.strings.str_len(cells) == 0 if self._is_text else np.isnan(cells)
+        )
+        return blank if self._null is None else blank | self._null
 
     def _usually_missing(self) -> NDArray[np.bool_]:
         if self._is_text:

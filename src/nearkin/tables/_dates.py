@@ -33,6 +33,7 @@ _DATES = (
     rf"{_WEEKDAY}{_NAME}[-/ ](?:{_DAY},?[-/ ]|(?=\d{{4}})){_YEAR}",
 )
 _FORMS = [re.compile(rf"{form}(?:(?:t|,? +){_TIME})?") for form in _DATES] + [re.compile(_TIME)]
+_DOTTED_TIME = re.compile(r"([01]?\d|2[0-3])\.(00|1[3-9]|[2-5]\d)\.[0-5]\d")
 _EPOCH = date(1970, 1, 1).toordinal()
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first"}
 
@@ -51,6 +52,8 @@ def parse_dates(
 
     A cell such as 01/02/2024 follows the rest of its column, and failing that `fallback_order`.
     """
+    if any(map(_DOTTED_TIME.fullmatch, cells)):  # Then 10.05.00 is a time too, and no date.
+        cells = [cell.replace(".", ":") for cell in cells]
     both = [_both_orders(cell) for cell in cells]
     day_first = sum(math.isnan(mdy) and not math.isnan(dmy) for dmy, mdy in both)
     month_first = sum(math.isnan(dmy) and not math.isnan(mdy) for dmy, mdy in both)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -100,32 +101,37 @@ def _score(splitter: _Splitter, lines: list[str]) -> float:
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    line = ""
+    record: list[str] = []
 
-    def remembered() -> Iterator[str]:
-        nonlocal line
-        for line in lines:  # noqa: UP028 (the loop keeps the last line for a second try)
+    def recorded() -> Iterator[str]:
+        for line in lines:
+            record.append(line)
             yield line
 
     # Strictness is what keeps an unclosed quote from swallowing the rows below it.
-    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(recorded(), delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         number = reader.line_num + 1
+        record.clear()
         try:
             yield number, next(reader)
         except StopIteration:
             return
         except csv.Error:
-            if reader.line_num > number:
-                raise _BadQuote(
-                    f"line {number}: a cell opens a quote that is never properly closed. "
-                    'Close it, and write any quote within it twice ("").'
-                ) from None
-            escape = "\\" if '\\"' in line else None
-            lenient = csv.reader(
-                [line], delimiter=delimiter, skipinitialspace=True, escapechar=escape
-            )
-            yield number, next(lenient)
+            yield from enumerate(_split_loosely(record, delimiter, number), number)
+
+
+def _split_loosely(record: list[str], delimiter: str, number: int) -> Iterable[list[str]]:
+    """Split lines whose quotes break the rules."""
+    if delimiter == "\t":  # Tab-separated text seldom quotes at all.
+        return [line.split("\t") for line in record]
+    if len(record) > 1:
+        raise _BadQuote(
+            f"line {number}: a cell opens a quote that is never properly closed. "
+            'Close it, and write any quote within it twice ("").'
+        )
+    escape = "\\" if '\\"' in record[0] else None
+    return csv.reader(record, delimiter=delimiter, skipinitialspace=True, escapechar=escape)
 
 
 def _split_at_gaps(lines: Iterable[str]) -> Iterator[Row]:
@@ -142,13 +148,20 @@ def _spans(lines: list[str]) -> list[tuple[int, int]]:
     used = np.zeros(max(map(len, body)) + 2, bool)
     for line in body:
         used[1 : len(line) + 1] |= np.array([not character.isspace() for character in line])
+    for gap in np.flatnonzero(used[:-2] & ~used[1:-1] & used[2:]):
+        # A space that only some lines have letters around is within a cell: New York, over Rome.
+        sides = [line[gap - 1 : gap + 2 : 2] for line in body]
+        between_words = sum(len(side) == 2 and side.isalpha() for side in sides)
+        used[gap + 1] = (
+            0 < between_words == sum(len(side.strip()) == 2 for side in sides) < len(body)
+        )
     edges = np.flatnonzero(np.diff(used)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _cut(lines: Iterable[str], spans: list[tuple[int, int]]) -> Iterator[Row]:
     """Give each word to the nearest column. A line that doesn't respect them stays one cell."""
-    cuts = [(left[1] + right[0]) / 2 for left, right in zip(spans, spans[1:], strict=False)]
+    cuts = [(left[1] + right[0]) / 2 for left, right in pairwise(spans)]
     for number, line in enumerate(lines, 1):
         cells: list[list[str]] = [[] for _ in spans]
         for word in re.finditer(r"\S+", line):

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import math
 import re
 import zipfile
 import zlib
@@ -105,21 +106,19 @@ def _open_bytes(path: Path, name: str) -> IO[bytes]:
 def _encoding(path: Path, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # Only lines beyond ASCII tell encodings apart, and the first may come late in the file.
+    # Only bytes beyond ASCII tell encodings apart, and the first may come late in the file.
     with _open_bytes(path, name) as file:
-        sample = file.read(_SAMPLE_BYTES)
-        if not sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            block, sample = sample + file.readline(MAX_LINE), b""
-            while block and len(sample) < _SAMPLE_BYTES:
-                if not block.isascii():
-                    sample += b"".join(x for x in block.splitlines(True) if not x.isascii())
-                block = file.read(_SAMPLE_BYTES) + file.readline(MAX_LINE)
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if best is None:
+        while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
+            pass
+        if b"\0" not in sample:  # End between characters, as UTF-16 does after any even count.
+            sample += file.readline(MAX_LINE)
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise ValueError(
             f"{name} is not a table, or its encoding is an unusual one: give it with --encoding."
         )
-    return best.encoding
+    # Matches come best first, by how much they look like prose. Valid UTF-8 is no accident.
+    return min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset).encoding
 
 
 def _lines(file: IO[str], name: str) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
@@ -14,8 +14,10 @@ from nearkin.tables._text import is_gap, name_key
 Row = tuple[int, list[str]]  # A line number and its cells.
 
 _MAX_PREAMBLE = 200
+_MAX_HEADER_ROWS = 4
 _PROFILED_COLUMNS = 200
 _PROFILED_ROWS = 100
+_COMMENT = re.compile(r"#(?!$)|sep=|```")
 
 
 @dataclass
@@ -24,9 +26,9 @@ class Layout:
 
     width: int
     start: int  # The position of the first row of data.
-    header: Row | None = None
-    doubtful: bool = False  # Whether the evidence on the header points both ways, or neither.
-    value_columns: list[int] = field(default_factory=list)
+    header: Row | None
+    doubtful: bool  # Whether the evidence on the header points both ways, or neither.
+    starts_with_values: bool  # Whether the first column holds numbers or dates.
 
 
 @lru_cache(maxsize=4096)
@@ -45,39 +47,87 @@ def filled(cells: list[str]) -> list[str]:
     return [cell for cell in cells if cell.strip(",; \t")]
 
 
+class _Body:
+    """What rows of data look like, learnt from rows far enough down to be data."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        half = max(1, min(len(rows) // 2, _MAX_PREAMBLE))
+        widths = Counter(len(cells) for _, cells in rows[half:] or rows if len(cells) > 1)
+        self.width = max(widths, key=lambda width: (widths[width], width), default=1)
+        if widths.total() < len(rows[half:]) / 10:
+            self.width = 1
+        # Joined files repeat their header, which mustn't pass for data.
+        wordy = [cells for _, cells in rows[: min(half, 10)] if not any(map(is_value, cells))]
+        body = [cells for _, cells in rows[half:] if len(cells) == self.width]
+        body = ([cells for cells in body if cells not in wordy] or body)[:_PROFILED_ROWS]
+        self.columns = [list(column) for column in zip(*body, strict=True)]
+        self.values = [
+            i for i, column in enumerate(self.columns[:_PROFILED_COLUMNS]) if _holds_values(column)
+        ]
+        counts = sorted(len(filled(cells)) for cells in body) or [self.width]
+        self.usually_filled = counts[len(counts) // 2]
+
+    def strange_words(self, cells: list[str]) -> list[str]:
+        """Return a row's words where the data has numbers; none if the row has a number there."""
+        under = [(cells[i], self.columns[i]) for i in self.values if i < len(cells)]
+        if any(is_value(cell) for cell, _ in under):
+            return []
+        return [cell for cell, column in under if is_word(cell) and cell not in column]
+
+    def is_caption(self, cells: list[str]) -> bool:
+        """Whether a row under the first is more header. One word could be a slip in the data."""
+        words = self.strange_words(cells)
+        present = [cell for cell in cells if not is_gap(cell)]
+        if not present:
+            return set(filled(cells)) == {"-"}  # Units, for columns that have none.
+        if self.width == 1 or not words:
+            return False
+        return len(set(words)) > 1 or words == present or all(c[0] in "([" for c in present)
+
+
 def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     """Lay out a sample of rows, none of them blank, whose cells are stripped."""
-    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1) or Counter([1])
-    width = max(widths, key=lambda width: (widths[width], width))
-    body = [cells for _, cells in rows[max(1, min(len(rows) // 2, _MAX_PREAMBLE)) :]]
-    body = [cells for cells in body if len(cells) == width][:_PROFILED_ROWS]
-    columns = [list(column) for column in zip(*body, strict=True)]
-    values = [i for i, column in enumerate(columns[:_PROFILED_COLUMNS]) if _holds_values(column)]
-    counts = sorted(len(filled(cells)) for cells in body) or [width]
-    top = _first_full_row(rows, counts[len(counts) // 2], width, values)
-
+    body = _Body(rows)
+    top = _first_full_row(rows, body)
     known = set(map(name_key, options.known_names))
-    matches = [len(known.intersection(map(name_key, cells))) for _, cells in rows[: top + 4]]
-    if options.header is not False and max(matches) > min(len(known), width) / 2 > 0:
-        top, score = matches.index(max(matches)), float(width)
+    near = rows[: top + _MAX_HEADER_ROWS]
+    matches = [len(known.intersection(map(name_key, cells))) for _, cells in near]
+    if options.header is not False and max(matches) > min(len(known), body.width) / 2 > 0:
+        top, score = matches.index(max(matches)), 1.0
     elif options.header is not None:
-        score = width if options.header else -width
+        score = 1 if options.header else -1
     else:
-        score = _header_score(rows[top][1], [cells for _, cells in rows[top + 1 :]], width, values)
-    if score < 0:
-        return _headerless(rows, top, width, values, options, doubtful=score > -1)
+        score = _header_score(rows[top][1], [cells for _, cells in rows[top + 1 :]], body)
 
-    # Several rows of words are names with groups above them, or with units below.
+    if score < 0:  # Sparse rows above the first full one may be data too.
+        while top and _fits_data(rows[top - 1][1], body):
+            top -= 1
+        return Layout(body.width, top, None, score > -1, 0 in body.values)
+
     end = top + 1
-    while end < min(len(rows) - 1, top + 4) and _is_caption(rows[end][1], values):
+    while end < min(len(rows) - 1, len(near)) and body.is_caption(rows[end][1]):
         end += 1
-    best = max(range(top, end), key=lambda i: (matches[i], len(set(filled(rows[i][1])))))
+    # Several rows of words are names with groups above them, or with units below.
+    best = max(range(top, end), key=lambda i: (matches[i], _distinct(rows[i][1], body)))
     number, names = rows[best]
-    above = rows[best - 1] if best else None
-    if above and above[0] == number - 1 and best > top:  # A name may span both rows.
-        names = [name or upper for name, upper in zip(names, above[1] + names, strict=False)]
-    names = _aligned_names(names, columns, width)
-    return Layout(max(width, len(names)), end, (number, names), score < 1, values)
+    if best + 1 < end and _interlock(names, rows[best + 1][1]):
+        names = _merged(names, rows[best + 1][1])
+    elif best and _interlock(rows[best - 1][1], names):
+        names = _merged(rows[best - 1][1], names)
+    names = _aligned_names(names, body)
+    return Layout(max(body.width, len(names)), end, (number, names), score < 1, 0 in body.values)
+
+
+def _interlock(upper: list[str], lower: list[str]) -> bool:
+    """Whether two rows fill each other's blanks, as a header with merged cells does."""
+    if len(upper) != len(lower) or len(filled(upper)) < 2:
+        return False
+    pairs = {(bool(a), bool(b)) for a, b in zip(upper, lower, strict=True)}
+    return {(True, False), (False, True)} <= pairs
+
+
+def _merged(upper: list[str], lower: list[str]) -> list[str]:
+    return [b or a for a, b in zip(upper, lower, strict=True)]
 
 
 def _holds_values(column: list[str]) -> bool:
@@ -85,86 +135,88 @@ def _holds_values(column: list[str]) -> bool:
     return sum(map(is_value, present)) > 0.7 * len(present)
 
 
-def _first_full_row(rows: list[Row], typical: int, width: int, values: list[int]) -> int:
-    """Skip titles, comments and export details, which are narrower than the table."""
-    for position, (number, cells) in enumerate(rows[:-1][:_MAX_PREAMBLE]):
-        below_number, below = rows[position + 1]
-        count = len(filled(cells))
-        if re.match(r"#(?!$)|sep=|```", cells[0]) or (cells[0] == "#" and len(cells) != width):
-            if len(cells) in (width, width + 1) and not _is_names(below, values):
+def _distinct(cells: list[str], body: _Body) -> int:
+    return len({cell for cell in cells[: body.width] if not is_gap(cell)})
+
+
+def _fits_data(cells: list[str], body: _Body) -> bool:
+    is_count = body.width > 1 and filled(cells) == cells[:1]  # Some files start with their length.
+    return len(cells) == body.width and not is_count and not any(map(is_word, cells))
+
+
+def _first_full_row(rows: list[Row], body: _Body) -> int:
+    """Skip titles, comments and export details, most of which are narrower than the table."""
+    width, usual = body.width, body.usually_filled
+    hashes_are_data = bool(body.columns) and body.columns[0][0].startswith("#")
+    for position, ((_, cells), (_, below)) in enumerate(pairwise(rows)):
+        # A header has no name above the rows' labels.
+        count = len(filled(cells)) + (width == 2 and cells[0] == "")
+        is_comment = _COMMENT.match(cells[0]) or (cells[0] == "#" and len(cells) != width)
+        if is_comment and not (hashes_are_data and len(cells) == width):
+            is_last = not below[0].startswith("#") and not body.strange_words(below)
+            if is_last and len(cells) in (width, width + 1) and count > 1:
                 return position  # The last comment names the columns.
-        elif count > max(typical / 2, min(width - 1, 1)) and len(cells) >= min(width - 1, typical):
-            # Prose that happens to split well, or details set apart, have the real names below.
-            apart = below_number > number + 1 or len(cells) != len(below) == width
-            if not (apart and _names_follow(rows[position + 1 : position + 3], count, values)):
-                return position
-    fits = (position for position, (_, cells) in enumerate(rows) if len(cells) == width)
-    return next(fits, 0)
+        elif count > max(usual / 2, width > 1) and len(cells) >= min(width - 1, usual):
+            if _names_come_later(rows[position : position + 30], body):
+                continue
+            return position
+    return next((i for i, (_, cells) in enumerate(rows) if len(cells) == width), 0)
 
 
-def _names_follow(rows: list[Row], count: int, values: list[int]) -> bool:
-    return _is_names(rows[0][1], values) and len(filled(rows[0][1])) >= min(count, len(rows[0][1]))
+def _names_come_later(rows: list[Row], body: _Body) -> bool:
+    """Whether the rows start with prose or details that are set apart from the names below."""
+    first = rows[0][1]
+    for (number, cells), (next_number, below) in pairwise(rows):
+        is_data = not any(is_word(cells[i]) for i in body.values if i < len(cells))
+        if is_data and not cells[0].endswith(":"):
+            return False
+        apart = next_number > number + 1 or len(cells) != len(below) or cells[0].endswith(":")
+        if apart and len(below) == body.width and not below[0].endswith(":"):
+            as_full = _distinct(below, body) >= _distinct(first, body)
+            return as_full and below != first and bool(body.strange_words(below))
+    return False
 
 
-def _is_names(cells: list[str], values: list[int]) -> bool:
-    """Whether a row has words, and no numbers, where the table has numbers."""
-    under = [cells[i] for i in values if i < len(cells)]
-    return cells[0].startswith("#") or (any(map(is_word, under)) and not any(map(is_value, under)))
-
-
-def _is_caption(cells: list[str], values: list[int]) -> bool:
-    """Whether a row under the first is more header. One word could be a slip in a row of data."""
-    words = [cells[i] for i in values if i < len(cells) and is_word(cells[i])]
-    bracketed = all(cell[0] in "([" for cell in filled(cells))
-    return _is_names(cells, values) and (len(set(words)) > 1 or bracketed or words == filled(cells))
-
-
-def _header_score(top: list[str], below: list[list[str]], width: int, values: list[int]) -> float:
+def _header_score(top: list[str], below: list[list[str]], body: _Body) -> float:
     """Weigh whether a row is unlike the rows below it: positive for a header, negative for data."""
+    below = [cells for cells in below if cells != top]
     if not below:
         return -1 if any(map(is_value, top)) else 1
-    if len(top) != width and not any(map(is_value, top)):
-        return width
+    if len(top) != body.width and all(map(is_word, filled(top))):
+        return 1
     numbered = _is_numbering(top) and sum(map(_is_numbering, below[:20])) <= len(below[:20]) / 4
     score = 0.5 * numbered
     for position, cell in enumerate(top[:_PROFILED_COLUMNS]):
         if is_gap(cell) or (numbered and is_value(cell)):
             continue
-        if position in values:
-            score += -1 if is_value(cell) else 2
-            continue
         column = Counter(cells[position] for cells in below if position < len(cells))
-        if cell in column and top not in below:
+        if cell in column or (position in body.values and is_value(cell)):
             score -= 1
-        elif cell in column:  # The whole row recurs: as data does, or the header of joined files.
-            score += -1 if column[cell] > below.count(top) else 0
-        elif 0 < len(column) <= column.total() / 2:
+        elif position in body.values:
+            score += 2
+        elif 0 < len(column) <= column.total() / 2:  # Categories, none of which is this one.
             score += 1
     return score
 
 
 def _is_numbering(cells: list[str]) -> bool:
-    """Whether a row's numbers rise as column labels do: 0 1 2, years, or many wavelengths."""
+    """Whether a row's numbers run as column labels do: 0 1 2, years, or many wavelengths."""
     numbers = [next(iter(found.values())) for found in map(readings, cells) if found]
     steps = {b - a for a, b in pairwise(numbers)}
-    if not steps or min(steps) <= 0:
+    if not steps or min(steps) <= 0 <= max(steps):
         return False
     years = all(1900 <= number <= 2100 and number % 1 == 0 for number in numbers)
-    return years or len(numbers) >= 10 or (len(numbers) >= 3 and steps == {1} and numbers[0] < 2)
+    counting = steps == {1} and numbers[0] in (0, 1) and len(numbers) > 2
+    return years or counting or len(numbers) >= 10
 
 
-def _headerless(
-    rows: list[Row], top: int, width: int, values: list[int], options: ReadOptions, doubtful: bool
-) -> Layout:
-    """Lay out a table whose first full row is data; sparse rows above it may be data too."""
-    while top and len(above := rows[top - 1][1]) == width and not any(map(is_word, above)):
-        top -= 1
-    return Layout(width, top, None, doubtful, values)
-
-
-def _aligned_names(names: list[str], columns: list[list[str]], width: int) -> list[str]:
-    if names[0] == "#" and len(names) == width + 1:
+def _aligned_names(names: list[str], body: _Body) -> list[str]:
+    """Line up a header that has a comment's mark, or that is one name short."""
+    if names[0] == "#" and len(names) == body.width + 1:
         return names[1:]
-    if len(names) == width - 1 and filled(columns[-1]) and len(set(columns[0])) == len(columns[0]):
-        return ["", *names]  # R writes no name above its row names.
+    if len(names) == body.width - 1 and body.columns and filled(body.columns[-1]):
+        first = body.columns[0]
+        row_names = len(set(first)) == len(first) and not any("." in cell for cell in first[:3])
+        if row_names or (0 not in body.values and body.width - 1 in body.values):
+            return ["", *names]  # As R writes it, with no name above the rows' labels.
     return [re.sub(r"^# (?!of )", "", names[0]), *names[1:]]

@@ -13,7 +13,7 @@ from nearkin.tables._column import Column
 from nearkin.tables._delimited import delimited_batches
 from nearkin.tables._files import is_parquet, is_workbook, open_text
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._table import Table, batch_rows
+from nearkin.tables._table import Table, batch_rows, is_placeholder
 from nearkin.tables._text import listed, name_key, quoted
 from nearkin.tables._workbook import workbook_batches
 
@@ -44,14 +44,12 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     while pieces:  # Each column's pieces are freed as soon as they are joined.
         columns.append(Column.concatenate(pieces.pop()))
     table = Table(columns, name, notes, has_header)
-    known = set(map(name_key, options.known_names))
-    empty = [c.name for c in columns if name_key(c.name) not in known and c.is_empty]
+    empty = _empty(table, options)
     if len(empty) == len(columns):
         raise ValueError(f"{name} has no data: all its cells are blank.")
-    if empty:
-        table.notes.append(f"Left out empty columns: {listed(empty)}.")
-    left_out = set(empty)
-    return _marked(table.with_columns(c for c in columns if c.name not in left_out), options)
+    if named := [name for name in empty if not is_placeholder(name)]:
+        table.notes.append(f"Left out empty columns: {listed(named)}.")
+    return _marked(_without(table, set(empty)), options)
 
 
 def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
@@ -60,8 +58,17 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
     Takes what `read_table` takes. Every batch has the same columns, named empty ones included,
     and only the notes that earlier batches didn't have.
     """
+    strays = None
     for batch in _batches(source, options):
-        batch = _marked(batch, options)
+        if strays is None:
+            strays = set(filter(is_placeholder, _empty(batch, options)))
+        for name in strays:
+            if not batch.column(name).is_empty:
+                raise ValueError(
+                    f"In {batch.name}, {name} has no name and starts blank, but holds cells "
+                    "further down. Give it a name, or clear it."
+                )
+        batch = _marked(_without(batch, strays), options)
         step = batch_rows(len(batch.columns))
         for start in range(0, len(batch), step):
             yield batch.take(slice(start, start + step))
@@ -112,6 +119,15 @@ def _batches_by_format(path: Path, name: str, options: ReadOptions) -> Iterator[
     with open_text(path, name, options.encoding) as text:
         reader = arff_batches if is_arff(text.head) else delimited_batches
         yield from reader(text, options)
+
+
+def _empty(table: Table, options: ReadOptions) -> list[str]:
+    known = set(map(name_key, options.known_names))
+    return [c.name for c in table.columns if name_key(c.name) not in known and c.is_empty]
+
+
+def _without(table: Table, names: set[str]) -> Table:
+    return table.with_columns(column for column in table.columns if column.name not in names)
 
 
 def _marked(table: Table, options: ReadOptions) -> Table:

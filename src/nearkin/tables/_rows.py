@@ -19,7 +19,8 @@ _FOOTER_ROWS = 20
 _CONTENT = re.compile(r"[^\s,;\0]")
 _RULE = re.compile(r"[-=+:|\s]*[-=]{3}[-=+:|\s]*")
 _TOTAL = re.compile(
-    r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|average|mean|итого|合计|总计|合計)\W*",
+    r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*"
+    r"|(итого|合计|总计|合計)\W*",
     re.IGNORECASE,
 )
 
@@ -167,7 +168,7 @@ class _Cleaner:
         return [f"{what}: {_shown(*event, unit)}." for what, event in self.events.items()]
 
     def _is_remark(self, cell: str) -> bool:
-        return self.layout.width > 2 or (0 in self.layout.value_columns and is_word(cell.strip()))
+        return self.layout.width > 2 or (self.layout.starts_with_values and is_word(cell.strip()))
 
     def _is_footer(self, rows: list[Row], position: int) -> bool:
         cells = [cell.strip() for cell in rows[position][1]]

@@ -1,6 +1,7 @@
 """Named columns of one length, with notes on where they came from."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from nearkin.tables._column import Column
 from nearkin.tables._text import listed, name_key, quoted
 
 MAX_COLUMNS = 100_000
+BATCH_CELLS = 500_000
 
 
 class Table:
@@ -87,22 +89,22 @@ class Table:
         return Table(columns, self.name, self.notes, self.has_header)
 
 
-def placeholder(position: int) -> str:
-    """The name of a column that has none, from its position from 0."""
-    return f"column{position + 1}"
+def is_placeholder(name: str) -> bool:
+    """Whether this is the name given to a column that has none."""
+    return re.fullmatch(r"column\d+", name) is not None
 
 
 def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[str]:
     """Turn a header's cells into distinct names of one line each."""
     if len(cells) > MAX_COLUMNS:
         raise ValueError(f"{source} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}.")
-    names = [" ".join(cell.replace("\0", "").split()) for cell in cells]
+    names = [" ".join(cell.replace("\0", "").split()) if cell.strip(",;") else "" for cell in cells]
     taken, copies, renamed = set(names), dict.fromkeys(names, 0), []
     for position, name in enumerate(names):
         copies[name] += 1
         if name and copies[name] == 1:
             continue
-        unique = f"{name}_{copies[name]}" if name else placeholder(position)
+        unique = f"{name}_{copies[name]}" if name else f"column{position + 1}"
         while unique in taken:
             unique += "_"
         taken.add(unique)
@@ -116,4 +118,4 @@ def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[st
 
 def batch_rows(n_columns: int) -> int:
     """How many rows make a batch: enough to spread fixed costs, in some tens of megabytes."""
-    return max(100, 500_000 // max(n_columns, 10))
+    return max(100, BATCH_CELLS // max(n_columns, 10))

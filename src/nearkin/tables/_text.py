@@ -26,9 +26,9 @@ def is_gap(cell: str) -> bool:
 def name_key(text: str) -> str:
     """Return the form in which names and categories are compared.
 
-    It ignores letter case, outer and repeated spaces, and how accents are encoded.
+    It ignores letter case, outer and repeated spaces, and Unicode's alternative spellings.
     """
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,152 @@
+"""Which rows are names, which are data, and what is refused rather than guessed."""
+
+import gzip
+
+import pytest
+
+from nearkin.tables import ReadOptions, read_table
+
+
+def rows(table):
+    return [table.row(i) for i in range(len(table))]
+
+
+CATEGORIES = "low,small,no\nhigh,big,yes\nlow,big,yes\nhigh,small,no\nlow,small,yes\nlow,big,no\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "n_rows"),
+    [
+        ("price,size,buy\n" + CATEGORIES, ["price", "size", "buy"], 6),
+        ("0,1,2\n0.5,7,1\n0.25,3,0\n4,2,1\n", ["0", "1", "2"], 3),
+        ("country,2019,2020\nChad,5,4\nPeru,7,8\nFiji,1,2\n", ["country", "2019", "2020"], 3),
+        (",x,y\n0,1.5,a\n1,2.5,b\n", ["column1", "x", "y"], 2),
+        (",x\n0,1.5\n1,2.5\n2,4\n", ["column1", "x"], 3),
+        ('"x" "y"\n"1" 1.5 "a"\n"2" 2.5 "b"\n"3" 1.5 "a"\n', ["column1", "x", "y"], 3),
+        ("x,y\n" + "sky,1,2\n" * 4, ["column1", "x", "y"], 4),
+        ("x,y\n1.5,2,a\n2.5,3,b\n3.5,3,b\n", ["x", "y", "column3"], 3),
+        ("#,name,size\n1,ant,2\n2,bee,3\n", ["#", "name", "size"], 2),
+        ("colour,size\n#ff0000,2\n#00ff00,3\n#0000ff,3\n", ["colour", "size"], 3),
+        ("x,x,X,x_2\n1,2,3,4\n5,6,7,9\n", ["x", "x_2_", "X", "x_2"], 2),
+        ('"body\nmass",y\n1,2\n3,5\n', ["body mass", "y"], 2),
+        ("size\n1.5\n2.5\n", ["size"], 2),
+        ("city\nNew York\nRome\nOslo\nRome\n", ["city"], 4),
+        ("x,y\n1,a\n", ["x", "y"], 1),
+        ("By,Ann\nRows,3\n\nx,y\n1,2\n3,5\n4,4\n5,1\n", ["x", "y"], 4),
+        ("x,y,note\n1,2\n3,4,late\n5,6\n7,8\n", ["x", "y", "note"], 4),
+        ("x,kind\noops,a\n2,b\n3,a\n4,b\n", ["x", "kind"], 4),
+        ("grade,x,y\nGood,1,2\nAverage,3,4\nGood,5,6\nAverage,7,8\n", ["grade", "x", "y"], 4),
+        ("tags,x\na;b,1\nc;d,2\ne;f,3\n", ["tags", "x"], 3),
+        ("at,x\n2024-01-01 10:00,1\n2024-01-02 11:00,2\n", ["at", "x"], 2),
+        ("PAR1,PAR2\n1,2\n3,5\n", ["PAR1", "PAR2"], 2),
+    ],
+)
+def test_a_header_is_recognised(read, content, names, n_rows):
+    table = read(content)
+    assert (table.names, len(table)) == (names, n_rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CATEGORIES,
+        "1,2,3,a\n4,2,1,b\n7,1,3,a\n",
+        "?,2.5,3,a\n4,2,1,b\n7,1,3,a\n",
+        "ant,1,0,2\nbee,0,1,1\ncat,1,1,3\n",
+        "5.1,3.5,a\n",
+        ",,3,\n1,5,3,4\n2,1,4,4\n7,3,2,1\n",
+        "#ff0000,2,1\n#00ff00,3,1\n#0000ff,3,4\n",
+        "1,5 2,5\n3,5 0,5\n7 1,25\n",
+        'ham\tOk, see you\nspam\t"Win now\nham\tShe said "no" to it\nham\tFine\n',
+    ],
+)
+def test_a_first_row_of_data_is_kept(read, content):
+    table = read(content)
+    assert (table.has_header, len(table)) == (False, content.count("\n"))
+
+
+def test_a_header_that_nothing_confirms_is_called_a_guess(read):
+    assert "give --no-header" in read("ant,Oslo\nbee,Rome\ncat,Bern\n").notes[1]
+
+
+def test_known_names_settle_the_header_and_keep_blank_columns(read):
+    assert read("1,2,5\n7,,9\n").has_header is False
+    assert read("1,2,5\n7,,9\n", known_names=["1", "2", "5"]).names == ["1", "2", "5"]
+    assert read("x,y,z\n7,,9\n").names == ["x", "z"]
+
+
+def test_blanks_in_fixed_width_columns_stay_in_their_columns(read):
+    table = read(
+        "body mass  age  city\n     3750   12  Rome\n           140  New York\n"
+        "      380       Oslo\n     4100    7  Rome\n"
+    )
+    assert table.names == ["body mass", "age", "city"]
+    assert rows(table)[1:3] == [["", "140", "New York"], ["380", "", "Oslo"]]
+
+
+def test_quotes_keep_separators_and_line_breaks_in_a_cell(read):
+    table = read('x,text\n1,"a, ""b""\nc"\n2,5" disk\n3,"say \\"hi\\", then go"\n')
+    assert table.column("text").text.tolist() == ['a, "b"\nc', '5" disk', 'say "hi", then go']
+
+
+def test_a_row_that_ends_early_is_kept_and_named(read):
+    table = read("x,y,z\n1,2,3\n4,5,6\n7,8")
+    assert rows(table)[2] == ["7", "8", ""]
+    assert "line 4" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("x,y\n", "no rows of data"),
+        ("x,city\n1,Rome\n2,Paris, Texas\n3,Oslo\n4,Bern\n", r"line 3 .* has 3 cells.* quotes"),
+        ('x,city\n1,Rome\n2,"Paris\n3,Oslo\n4,"Bern"\n', "line 3: a cell opens a quote"),
+        ("x y z\n1 2 3\n4 5\n6 7 8\n9 1 2\n", r"line 3 .* write NA"),
+        (gzip.compress(b"x,y\n" + b"1,2\n" * 99)[:-9], "damaged or cut short"),
+        (b"PK\3\4" + bytes(40), "damaged or cut short"),
+        (b"PAR1\x15" + bytes(40), "can't be read as Parquet"),
+        (b"\xd0\xcf\x11\xe0" + bytes(40), "can't be read as a workbook"),
+        (bytes(range(256)) * 9, "not a table|binary data"),
+        ("x,y\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
+        ('[{"x": 1}]', "looks like JSON"),
+        ("<!DOCTYPE html><p>Not found", "looks like HTML"),
+        pytest.param("x" * (1 << 24), "line over the limit", id="long line"),
+        pytest.param("1," * 100_000 + "1\n", "the limit is 100,000", id="many columns"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_wrong_encoding_names_the_option(read):
+    with pytest.raises(ValueError, match="--encoding"):
+        read("x,city\n1,Köln\n".encode("cp1252"), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"delimiter": "ab"}, {"encoding": "hex"}, {"decimal": ";"}, {"date_order": "ymd"}],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(ValueError, match=repr(*options.values())):
+        ReadOptions(**options)
+
+
+def test_a_missing_file_or_a_folder_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
+        read_table(tmp_path / "absent.csv")
+    with pytest.raises(IsADirectoryError, match="is a folder"):
+        read_table(tmp_path)
+
+
+def test_columns_are_found_by_name_or_position(read):
+    table = read("Body Mass,1,kind\n3750,5,a\n3800,7,b\n", header=True)
+    assert table.column(" body  mass ").name == "Body Mass"
+    assert (table.column("1").name, table.column(1).name) == ("1", "Body Mass")
+    assert table.column("3").name == "kind"
+    with pytest.raises(ValueError, match=r'no column "body_mass"\. Closest: "Body Mass"'):
+        table.column("body_mass")
+    with pytest.raises(ValueError, match="from 1 to 3"):
+        table.column(0)
