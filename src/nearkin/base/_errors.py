@@ -21,8 +21,11 @@ class _Shared(Exception):
 
     def __new__(cls, *args: Any) -> Self:
         theirs = getattr(sys.modules.get(cls._home), cls.__name__, None)
-        kind: Any = cls if theirs is None or issubclass(cls, theirs) else _joined(cls, theirs)
-        return super().__new__(kind, *args)
+        kind: Any = cls
+        if theirs is not None and not issubclass(cls, theirs):
+            kind = _joined(kind, theirs)
+        error: Self = super().__new__(kind, *args)
+        return error
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr(self, "_ours", type(self)), self.args

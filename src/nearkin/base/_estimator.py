@@ -20,12 +20,6 @@ T = TypeVar("T")
 _CLONED_SETTINGS = ("_metadata_request", "_sklearn_output_config")
 
 
-@functools.cache
-def _defaults(kind: type) -> dict[str, Any]:
-    parameters = inspect.signature(kind).parameters
-    return {name: parameters[name].default for name in sorted(parameters)}
-
-
 def _is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
@@ -95,9 +89,15 @@ class Estimator(MetadataConsumer):
     def _estimator_type(self) -> str | None:
         return None
 
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> dict[str, Any]:
+        parameters = sorted(inspect.signature(cls).parameters.items())
+        return {name: p.default for name, p in parameters if p.kind != p.VAR_KEYWORD}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with ``deep``, inner estimators' too, as ``outer__inner``."""
-        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        params = {name: getattr(self, name) for name in self._defaults()}
         if deep:
             for outer, value in list(params.items()):
                 if _is_estimator(value):
@@ -113,7 +113,7 @@ class Estimator(MetadataConsumer):
             if outer not in known:
                 raise ValueError(
                     f"Invalid parameter {outer!r} for estimator {self!r}. "
-                    f"Valid parameters are: {list(_defaults(type(self)))}."
+                    f"Valid parameters are: {list(self._defaults())}."
                 )
             if inner:
                 nested[outer][inner] = value
@@ -125,7 +125,7 @@ class Estimator(MetadataConsumer):
         return self
 
     def __repr__(self) -> str:
-        defaults = _defaults(type(self))
+        defaults = self._defaults()
         changed = [
             f"{name}={value!r}"
             for name, value in self.get_params(deep=False).items()

@@ -13,12 +13,14 @@ from nearkin.estimators._graph import (
     kneighbors_graph,
     radius_neighbors_graph,
 )
+from nearkin.estimators._imputer import KNNImputer
 from nearkin.estimators._outliers import LocalOutlierFactor
 from nearkin.estimators._queries import NearestNeighbors
 from nearkin.estimators._radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.estimators._regressor import KNeighborsRegressor
 
 __all__ = [
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",

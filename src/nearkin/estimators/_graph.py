@@ -79,9 +79,10 @@ class KNeighborsTransformer(KQueries, _GraphTransformer):
         """Return a CSR matrix of shape (queries, training rows), each row nearest first."""
         return self.kneighbors_graph(X, self._n_stored, self.mode)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and return the graph of X with each row as its own first neighbour."""
-        return self.fit(X)._nearest_graph(None, self._n_stored, self.mode, include_self=True)
+        self.fit(X, y, **fit_params)
+        return self._nearest_graph(None, self._n_stored, self.mode, include_self=True)
 
 
 class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
@@ -123,9 +124,10 @@ class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
         """Return a CSR matrix of shape (queries, training rows), each row nearest first."""
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         """Fit, and return the graph of X with each row as its own first neighbour."""
-        return self.fit(X)._radius_graph(None, self.radius, self.mode, True, include_self=True)
+        self.fit(X, y, **fit_params)
+        return self._radius_graph(None, self.radius, self.mode, True, include_self=True)
 
 
 def kneighbors_graph(

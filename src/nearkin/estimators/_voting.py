@@ -68,13 +68,12 @@ def elect(
     A tie goes to the lowest code ("label"), or to the class with the nearest member ("nearest").
     """
     may_be_empty = weights is not None or class_weights is not None
-    winners: Array
     if n_classes > _CLASSES_PER_NEIGHBOR * codes.shape[1] + 32:
         support = _support_by_sorting(codes, weights, n_classes, class_weights)
     else:
         totals = tally(codes, weights, n_classes, class_weights)
         if tie_break == "label":
-            winners = totals.argmax(axis=1)
+            winners = np.asarray(totals.argmax(axis=1))
             if may_be_empty:
                 _refuse_no_vote(totals.take(_cells(winners[:, None], n_classes)))
             return winners
@@ -84,8 +83,7 @@ def elect(
     if may_be_empty:
         _refuse_no_vote(best)
     if tie_break == "label":
-        winners = np.where(support == best[:, None], codes, n_classes).min(axis=1)
-        return winners
+        return np.asarray(np.where(support == best[:, None], codes, n_classes).min(axis=1))
     return codes.take(first)
 
 
@@ -116,13 +114,10 @@ def _refuse_no_vote(totals: Array) -> None:
 
 def average(values: Array, weights: Array | None) -> Array:
     """Return each query's weighted mean, or NaN where it has no weight at all."""
-    means: Array
     if weights is None:
-        means = values.sum(axis=1) / values.shape[1]
-    else:
-        total = weights.sum(axis=1)
-        means = (values * weights).sum(axis=1) / np.where(total > 0, total, np.nan)
-    return means
+        return np.asarray(values.sum(axis=1) / values.shape[1])
+    total = weights.sum(axis=1)
+    return np.asarray((values * weights).sum(axis=1) / np.where(total > 0, total, np.nan))
 
 
 def spread(values: Array, weights: Array | None) -> Array:

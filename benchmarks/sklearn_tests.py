@@ -1,0 +1,94 @@
+"""Run the tests inside the installed scikit-learn on nearkin's classes, and count the passes.
+
+Only tests that call into nearkin count. Arguments go to pytest: ``-k radius --tb=short``.
+"""
+
+import importlib
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import nearkin.estimators
+import nearkin.search
+
+MODULES = [
+    "sklearn.neighbors.tests.test_neighbors",
+    "sklearn.neighbors.tests.test_neighbors_pipeline",
+    "sklearn.neighbors.tests.test_graph",
+    "sklearn.neighbors.tests.test_lof",
+    "sklearn.neighbors.tests.test_neighbors_tree",
+    "sklearn.neighbors.tests.test_kd_tree",
+    "sklearn.neighbors.tests.test_ball_tree",
+    "sklearn.impute.tests.test_knn",
+]
+PACKAGE = str(Path(nearkin.__file__).parent)
+BAR = 0.9
+
+
+def swap_classes():
+    # Loaded first, so that scikit-learn's own users of neighbours keep scikit-learn's classes.
+    for user in ("cluster", "manifold", "impute"):
+        importlib.import_module(f"sklearn.{user}")
+    for name in nearkin.estimators.__all__:
+        home = "sklearn.impute" if name == "KNNImputer" else "sklearn.neighbors"
+        setattr(sys.modules[home], name, getattr(nearkin.estimators, name))
+    for name, private in (("KDTree", "_kd_tree"), ("BallTree", "_ball_tree")):
+        tree = getattr(nearkin.search, name)
+        setattr(sys.modules["sklearn.neighbors"], name, tree)
+        for alias in (name, f"{name}64"):
+            setattr(sys.modules[f"sklearn.neighbors.{private}"], alias, tree)
+
+
+class Tally:
+    """A pytest plugin that counts the outcomes of the tests that reach nearkin."""
+
+    def __init__(self):
+        self.run = Counter()
+        self.failed = Counter()
+        self.reached = False
+
+    def watch(self, frame, event, argument):
+        if frame.f_code.co_filename.startswith(PACKAGE):
+            self.reached = True
+            sys.settrace(None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self):
+        self.reached = False
+        sys.settrace(self.watch)
+        try:
+            return (yield)
+        finally:
+            sys.settrace(None)
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" and not report.skipped and (self.reached or report.failed):
+            test = report.nodeid.split("/")[-1].split("[")[0]
+            self.run[test] += 1
+            self.failed[test] += report.failed
+
+
+def main():
+    swap_classes()
+    tally = Tally()
+    home = Path(sys.modules["sklearn"].__file__).parent
+    options = ["-qq", "--tb=no", "-rN", "--disable-warnings", "-p", "no:cacheprovider"]
+    # An empty configuration keeps this project's pytest settings away from these tests.
+    isolation = ["-c", "/dev/null", "--rootdir", str(home), "--confcutdir", str(home)]
+    pytest.main([*options, *isolation, *sys.argv[1:], "--pyargs", *MODULES], [tally])
+    failed = +tally.failed
+    print("\n| Test | Cases that fail |\n|---|---|")
+    for test, count in failed.items():
+        print(f"| {test} | {count} of {tally.run[test]} |")
+    print("\n| Counted by | Pass | Of | Share | Bar |\n|---|---|---|---|---|")
+    for unit, bad, total in (
+        ("case", failed.total(), tally.run.total()),
+        ("test function", len(failed), len(tally.run)),
+    ):
+        print(f"| {unit} | {total - bad} | {total} | {1 - bad / total:.1%} | {BAR:.0%} |")
+
+
+if __name__ == "__main__":
+    main()
