@@ -35,18 +35,10 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     ValueError
         If the source holds no table, or one that can't be read without guessing.
     """
-    batches = list(_batches(source, options))
-    name, has_header = batches[0].name, batches[0].has_header
-    notes = [note for batch in batches for note in batch.notes]
-    pieces = list(zip(*(batch.columns for batch in batches), strict=True))[::-1]
-    del batches
-    columns = []
-    while pieces:  # Each column's pieces are freed as soon as they are joined.
-        columns.append(Column.concatenate(pieces.pop()))
-    table = Table(columns, name, notes, has_header)
+    table = _joined(_batches(source, options))
     empty = _empty(table, options)
-    if len(empty) == len(columns):
-        raise ValueError(f"{name} has no data: all its cells are blank.")
+    if len(empty) == len(table.columns):
+        raise ValueError(f"{table.name} has no data: all its cells are blank.")
     if named := [name for name in empty if not is_placeholder(name)]:
         table.notes.append(f"Left out empty columns: {listed(named)}.")
     return _marked(_without(table, set(empty)), options)
@@ -119,6 +111,21 @@ def _batches_by_format(path: Path, name: str, options: ReadOptions) -> Iterator[
     with open_text(path, name, options.encoding) as text:
         reader = arff_batches if is_arff(text.head) else delimited_batches
         yield from reader(text, options)
+
+
+def _joined(batches: Iterator[Table]) -> Table:
+    """Join as the batches come, a column at a time, so that the table is never held twice."""
+    first = next(batches)
+    pieces, notes = [[column] for column in first.columns], first.notes.copy()
+    for batch in batches:
+        notes += batch.notes
+        for parts, column in zip(pieces, batch.columns, strict=True):
+            parts.append(column)
+            if 4 * sum(map(len, parts[1:])) > len(parts[0]):
+                parts[:] = [Column.concatenate(parts)]
+    for parts in pieces:
+        parts[:] = [Column.concatenate(parts)]
+    return Table((parts[0] for parts in pieces), first.name, notes, first.has_header)
 
 
 def _empty(table: Table, options: ReadOptions) -> list[str]:
