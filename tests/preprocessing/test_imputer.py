@@ -7,8 +7,12 @@ from sklearn.impute import SimpleImputer as Reference
 from nearkin.preprocessing import SimpleImputer
 
 
+def largest(values):
+    return max(values, default=np.nan)
+
+
 @pytest.mark.filterwarnings("ignore:Skipping features")
-@pytest.mark.parametrize("strategy", ["mean", "median", "most_frequent", "constant", np.sum])
+@pytest.mark.parametrize("strategy", ["mean", "median", "most_frequent", "constant", largest])
 @pytest.mark.parametrize("marker", [np.nan, -200])
 @pytest.mark.parametrize("keep_empty", [False, True])
 def test_numbers_are_filled_as_by_scikit_learn(strategy, marker, keep_empty):

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.base._features import input_names
-from nearkin.base._transformer import Transformer
+from nearkin.base._imputer import Imputer
 from nearkin.base._validation import Array, as_rows, bad_parameter, check_choice, is_missing
 from nearkin.preprocessing._categories import as_cells, positions, sorted_categories
 from nearkin.preprocessing._statistics import ColumnStatistics
 
 
-class SimpleImputer(Transformer):
+class SimpleImputer(Imputer):
     """Fill each column's missing values with its mean, median or commonest value, or a constant.
 
     Parameters
@@ -66,8 +66,7 @@ class SimpleImputer(Transformer):
             check_choice("strategy", self.strategy, ("mean", "median", "most_frequent", "constant"))
         cells, gaps = self._read(X)
         self._record_columns(X, cells.shape)
-        self._kept: Array = np.asarray(~gaps.all(axis=0) | self.keep_empty_features)
-        self._indicated = gaps.any(axis=0) & self.add_indicator
+        self._record_gaps(gaps)
         fills = [
             self._fill(cells[~gaps[:, j], j], j) if kept else np.nan
             for j, kept in enumerate(self._kept)
@@ -124,9 +123,7 @@ class SimpleImputer(Transformer):
             dtype = cells.dtype
         filled = cells.astype(dtype, copy=self.copy or not cells.flags.writeable)
         np.copyto(filled, self.statistics_, where=gaps)
-        if self._kept.all() and not self._indicated.any():
-            return filled
-        return np.hstack([filled[:, self._kept], gaps[:, self._indicated]])
+        return self._assemble(filled, gaps)
 
     def inverse_transform(self, X: Any) -> Array:
         """Put the gaps back, where the indicator columns show them. Needs ``add_indicator``."""
@@ -145,15 +142,3 @@ class SimpleImputer(Transformer):
         rows, indicators = np.nonzero(cells[:, n_kept:])
         original[rows, np.flatnonzero(self._indicated)[indicators]] = self.missing_values
         return original
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return the names of the columns kept, then ``missingindicator_<name>`` for each flag."""
-        self._require_fitted()
-        names = input_names(self, input_features)
-        return np.concatenate([names[self._kept], "missingindicator_" + names[self._indicated]])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = is_missing(self.missing_values)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
