@@ -1,8 +1,11 @@
 """Honest scores and tuned settings: splitters, cross-validation and grid search.
 
-For the same seed, the splitters make the same splits as scikit-learn's.
+Tuning a nearkin kNN searches once per fold for each setting that changes distances, and derives
+every k and weighting from that search. For the same seed, the splitters make the same splits as
+scikit-learn's.
 """
 
+from nearkin.model_selection._cross_validation import cross_val_predict, cross_val_score
 from nearkin.model_selection._folds import (
     GroupKFold,
     KFold,
@@ -13,6 +16,7 @@ from nearkin.model_selection._folds import (
     StratifiedGroupKFold,
     StratifiedKFold,
 )
+from nearkin.model_selection._grid import GridSearchCV
 from nearkin.model_selection._holdout import (
     GroupShuffleSplit,
     ShuffleSplit,
@@ -21,6 +25,7 @@ from nearkin.model_selection._holdout import (
 )
 
 __all__ = [
+    "GridSearchCV",
     "GroupKFold",
     "GroupShuffleSplit",
     "KFold",
@@ -32,5 +37,7 @@ __all__ = [
     "StratifiedGroupKFold",
     "StratifiedKFold",
     "StratifiedShuffleSplit",
+    "cross_val_predict",
+    "cross_val_score",
     "train_test_split",
 ]

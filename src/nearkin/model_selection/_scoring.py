@@ -1,0 +1,113 @@
+"""Scorers by name: functions of (estimator, X, y) for which greater is better."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nearkin import metrics
+from nearkin.base._validation import Array, bad_parameter
+
+Scorer = Callable[[Any, Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class PredictionScorer:
+    """Scores what ``predict`` returns."""
+
+    metric: Callable[..., Any]
+    sign: int = 1
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        return float(self.sign * self.metric(y, estimator.predict(X)))
+
+    def each_label(self, y: Array, predicted: Array) -> Array:
+        """Score each row's class on its own, computing each (true, predicted) pair once."""
+        codes = np.unique(np.c_[y, predicted], return_inverse=True)[1].reshape(len(y), -1)
+        _, rows, pair = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        scores = [self.sign * self.metric(y[[row]], predicted[[row]]) for row in rows]
+        return np.array(scores)[pair.ravel()]
+
+    def each_number(self, y: Array, predicted: Array) -> Array:
+        """Score each row's numbers on their own, by treating all rows as outputs of one."""
+        scores = self.metric(y.reshape(1, -1), predicted.reshape(1, -1), multioutput="raw_values")
+        each: Array = self.sign * np.broadcast_to(scores, y.size).reshape(len(y), -1).mean(axis=1)
+        return each
+
+
+@dataclass(frozen=True)
+class _AreaScorer:
+    multi_class: Any = "raise"
+    average: Any = "macro"
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        if self.multi_class == "raise" and hasattr(estimator, "decision_function"):
+            scores = estimator.decision_function(X)
+        else:
+            scores = np.asarray(estimator.predict_proba(X))
+        if scores.shape[1:] == (2,):
+            return float(metrics.roc_auc_score(y, scores[:, 1]))
+        options = {"multi_class": self.multi_class, "average": self.average}
+        return float(metrics.roc_auc_score(y, scores, labels=estimator.classes_, **options))
+
+
+def own_score(estimator: Any, X: Any, y: Any) -> float:
+    """The default scorer: the estimator's ``score``."""
+    return float(estimator.score(X, y))
+
+
+_PER_CLASS = {
+    "precision": metrics.precision_score,
+    "recall": metrics.recall_score,
+    "f1": metrics.f1_score,
+}
+_ERRORS = metrics.mean_absolute_error, metrics.mean_squared_error, metrics.root_mean_squared_error
+_NAMED: dict[str, Scorer] = {
+    "accuracy": PredictionScorer(metrics.accuracy_score),
+    "balanced_accuracy": PredictionScorer(metrics.balanced_accuracy_score),
+    **{name: PredictionScorer(metric) for name, metric in _PER_CLASS.items()},
+    **{
+        f"{name}_{average}": PredictionScorer(partial(metric, average=average))
+        for name, metric in _PER_CLASS.items()
+        for average in ("macro", "micro", "weighted")
+    },
+    "roc_auc": _AreaScorer(),
+    **{f"roc_auc_{way}": _AreaScorer(way) for way in ("ovr", "ovo")},
+    **{f"roc_auc_{way}_weighted": _AreaScorer(way, "weighted") for way in ("ovr", "ovo")},
+    "r2": PredictionScorer(metrics.r2_score),
+    **{f"neg_{error.__name__}": PredictionScorer(error, sign=-1) for error in _ERRORS},
+}
+
+
+def is_built_in(scorer: Scorer) -> bool:
+    """Say whether the scorer is known to use nothing but the last step's predictions."""
+    return scorer is own_score or isinstance(scorer, PredictionScorer | _AreaScorer)
+
+
+def get_scorer(scoring: Any) -> Scorer:
+    """Return the scorer for None, a name or a function of (estimator, X, y)."""
+    if scoring is None:
+        return own_score
+    if callable(scoring):
+        if getattr(scoring, "__module__", "").startswith("nearkin.metrics"):
+            raise bad_parameter("scoring", scoring, "a name such as 'accuracy', not the metric")
+        scorer: Scorer = scoring
+        return scorer
+    if not isinstance(scoring, str) or scoring not in _NAMED:
+        close = difflib.get_close_matches(str(scoring), _NAMED) or _NAMED
+        wanted = f"a function of (estimator, X, y) or a name, such as {', '.join(map(repr, close))}"
+        raise bad_parameter("scoring", scoring, wanted)
+    return _NAMED[scoring]
+
+
+def get_scorers(scoring: Any) -> dict[str, Scorer] | None:
+    """Return the scorers of a list or dict by name, or None if ``scoring`` is a single one."""
+    if not isinstance(scoring, list | tuple | set | Mapping):
+        return None
+    if not scoring or not all(isinstance(name, str) for name in scoring):
+        raise bad_parameter("scoring", scoring, "a list of names, or a dict from name to scorer")
+    named = scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
+    return {name: get_scorer(each) for name, each in named.items()}
