@@ -93,7 +93,7 @@ def test_a_class_smaller_than_the_folds_warns():
     [
         (lambda: KFold(1), "at least 2"),
         (lambda: KFold(random_state=0), "shuffle=True"),
-        (lambda: KFold(5).split(range(3)), "more than the 3 rows"),
+        (lambda: KFold(5).split(range(3)), "more than the 3 sample"),
         (lambda: KFold(2).split(range(3), [0, 1]), "X has 3, y has 2"),
         (lambda: StratifiedKFold(2).split(range(3)), "Pass y"),
         (lambda: StratifiedKFold(2).split(range(3), [0.5, 1, 2]), "continuous"),

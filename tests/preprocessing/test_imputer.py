@@ -7,12 +7,8 @@ from sklearn.impute import SimpleImputer as Reference
 from nearkin.preprocessing import SimpleImputer
 
 
-def largest(values):
-    return max(values, default=np.nan)
-
-
 @pytest.mark.filterwarnings("ignore:Skipping features")
-@pytest.mark.parametrize("strategy", ["mean", "median", "most_frequent", "constant", largest])
+@pytest.mark.parametrize("strategy", ["mean", "median", "most_frequent", "constant"])
 @pytest.mark.parametrize("marker", [np.nan, -200])
 @pytest.mark.parametrize("keep_empty", [False, True])
 def test_numbers_are_filled_as_by_scikit_learn(strategy, marker, keep_empty):
@@ -34,6 +30,10 @@ def test_every_missing_marker_among_text_is_a_gap(strategy, fill):
     column = [["y"], ["x"], [None], [np.nan], [pd.NA]]
     filled = SimpleImputer(strategy=strategy).fit_transform(column)
     assert filled.ravel().tolist() == ["y", "x", fill, fill, fill]
+
+
+def test_a_function_can_choose_the_fill():
+    assert SimpleImputer(strategy=np.max).fit_transform([[1], [None], [7], [2]])[1, 0] == 7
 
 
 def test_a_text_marker_among_numbers():

@@ -28,7 +28,7 @@ class _Folds(Splitter):
         self.random_state = random_state
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Splits:
-        self._require(n_rows, "rows")
+        self._require(n_rows, "sample(s)")
         return _each_fold(self._assign(n_rows, y, groups), self.n_splits)
 
     @abstractmethod
