@@ -1,0 +1,242 @@
+"""The five commands. Each imports what it calls, so that ``--help`` is quick."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Context, Option
+
+from nearkin.cli import _options as shared
+from nearkin.cli._console import check_outputs, plain_messages, say, show
+from nearkin.cli._options import reading
+
+app = typer.Typer(
+    name="nearkin",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _column(help: str) -> Any:
+    return Option(help=help, metavar="COLUMN", rich_help_panel="Columns")
+
+
+def _tuning(*names: str, help: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Tuning (what you leave out is tuned)")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from nearkin import __version__
+
+        print(f"nearkin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _nearkin(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Predict a column of a table from its nearest neighbours.
+
+    A COLUMN is a name, or a position from 1.
+    """
+
+
+@app.command()
+def train(
+    context: Context,
+    file: shared.TableFile,
+    target: Annotated[str | None, _column("The column to predict; by default the last.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
+    report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
+    as_json: shared.Json = False,
+    drop: Annotated[list[str] | None, _column("Leave it out. Repeat for more.")] = None,
+    keep: Annotated[list[str] | None, _column("Use it, whatever it looks like.")] = None,
+    categorical: Annotated[list[str] | None, _column("Treat its values as categories.")] = None,
+    group: Annotated[str | None, _column("Keep rows that share its value in one fold.")] = None,
+    select: Annotated[bool, _tuning(help="Weigh and drop columns where that helps.")] = True,
+    task: Annotated[str | None, _tuning(help="classification or regression.")] = None,
+    k: Annotated[int | None, _tuning("--k", "-k", help="The number of neighbours.")] = None,
+    p: Annotated[float | None, _tuning("--p", "-p", help="1 is Manhattan, 2 Euclidean.")] = None,
+    weights: Annotated[
+        str | None, _tuning(help="uniform, distance, triangular, epanechnikov or gaussian.")
+    ] = None,
+    scaler: Annotated[
+        str | None, _tuning(help="standard, minmax, maxabs, robust, quantile, power or none.")
+    ] = None,
+    scoring: Annotated[
+        str | None,
+        _tuning(
+            help="The score to tune for: accuracy, balanced_accuracy, f1, f1_macro or roc_auc; "
+            "r2, neg_mean_absolute_error or neg_root_mean_squared_error."
+        ),
+    ] = None,
+    folds: Annotated[int | None, _tuning(help="Folds to score on: 5, or a hold-out.")] = None,
+    repeats: Annotated[int, _tuning(help="Sets of folds to score on.")] = 1,
+    seed: Annotated[int, _tuning(help="Seeds the folds and the samples.")] = 0,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Tune a model of one column, and score it on rows that tuning never saw."""
+    from nearkin import model
+    from nearkin.report import _layout
+
+    check_outputs([file], [output, report])
+    trained = model.train(
+        file,
+        target,
+        task=task,
+        drop=drop or (),
+        keep=keep or (),
+        categorical=categorical or (),
+        group=group,
+        select=select,
+        k=k,
+        p=p,
+        weights=weights,
+        scaler=scaler,
+        scoring=scoring,
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+        progress=sys.stderr.isatty(),
+        **reading(context.params),
+    )
+    if report is not None:
+        from nearkin.report import write_report
+
+        write_report(trained, report)
+    if output is not None:
+        trained.save(output)
+    show(trained.summary, as_json, _layout.training)
+    if report is not None:
+        say("Note", f"The report is in {report}.")
+    if output is not None:
+        say("Note", f"The model is in {output}, which contains the training rows.")
+
+
+@app.command()
+def predict(
+    context: Context,
+    model: shared.ModelFile,
+    file: shared.TableFile,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default, the screen."),
+    ] = None,
+    coverage: Annotated[
+        float | None, Option(help="Add label sets or intervals that are right this often (0.9).")
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Spread files over a Dask cluster ('local' starts one). FILE is then a quoted "
+            "pattern, and -o a folder.",
+        ),
+    ] = None,
+    as_json: shared.Json = False,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Write the table with predictions, probabilities and a flag for far rows."""
+    from nearkin.model import load
+
+    options: dict[str, Any] = {"coverage": coverage, **reading(context.params)}
+    if not as_json:
+        check_outputs([model, file], [None if scheduler else output])
+        load(model).write_predictions(file, output, scheduler=scheduler, **options)
+    elif output is None and scheduler is None:
+        columns = load(model).predict(file, **options)
+        print(json.dumps({name: values.tolist() for name, values in columns.items()}))
+    else:
+        raise ValueError("--json prints the predictions, so it doesn't go with -o or --scheduler.")
+
+
+@app.command()
+def evaluate(
+    context: Context,
+    model: shared.ModelFile,
+    file: shared.TableFile,
+    as_json: shared.Json = False,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Score a model on a table that has the target."""
+    from nearkin.model import load
+    from nearkin.report import _layout
+
+    show(load(model).evaluate(file, **reading(context.params)), as_json, _layout.evaluation)
+
+
+@app.command()
+def explain(
+    context: Context,
+    model: shared.ModelFile,
+    file: shared.TableFile,
+    row: Annotated[int, Option(help="The row to explain, from 1, not counting the header.")] = 1,
+    as_json: shared.Json = False,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Show the neighbours behind one row's prediction."""
+    from nearkin.model import load
+    from nearkin.report import _layout
+
+    show(load(model).explain(file, row, **reading(context.params)), as_json, _layout.explanation)
+
+
+@app.command()
+def inspect(
+    context: Context,
+    file: Annotated[Path, Argument(metavar="FILE_OR_MODEL", help="A table, or a saved model.")],
+    as_json: shared.Json = False,
+    encoding: shared.Encoding = None,
+    delimiter: shared.Delimiter = None,
+    header: shared.Header = None,
+    sheet: shared.Sheet = None,
+    missing: shared.Missing = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+) -> None:
+    """Show how a table reads and what its columns are, or what a model holds."""
+    from nearkin import model
+    from nearkin.report import _layout
+
+    show(model.inspect(file, **reading(context.params)), as_json, _layout.inspection)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the ``nearkin`` command on these arguments, or on those of the process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with plain_messages():
+        app(arguments, prog_name="nearkin")

@@ -1,0 +1,46 @@
+"""Describe a table, a model or a saved index, without training anything."""
+
+import os
+from typing import Any
+
+from nearkin.base._archive import archive_kind
+from nearkin.model._roles import assign_roles
+from nearkin.model._state import load_state
+from nearkin.model._summary import describe
+from nearkin.model._survey import column_notes
+from nearkin.search import Index
+from nearkin.tables import ReadOptions, read_table
+
+
+def inspect(source: Any, **reading: Any) -> dict[str, Any]:
+    """Say how a table reads and how `train` would treat its columns, or what a saved file holds.
+
+    Parameters
+    ----------
+    source : path or data frame
+    **reading
+        As for `train`.
+
+    Returns
+    -------
+    dict
+        ``kind`` is "table", "model" or "index", and each has ``rows`` and ``columns``. A table also
+        has ``file``, ``decisions`` and ``notes``; a model has all of `Model.summary`.
+    """
+    kind = archive_kind(source) if isinstance(source, str | os.PathLike) else None
+    if kind == "model":
+        return {"kind": kind, **load_state(source).summary}
+    if kind is not None:
+        index = Index.load(source)
+        metric = str(index.metric)
+        return {"kind": kind, "rows": len(index), "columns": index.n_columns, "metric": metric}
+    table = read_table(source, ReadOptions(**reading))
+    roles = list(assign_roles(table.columns, set(), set()).values())
+    return {
+        "kind": "table",
+        "file": table.name,
+        "rows": len(table),
+        "columns": len(table.columns),
+        "decisions": list(map(describe, roles)),
+        "notes": table.notes + column_notes(roles, {}),
+    }

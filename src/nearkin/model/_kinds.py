@@ -1,0 +1,89 @@
+"""Evidence on what a column holds: numbers, dates, codes, or a number that only names its row."""
+
+import re
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.tables import Column
+
+_SAMPLE = 2000
+_FEW = 12
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "编号", "序号"}
+# These also end the names of measurements, so the values have to agree.
+_SERIAL_WORDS = {"no", "nr", "num", "number", "key", "code", "serial", "idx", "rownames", "#"}
+
+
+def cell_kind(column: Column) -> str:
+    """Say whether the cells are a "number", a "date" or "text", from an even sample of them."""
+    present = np.flatnonzero(~column.missing)
+    cells = column.take(present[:: len(present) // _SAMPLE + 1]).text
+    # Either reading of 1,234 or 01/02/2024 serves to tell the kind.
+    sample = Column(column.name, cells, decimal=".", date_order="dmy")
+    if _are_padded_codes(cells.tolist()):
+        return "text"
+    for kind, read in (("number", sample.numbers), ("date", sample.dates)):
+        parsed = read()
+        if _mostly(cells[~np.isnan(parsed.values)], cells[parsed.bad]):
+            return kind
+    return "text"
+
+
+def _are_padded_codes(cells: list[str]) -> bool:
+    """Digits of one width, some with leading zeros, are labels such as postal codes."""
+    widths = set(map(len, cells))
+    padded = any(cell.startswith("0") for cell in cells)
+    return padded and len(widths) == 1 and min(widths) >= 4 and all(map(str.isdecimal, cells))
+
+
+def _mostly(good: Array, bad: Array) -> bool:
+    """Say whether the cells that don't parse are slips, and not categories like the others."""
+    if len(bad) == 0 or len(good) == 0:
+        return len(good) > 0
+    n_good, n_bad = len(set(good.tolist())), len(set(bad.tolist()))
+    share = len(good) / (len(good) + len(bad))
+    if n_good + n_bad <= _FEW and len(bad) > 2 * n_bad:  # 0, 1, 2, "3+"
+        return share >= 0.98
+    return share >= 0.8 or n_good >= 6 * n_bad
+
+
+def last_word(name: str) -> str:
+    """Return the word that ends a name, be it in camelCase, snake_case or plain words."""
+    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return str(words[-1]).casefold() if words else ""
+
+
+def is_named_id(name: str) -> bool:
+    """Say whether the name alone marks an id."""
+    return last_word(name) in _ID_WORDS or name.casefold().startswith(("id_", "id ", "unnamed:"))
+
+
+def runs_in_order(values: Array) -> bool:
+    """Say whether values rise, or fall, almost all the way down the table."""
+    steps = np.sign(np.diff(values))
+    steps = steps[steps != 0]
+    # A shuffled column's mean step is 0, give or take 0.6 / sqrt(steps).
+    return len(steps) >= 5 and bool(abs(steps.mean()) >= min(1, 0.7 + 1 / len(steps) ** 0.5))
+
+
+def serial_evidence(name: str, values: Array, n_distinct: int) -> str | None:
+    """Say why these present values only number their rows, or return None if they measure."""
+    if n_distinct < max(5, 0.8 * len(values)) or (values % 1).any():
+        return None
+    density = n_distinct / (np.ptp(values) + 1)
+    in_order = runs_in_order(values)
+    if density >= 0.9 and (in_order or n_distinct > _FEW):
+        return "it numbers the rows"
+    if last_word(name) in _SERIAL_WORDS or name.casefold() in ("index", "row"):
+        return "a serial number, by its name and its distinct values"
+    if in_order and n_distinct > 4 * _FEW and not _is_sorted_measure(values):
+        return "distinct whole numbers that follow the order of the rows"
+    return None
+
+
+def _is_sorted_measure(values: Array) -> bool:
+    """A table sorted by a quantity has values spread over a wide ratio; ids keep their digits."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    steps = np.abs(np.diff(values))
+    counted = (steps == np.median(steps)).mean() > 0.5
+    return not counted and bool(high > 1.5 * low) and bool((values == 0).sum() <= 1)

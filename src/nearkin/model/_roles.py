@@ -1,0 +1,124 @@
+"""Decide what each column is and whether the model uses it, and say why."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._features import MAX_LEVELS, Feature, Levels, cite_cells, count, find_levels
+from nearkin.model._kinds import cell_kind, is_named_id, runs_in_order, serial_evidence
+from nearkin.tables import Column
+from nearkin.tables._text import listed, quoted
+
+_MOST_MISSING = 0.8
+_FEW_LEVELS = 20
+# One-hot axes are cells of a float32 matrix, so this holds them to 480 MB.
+_MAX_ONE_HOT_CELLS = 120_000_000
+
+
+@dataclass(frozen=True)
+class Role:
+    """The decision on one column. ``feature`` and ``values`` are None if it is left out."""
+
+    name: str
+    kind: str
+    reason: str
+    feature: Feature | None = None
+    values: Array | None = None
+    notes: tuple[str, ...] = ()
+
+
+def assign_roles(columns: list[Column], keep: set[str], categorical: set[str]) -> dict[str, Role]:
+    """Decide on each column. Those in ``keep`` and ``categorical`` are used whatever they hold."""
+    roles = [_role(c, c.name in keep, c.name in categorical) for c in columns]
+    n_categories = sum(role.feature is not None and role.feature.is_category for role in roles)
+    if n_categories:
+        room = max(2, _MAX_ONE_HOT_CELLS // (len(columns[0]) * n_categories))
+        roles = [_with_encoding(role, room) for role in roles]
+    return {role.name: role for role in roles}
+
+
+def _role(column: Column, keep: bool, categorical: bool) -> Role:
+    if column.missing.all():
+        return Role(column.name, "empty", "every cell is missing")
+    kind = "text" if categorical else cell_kind(column)
+    if kind == "text":
+        return _text_role(column, keep or categorical)
+    return _quantity_role(column, kind, keep)
+
+
+def _quantity_role(column: Column, kind: str, keep: bool) -> Role:
+    name = column.name
+    parsed = column.numbers() if kind == "number" else column.dates()
+    present = parsed.values[~np.isnan(parsed.values)]
+    n_distinct, n_missing = len(np.unique(present)), len(column) - len(present)
+    if not keep:
+        if n_distinct == 1 and n_missing:  # A tick box: 1 or blank.
+            return _text_role(column, keep)
+        if n_distinct == 1:
+            return Role(name, "constant", "the same in every row")
+        if n_missing > _MOST_MISSING * len(column):
+            return Role(name, kind, f"{n_missing / len(column):.0%} of its cells are missing")
+        if kind == "number" and is_named_id(name) and not (present % 1).any():
+            return _text_role(column, keep)
+        if kind == "number" and (evidence := serial_evidence(name, present, n_distinct)):
+            return Role(name, "id", evidence)
+        if kind == "date" and runs_in_order(present) and present.max() > 24 * 60 * 60:
+            reason = "the rows are in its order, and new rows would lie outside its range"
+            return Role(name, kind, reason)
+    notes = [parsed.note] if parsed.note else []
+    if len(parsed.bad):
+        notes.append(
+            f"Column {quoted(name)} holds {kind}s, so {count(len(parsed.bad), 'other cell')} "
+            f"counted as missing: {cite_cells(column, parsed.bad)}."
+        )
+    reason = "scaled" if kind == "number" else "as a point in time, scaled"
+    if n_missing:
+        reason += f"; {count(n_missing, 'gap')} filled with the median"
+    feature = Feature(name, kind, markers=column.markers, date_order=parsed.order)
+    return Role(name, kind, reason, feature, parsed.values, tuple(notes))
+
+
+def _text_role(column: Column, keep: bool) -> Role:
+    name = column.name
+    levels = find_levels(column)
+    n_levels, n_present = len(levels.names), int(levels.sizes.sum())
+    common = levels.sizes >= max(2, len(column) // 1000)
+    n_encoded = min(MAX_LEVELS, max(_FEW_LEVELS, int(common.sum())), n_levels)
+    if not keep and (refusal := _unusable_text(column, levels, n_encoded)):
+        return refusal
+    feature = Feature(name, "category", levels.names, n_encoded, column.markers)
+    reason = f"{count(n_levels, 'category', 'categories')} ({listed(levels.names, 3)}), one-hot"
+    if n_present < len(column):
+        reason += f"; {count(len(column) - n_present, 'gap')} as one more"
+    notes = (f"In column {quoted(name)}, {'; '.join(levels.respelled[:3])}.",)
+    values = feature.read(column).values
+    return Role(name, "category", reason, feature, values, notes if levels.respelled else ())
+
+
+def _unusable_text(column: Column, levels: Levels, n_encoded: int) -> Role | None:
+    name = column.name
+    n_levels, n_present = len(levels.names), int(levels.sizes.sum())
+    if n_levels == 1 and n_present == len(column):
+        return Role(name, "constant", "the same in every row")
+    distinct = f"{count(n_levels, 'distinct value')} in {count(n_present, 'cell')}"
+    unique = n_levels >= max(5, 0.8 * n_present)
+    if is_named_id(name) and (unique or n_levels > _FEW_LEVELS):
+        advice = "" if unique else "; --group keeps the rows of each together"
+        return Role(name, "id", f"by its name, with {distinct}{advice}")
+    scattered = n_levels > n_present / 2 or levels.sizes[:n_encoded].sum() < n_present / 5
+    if unique or (n_levels > _FEW_LEVELS and scattered):
+        worded = np.mean([" " in level for level in levels.names[:1000]]) > 0.1
+        return Role(name, "id" if unique and not worded else "free text", distinct)
+    return None
+
+
+def _with_encoding(role: Role, room: int) -> Role:
+    """Give a category at most ``room`` axes, and say how many of its levels go without."""
+    feature = role.feature
+    if feature is None or not feature.is_category:
+        return role
+    feature = replace(feature, n_encoded=min(feature.n_encoded, room))
+    n_rare = len(feature.levels) - feature.n_encoded
+    reason = f"{role.reason}; the rarest {n_rare:,} pooled" if n_rare else role.reason
+    return replace(role, feature=feature, reason=reason)

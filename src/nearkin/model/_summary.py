@@ -1,0 +1,137 @@
+"""What training decided and measured, as JSON, with advice on the result."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._features import count
+from nearkin.model._roles import Role
+from nearkin.model._scoring import Scorer, measure, roc_curves
+from nearkin.model._splits import DEFAULT_FOLDS, Plan
+from nearkin.model._state import spell_power
+from nearkin.model._trials import MAX_SCORED, sample_size
+from nearkin.model._tuning import MAX_SELECTED_COLUMNS, Choice
+from nearkin.model._voter import Answers, Rows, Settings, join_answers
+from nearkin.tables._text import listed
+
+_POOR_RECALL = 0.6
+_FEW_ROWS = 50
+
+
+class Outcome(NamedTuple):
+    """The truth and the answers for each split's test rows, and the final tuning."""
+
+    plan: Plan
+    scorer: Scorer
+    tested: list[tuple[Array, Answers]]
+    choice: Choice
+    importance: Array | None
+    select: bool
+
+
+def summarize(
+    rows: Rows, labels: list[str], roles: list[Role], outcome: Outcome, notes: list[str]
+) -> dict[str, Any]:
+    """Return the part of `Model.summary` that follows from training."""
+    scorer, choice = outcome.scorer, outcome.choice
+    y = np.concatenate([truth for truth, _ in outcome.tested])
+    answers = join_answers([answers for _, answers in outcome.tested])
+    parts = outcome.tested
+    if not outcome.plan.folds:
+        fifths = np.array_split(np.arange(len(y)), DEFAULT_FOLDS)
+        parts = [(y[fifth], answers.take(fifth)) for fifth in fifths]
+    decisions = _decisions(rows, roles, outcome)
+    summary = {
+        "task": "classification" if labels else "regression",
+        "training_rows": len(rows),
+        "dropped": [d["name"] for d in decisions if not d["used"] and d["kind"] != "target"],
+        "params": _params(rows, labels, choice.settings),
+        "scoring": scorer.name,
+        "score": scorer(y, answers),
+        "spread": float(np.std([scorer(*part) for part in parts], ddof=1)),
+        "baseline": scorer.baseline(y),
+        "validation": _validation(outcome.plan, len(y)),
+        "metrics": measure(y, answers, labels),
+        "decisions": decisions,
+        "curve": {"k": choice.ks, "scores": choice.curves},
+        "roc": roc_curves(y, answers.doubt, labels) if labels else [],
+    }
+    return {**summary, "notes": notes + _limits(rows, labels, outcome) + _advice(summary, outcome)}
+
+
+def describe(role: Role) -> dict[str, Any]:
+    """Return one column's entry in the decisions."""
+    used = role.feature is not None
+    return {"name": role.name, "kind": role.kind, "used": used, "reason": role.reason}
+
+
+def _decisions(rows: Rows, roles: list[Role], outcome: Outcome) -> list[dict[str, Any]]:
+    decisions = {role.name: describe(role) for role in roles}
+    for j, feature in enumerate(rows.features):
+        decision = decisions[feature.name]
+        decision["weight"] = outcome.choice.settings.column_weights[j]
+        if not decision["weight"]:
+            decision.update(used=False, reason="not selected: the score is better without it")
+        if outcome.importance is not None:
+            decision["importance"] = round(float(outcome.importance[j]), 4)
+    return list(decisions.values())
+
+
+def _params(rows: Rows, labels: list[str], settings: Settings) -> dict[str, Any]:
+    params: dict[str, Any] = {
+        "k": settings.k,
+        "p": spell_power(settings.p),
+        "weights": settings.weights,
+        "scaler": settings.scaler,
+    }
+    if labels:
+        params["class_weight"] = "balanced" if settings.balance else None
+        if 0 < settings.balance < 1:
+            sizes = np.bincount(rows.y)
+            weights = (sizes.max() / sizes) ** settings.balance
+            params["class_weight"] = dict(zip(labels, weights.round(3).tolist(), strict=True))
+    return params
+
+
+def _validation(plan: Plan, n_tested: int) -> str:
+    if not plan.folds:
+        return f"a hold-out of {n_tested:,} rows"
+    return f"{plan.folds} nested folds" + (f", {plan.repeats} times" if plan.repeats > 1 else "")
+
+
+def _limits(rows: Rows, labels: list[str], outcome: Outcome) -> list[str]:
+    """Say where the table was too large or too small for the usual treatment."""
+    notes = []
+    if sample_size(rows) < len(rows) or not outcome.plan.folds:
+        sample = min(sample_size(rows), len(outcome.plan.splits[0][0]))
+        notes.append(
+            f"Tuned on a sample: {min(MAX_SCORED, sample):,} rows, with neighbours from "
+            f"{sample:,}. The model holds all {len(rows):,}."
+        )
+    if outcome.select and len(rows.features) > MAX_SELECTED_COLUMNS:
+        notes.append(f"Columns are not selected when there are over {MAX_SELECTED_COLUMNS:,}.")
+    if len(rows) < _FEW_ROWS:
+        notes.append(f"With only {count(len(rows), 'row')}, the score is a rough guide at best.")
+    if labels and (rare := np.flatnonzero(np.bincount(rows.y) < DEFAULT_FOLDS)).size:
+        names = listed([labels[code] for code in rare])
+        notes.append(f"Too few rows (under {DEFAULT_FOLDS}) to learn or to score: class {names}.")
+    return notes
+
+
+def _advice(summary: dict[str, Any], outcome: Outcome) -> list[str]:
+    notes = []
+    error = summary["spread"] / np.sqrt(outcome.plan.folds or DEFAULT_FOLDS)
+    if summary["score"] <= summary["baseline"] + error:
+        notes.append("The model does not clearly beat the baseline, which ignores every column.")
+    classes = summary["metrics"].get("classes", [])
+    largest = max((each["rows"] for each in classes), default=0)
+    poor = [c for c in classes if c["recall"] < _POOR_RECALL and 0 < c["rows"] < largest * 0.8]
+    if poor and not outcome.scorer.weighs_classes:
+        worst = min(poor, key=lambda each: each["recall"])
+        notes.append(
+            f"Recall is poor for {listed([each['label'] for each in poor], 5)} "
+            f"({'down to ' * (len(poor) > 1)}{worst['recall']:.2f}). If rarer classes matter, "
+            "--scoring balanced_accuracy (or f1) gives their votes more weight."
+        )
+    return notes

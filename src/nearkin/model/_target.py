@@ -1,0 +1,89 @@
+"""The column to predict: whether it holds classes or amounts, and its labels."""
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._features import Feature, cite_cells, count, find_levels
+from nearkin.model._kinds import cell_kind, last_word
+from nearkin.tables import Column
+from nearkin.tables._text import quoted
+
+TASKS = ("classification", "regression")
+MAX_CLASSES = 1000
+_FEW_CLASSES = 10
+_CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "code", "id"}
+
+
+def read_target(column: Column, task: str | None, notes: list[str]) -> tuple[Feature, Array]:
+    """Return how the target is read (as a category, to classify) and its values, NaN if missing."""
+    name = quoted(column.name)
+    numeric = not column.missing.all() and cell_kind(column) == "number"
+    if task == "regression" and not numeric:
+        raise ValueError(
+            f"The target {name} doesn't hold numbers, which regression needs. "
+            "Use --task classification, or another --target."
+        )
+    if task is None and numeric:
+        task = _task_of_numbers(column, notes)
+    if task == "regression":
+        target = Feature(column.name, "number", markers=column.markers)
+    else:
+        target = Feature(column.name, "category", _classes(column, notes), markers=column.markers)
+    values, strange, note = target.read(column)
+    if note:
+        notes.append(note)
+    if len(strange):
+        notes.append(f"The target {name} is no number in: {cite_cells(column, strange)}.")
+    missing = np.isnan(values)
+    if missing.all() or np.nanmin(values) == np.nanmax(values):
+        raise ValueError(
+            f"The target {name} has fewer than two distinct values, so there is nothing to learn. "
+            "Choose another column with --target."
+        )
+    if missing.any():
+        notes.append(f"Left out {count(int(missing.sum()), 'row')} with no value for {name}.")
+    return target, values
+
+
+def _task_of_numbers(column: Column, notes: list[str]) -> str:
+    values = column.numbers().values
+    values = values[~np.isnan(values)]
+    distinct = np.unique(values)
+    most = 100 if last_word(column.name) in _CLASS_WORDS else _FEW_CLASSES
+    coded = len(distinct) <= min(most, len(values) / 3) and not (distinct % 1).any()
+    task, other = TASKS if coded or len(distinct) <= 2 else TASKS[::-1]
+    if 2 < len(distinct) <= 3 * _FEW_CLASSES or (coded and len(distinct) > 2):
+        notes.append(
+            f"The target {quoted(column.name)} has {len(distinct)} distinct numbers, so the task "
+            f"is {task}; --task {other} overrides that."
+        )
+    return task
+
+
+def _classes(column: Column, notes: list[str]) -> list[str]:
+    levels = find_levels(column)
+    n_classes, n_rows = len(levels.names), int(levels.sizes.sum())
+    if n_classes > MAX_CLASSES or n_classes > max(2, 0.7 * n_rows):
+        raise ValueError(
+            f"The target {quoted(column.name)} has {n_classes:,} distinct values in {n_rows:,} "
+            f"rows. Classes must repeat, and the limit is {MAX_CLASSES:,}. Choose another column "
+            "with --target or, for amounts, use --task regression."
+        )
+    if levels.respelled:
+        notes.append(f"In the target, {'; '.join(levels.respelled[:3])}.")
+    order = np.argsort(typed_labels(levels.names), kind="stable")
+    return [levels.names[position] for position in order]
+
+
+def typed_labels(labels: list[str]) -> Array:
+    """Return the labels as integers, floats or booleans if all are spelled so, or else as text."""
+    if set(labels) == {"False", "True"}:
+        return np.array([label == "True" for label in labels])
+    for dtype in (np.int64, np.float64):
+        try:
+            numbers = np.array(labels).astype(dtype)
+        except (ValueError, OverflowError):
+            continue
+        if Column("", numbers).text.tolist() == labels:
+            return numbers
+    return np.array(labels, dtype=object)

@@ -1,0 +1,210 @@
+"""Results as sentences and grids of plain text, for the terminal and the page alike."""
+
+from typing import Any, NamedTuple
+
+from nearkin.model._features import count
+
+Result = dict[str, Any]
+
+MAX_CONFUSION_CLASSES = 30
+_MAX_COLUMNS = 60
+_SCORE_NAMES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "f1_macro": "Macro F1",
+    "roc_auc": "AUC",
+    "auc": "AUC",
+    "r2": "R²",
+    "neg_mean_absolute_error": "Negated MAE",
+    "neg_root_mean_squared_error": "Negated RMSE",
+    "mae": "MAE",
+    "rmse": "RMSE",
+}
+
+
+class Grid(NamedTuple):
+    """A table whose first column names its rows. ``align`` has "<" or ">" for each column."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    align: str
+
+
+Block = str | Grid
+
+
+def number(value: float) -> str:
+    """Spell a score or an amount to a useful precision."""
+    if value and abs(value) < 0.01:
+        return f"{value:.3g}"
+    return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
+
+
+def score(value: float, name: str) -> str:
+    """Spell a score: errors are amounts, and the others have three decimals."""
+    is_error = name.startswith("neg_") or name in ("mae", "rmse")
+    return number(value) if is_error else f"{value:z.3f}"
+
+
+def score_name(name: str) -> str:
+    return _SCORE_NAMES[name]
+
+
+def shape(result: Result) -> str:
+    return f"{count(result['rows'], 'row')} x {count(result['columns'], 'column')}"
+
+
+def settings(summary: Result) -> str:
+    params = summary["params"]
+    parts = [f"k = {params['k']}", f"p = {params['p']}", f"{params['weights']} weights"]
+    parts.append("no scaler" if params["scaler"] == "none" else f"{params['scaler']} scaler")
+    if isinstance(class_weight := params.get("class_weight"), dict):
+        parts.append(
+            "classes weighted " + ", ".join(f"{c}: {w:g}" for c, w in class_weight.items())
+        )
+    elif class_weight:
+        parts.append("balanced classes")
+    return ", ".join(parts)
+
+
+def baseline(result: Result) -> str:
+    """Say what the baseline answers."""
+    if result["task"] == "regression":
+        median = result["scoring"] == "neg_mean_absolute_error"
+        return f"always the {'median' if median else 'mean'}"
+    rare = result["scoring"] == "f1" and len(result["metrics"]["classes"]) == 2
+    return f"always the {'rarer' if rare else 'commonest'} class"
+
+
+def other_scores(result: Result) -> dict[str, str]:
+    """Return the task's single-number measures, but for the one that was tuned for."""
+    return {
+        score_name(name): score(value, name)
+        for name, value in result["metrics"].items()
+        if isinstance(value, float) and score_name(name) != score_name(result["scoring"])
+    }
+
+
+def decisions(result: Result) -> Grid:
+    """Return what was done with each column. A wide table's plain ones are only counted."""
+    columns = result["decisions"]
+    weighted = any(each.get("weight", 0) not in (0, 1) for each in columns)
+    plain = [each for each in columns if each["used"] and each["reason"] == "scaled"]
+    hidden = {each["name"] for each in plain[_MAX_COLUMNS:]}
+    rows = []
+    for each in columns:
+        use = "yes" if each["used"] else "" if each["kind"] == "target" else "no"
+        if weighted and each["used"]:
+            use = f"x {each['weight']:g}"
+        if each["name"] not in hidden:
+            rows.append([each["name"], each["kind"], use, each["reason"]])
+    if hidden:
+        rows.append([f"({len(hidden):,} more)", "number", "yes", "scaled"])
+    return Grid("", ["Column", "Kind", "Used", "Decision"], rows, "<<<<")
+
+
+def classes(metrics: Result) -> Grid:
+    rows = [
+        [
+            each["label"],
+            *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1")),
+            f"{each['rows']:,}",
+        ]
+        for each in metrics["classes"]
+    ]
+    return Grid("", ["Class", "Precision", "Recall", "F1", "Rows"], rows, "<>>>>")
+
+
+def _confusion(metrics: Result) -> Block:
+    labels = [each["label"] for each in metrics["classes"]]
+    if len(labels) > MAX_CONFUSION_CLASSES:
+        return "The confusion matrix is too large to show; --json has it."
+    rows = [
+        [label, *(f"{n:,}" for n in row)]
+        for label, row in zip(labels, metrics["confusion"], strict=True)
+    ]
+    caption = "Confusion matrix (true class by row, predicted by column)"
+    return Grid(caption, ["", *labels], rows, "<" + ">" * len(labels))
+
+
+def _scores(result: Result, source: str) -> list[Block]:
+    name = result["scoring"]
+    lines = [
+        f"{score_name(name)}: {score(result['score'], name)} {source}",
+        f"Baseline: {score(result['baseline'], name)} ({baseline(result)})",
+        ", ".join(f"{other} {value}" for other, value in other_scores(result).items()),
+    ]
+    metrics = result["metrics"]
+    return [*lines, *([classes(metrics), _confusion(metrics)] if "classes" in metrics else [])]
+
+
+def training(summary: Result) -> list[Block]:
+    """Lay out `Model.summary`."""
+    spread = score(summary["spread"], summary["scoring"])
+    return [
+        f"{summary['file']}: {shape(summary)}",
+        f"Target: {summary['target']} ({summary['task']})",
+        decisions(summary),
+        f"Settings: {settings(summary)}",
+        *_scores(summary, f"± {spread} on rows that tuning never saw ({summary['validation']})"),
+    ]
+
+
+def evaluation(result: Result) -> list[Block]:
+    """Lay out the result of `Model.evaluate`."""
+    far = f", {result['far']:,} of them far from all training rows" if result["far"] else ""
+    return [
+        f"Target: {result['target']} ({result['task']})",
+        *_scores(result, f"on {count(result['rows'], 'row')}{far}"),
+    ]
+
+
+def inspection(result: Result) -> list[Block]:
+    """Lay out the result of `nearkin.model.inspect`."""
+    if result["kind"] == "model":
+        return [
+            f"A model that contains {count(result['training_rows'], 'training row')}",
+            *training(result),
+        ]
+    if result["kind"] == "index":
+        return [f"An index of {shape(result)}, metric {result['metric']}"]
+    return [f"{result['file']}: {shape(result)}", decisions(result)]
+
+
+def explanation(result: Result, most: int = 15) -> list[Block]:
+    """Lay out the result of `Model.explain`, with at most so many neighbours."""
+    target, predicted = result["target"], result["prediction"]
+    if "probabilities" in result:
+        ranked = sorted(result["probabilities"].items(), key=lambda pair: -pair[1])
+        votes = ", ".join(f"{label} {share:.0%}" for label, share in ranked[:5] if share)
+        predicted = f"{predicted} (votes: {votes})"
+    else:
+        predicted = number(predicted)
+    blocks: list[Block] = [f"Row {result['row']}: {target} is predicted to be {predicted}"]
+    if result["far"]:
+        blocks.append("This row is far from all training rows, so don't trust the prediction.")
+
+    shown, rest = result["neighbors"][:most], result["neighbors"][most:]
+    names = [target, *(name for name in shown[0]["cells"] if name != target)][:_MAX_COLUMNS]
+    rows = [["this row", "", "", *(result["cells"].get(name, "") for name in names)]]
+    rows += [
+        [str(each["row"]), f"{each['distance']:.3f}", f"{each['vote']:.1%}"]
+        + [each["cells"][name] for name in names]
+        for each in shown
+    ]
+    caption = "Nearest training rows"
+    if rest:
+        caption += (
+            f" ({len(rest)} farther ones hold {sum(e['vote'] for e in rest):.0%} of the vote)"
+        )
+    blocks.append(
+        Grid(caption, ["Row", "Distance", "Vote", *names], rows, ">>>" + "<" * len(names))
+    )
+
+    used = sorted(shown[0]["shares"], key=lambda name: -sum(e["shares"][name] for e in shown))
+    used = used[:_MAX_COLUMNS]
+    rows = [[str(each["row"]), *(f"{each['shares'][name]:.0%}" for name in used)] for each in shown]
+    caption = "Each column's share of the distance"
+    return [*blocks, Grid(caption, ["Row", *used], rows, ">" * (len(used) + 1))]

@@ -1,0 +1,151 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+
+from nearkin.cli import main
+from nearkin.model import load, train
+from nearkin.search import Index
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+PINS = {"k": 5, "p": 2, "weights": "uniform", "scaler": "standard"}
+QUICK = [f"--{name}={value}" for name, value in PINS.items()] + ["--no-select"]
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments, status=0):
+        with pytest.raises(SystemExit) as end:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        assert end.value.code == status, err
+        return out, err
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "penguins.kin"
+    train(PENGUINS, "species", select=False, **PINS).save(path)
+    return path
+
+
+def test_train_prints_decisions_and_scores_and_notes_apart(run):
+    out, err = run("train", PENGUINS, "--target", "species", *QUICK)
+    for text in ("344 rows x 8", "one-hot", "k = 5", "Baseline: 0.442", "Recall", "Confusion"):
+        assert text in out
+    assert "separated by commas" in err
+    assert "Note" not in out
+
+
+def test_json_is_the_summary_of_the_saved_model(run, model, tmp_path):
+    out, _ = run("train", PENGUINS, "--target", 1, "--json", "-o", tmp_path / "m.kin", *QUICK)
+    assert json.loads(out) == load(model).summary
+    assert (tmp_path / "m.kin").read_bytes() == model.read_bytes()
+
+
+def test_reading_options_reach_the_reader(run):
+    out, _ = run("inspect", PENGUINS, "--no-header", "--delimiter", ",", "--json")
+    assert json.loads(out)["rows"] == 345
+    out, _ = run("inspect", PENGUINS, "--missing", "year=2007", "--missing", "Dream")
+    assert "110 gaps" in out
+    assert "124 gaps" in out
+
+
+def test_predict_writes_the_same_to_a_file_and_to_the_screen(run, model, tmp_path):
+    out, _ = run("predict", model, PENGUINS, "--coverage", 0.9)
+    run("predict", model, PENGUINS, "--coverage", 0.9, "-o", tmp_path / "out.csv")
+    assert out == (tmp_path / "out.csv").read_text()
+    rows = list(csv.DictReader(out.splitlines()))
+    assert list(rows[0])[7:10] == ["year", "prediction", "probability_Adelie"]
+    as_json = json.loads(run("predict", model, PENGUINS, "--json")[0])
+    assert as_json["prediction"] == [row["prediction"] for row in rows]
+
+
+def test_evaluate_explain_and_inspect(run, model, tmp_path):
+    assert "on 344 rows" in run("evaluate", model, PENGUINS)[0]
+    out, _ = run("explain", model, PENGUINS, "--row", 200)
+    assert "Row 200: species is predicted to be Gentoo" in out
+    assert "share of the distance" in out
+    assert "contains 344 training rows" in run("inspect", model)[0]
+    Index([[1.0, 2.0]]).save(tmp_path / "index.kin")
+    assert "An index of 1 row x 2 columns" in run("inspect", tmp_path / "index.kin")[0]
+
+
+def test_warnings_are_sentences(run, model, tmp_path):
+    (tmp_path / "new.csv").write_text(PENGUINS.read_text().replace("Dream", "Atlantis"))
+    assert (
+        'Warning: Column "island" has categories' in run("predict", model, tmp_path / "new.csv")[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "absent.csv", "-o", "old"], "no file"),
+        (["train", PENGUINS, "--target", "specie", "-o", "old"], 'Closest: "species"'),
+        (["train", PENGUINS, "--report", "old", "-o", "nowhere/m.kin"], "no folder nowhere"),
+        (["train", PENGUINS, "--report", "old", "-o", "old"], "given twice"),
+        (["train", "old", "-o", "old"], "given twice"),
+        (["predict", PENGUINS, "old"], "not a file that nearkin saved"),
+        (["predict", "absent.kin", PENGUINS], "absent.kin"),
+        (["predict", "MODEL", "other.csv", "-o", "old"], "which the model needs"),
+        (["predict", "MODEL", PENGUINS, "--coverage", 2, "-o", "old"], "between 0 and 1"),
+        (["predict", "MODEL", PENGUINS, "--scheduler", "local"], "Name it with -o"),
+        (["explain", "MODEL", PENGUINS, "--row", 999], "no row 999"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_no_file(
+    run, model, tmp_path, monkeypatch, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    Path("old").write_text("precious")
+    Path("other.csv").write_text("a,b\n1,2\n")
+    out, err = run(*(model if each == "MODEL" else each for each in arguments), status=1)
+    assert out == ""
+    assert err.count("Error: ") == 1
+    assert message in err.splitlines()[-1]
+    assert Path("old").read_text() == "precious"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["old", "other.csv"]
+
+
+def test_text_from_the_table_stays_text(run, tmp_path):
+    labels = ["=1+1", "\x1b[2J[bold]"]
+    table, saved = tmp_path / "table.csv", tmp_path / "m.kin"
+    pd.DataFrame({"x\x1b]0;": [i / 7 for i in range(40)], "y": sorted(labels * 20)}).to_csv(
+        table, index=False
+    )
+    shown = [*run("train", table, "-o", saved, *QUICK), *run("explain", saved, table)]
+    assert "\x1b" not in "".join(shown)
+    assert "\\x1b[2J[bold]" in shown[0]
+    run("predict", saved, table, "-o", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["prediction"].iloc[-1] == "'=1+1"
+
+
+def test_closed_pipe_ends_quietly(model, tmp_path):
+    pd.concat([pd.read_csv(PENGUINS)] * 10).to_csv(tmp_path / "long.csv", index=False)
+    command = [sys.executable, "-m", "nearkin", "predict", model, tmp_path / "long.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"species,")
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+
+
+def test_predict_over_a_local_cluster(run, model, tmp_path):
+    pytest.importorskip("distributed")
+    penguins = pd.read_csv(PENGUINS)
+    penguins.loc[300, "island"] = "Atlantis"
+    penguins[:200].to_parquet(tmp_path / "a.parquet")
+    penguins[200:].to_parquet(tmp_path / "b.parquet")
+    out = tmp_path / "out"
+    _, err = run("predict", model, tmp_path / "*.parquet", "-o", out, "--scheduler", "local")
+    assert 'b.parquet: Column "island" has categories unseen' in err
+    with pytest.warns(UserWarning, match="unseen"):
+        expected = load(model).predict(penguins)["probability_Adelie"]
+    assert pd.read_parquet(out)["probability_Adelie"].tolist() == expected.tolist()

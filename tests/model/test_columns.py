@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from nearkin.model import inspect
+
+N = 200
+RANDOM = np.random.default_rng(0)
+DAYS = pd.date_range("2020-01-01", periods=N).strftime("%Y-%m-%d").to_numpy()
+AMOUNTS = RANDOM.normal(50, 10, N).round(2)
+
+
+def replaced(values, **cells):
+    values = [str(value) for value in values]
+    for text, rows in cells.items():
+        for row in rows:
+            values[row] = text.replace("blank", "").replace("_", " ")
+    return values
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind", "used"),
+    [
+        ("x", AMOUNTS, "number", True),
+        ("x", replaced(AMOUNTS, blank=range(5), oops=[9]), "number", True),
+        ("x", replaced(AMOUNTS, not_taken=range(90)), "number", True),
+        ("x", replaced(AMOUNTS, blank=range(180)), "number", False),
+        ("rating", replaced(np.arange(N) % 5, oops=[3]), "number", True),
+        ("price", RANDOM.integers(50_000, 900_000, N), "number", True),
+        ("price", np.sort(RANDOM.integers(50_000, 900_000, N)), "number", True),
+        ("body mass index", RANDOM.integers(15, 45, N), "number", True),
+        ("paid", RANDOM.integers(0, 10**6, N), "number", True),
+        ("year", np.repeat(np.arange(2000, 2020), 10), "number", True),
+        ("x", np.arange(N), "id", False),
+        ("x", RANDOM.permutation(N) + 1, "id", False),
+        ("x", np.r_[np.arange(N - 15), np.arange(15)], "id", False),
+        ("x", 10**6 + np.cumsum(RANDOM.integers(1, 900, N)), "id", False),
+        ("customerID", RANDOM.integers(0, 10**6, N), "id", False),
+        ("patient_id", np.arange(N) // 4, "id", False),
+        ("Account no.", RANDOM.integers(0, 10**6, N), "id", False),
+        ("x", [f"A-{i:x}" for i in range(N)], "id", False),
+        ("store_id", np.arange(N) % 4, "category", True),
+        ("x", RANDOM.choice(["01234", "09876", "55555"], N), "category", True),
+        ("x", RANDOM.choice(["0", "1", "2", "3+"], N), "category", True),
+        ("x", RANDOM.choice(["1", ""], N), "category", True),
+        ("x", RANDOM.random(N) < 0.5, "category", True),
+        ("x", [f"remark number {i % 150}" for i in range(N)], "free text", False),
+        ("x", RANDOM.permutation(DAYS), "date", True),
+        ("x", DAYS, "date", False),
+        ("x", [7] * N, "constant", False),
+        ("x", ["same", "Same"] * (N // 2), "constant", False),
+        ("x", ["NA"] * N, "empty", False),
+    ],
+)
+def test_kind_of_column(name, values, kind, used):
+    decision = inspect(pd.DataFrame({name: values, "other": AMOUNTS}))["decisions"][0]
+    assert (decision["kind"], decision["used"]) == (kind, used)
+
+
+def test_cells_that_dont_parse_are_named():
+    notes = inspect(pd.DataFrame({"x": replaced(AMOUNTS, blank=[0], oops=[9])}))["notes"]
+    assert any('1 other cell counted as missing: "oops" (row 10)' in note for note in notes)
+
+
+def test_row_number_of_a_sorted_table_is_not_learned_from(quick, blobs):
+    table = blobs(gap=0).sort_values("y")
+    table.insert(0, "n", range(len(table)))
+    honest, kept = quick(table).summary, quick(table, keep="n").summary
+    assert honest["dropped"] == ["n"]
+    assert honest["score"] < 0.62
+    assert kept["dropped"] == []
+    assert kept["score"] > 0.85
+
+
+def test_overrides_take_names_in_any_case_positions_and_lists(quick, penguins_path):
+    summary = quick(penguins_path, 1, drop=["SEX,2", 3], categorical="year").summary
+    assert summary["target"] == "species"
+    assert summary["dropped"] == ["island", "bill_length_mm", "sex"]
+    assert summary["decisions"][-1]["kind"] == "category"
+
+
+def test_spellings_of_a_category_or_a_class_are_merged_and_said(quick, penguins):
+    penguins.loc[:9, ["species", "sex"]] = ["ADELIE", "Male"]
+    summary = quick(penguins, "species").summary
+    assert len(summary["metrics"]["classes"]) == 3
+    assert '"ADELIE" counts as "Adelie"' in " ".join(summary["notes"])
+    assert '"Male" counts as "male"' in " ".join(summary["notes"])
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "task"),
+    [
+        (np.arange(N) % 3, {}, "classification"),
+        (np.arange(N) % 2 / 2, {}, "classification"),
+        (np.arange(N) % 3, {"task": "regression"}, "regression"),
+        (np.arange(N) % 25, {}, "regression"),
+        (np.arange(N) % 25, {"categorical": "y"}, "classification"),
+        (AMOUNTS[::-1], {}, "regression"),
+    ],
+)
+def test_task_follows_the_target(quick, y, options, task):
+    assert quick(pd.DataFrame({"x": AMOUNTS, "y": y}), **options).summary["task"] == task
+
+
+def test_recurring_outlier_gets_a_hint_and_missing_removes_it(quick):
+    random = np.random.default_rng(1)
+    a, b = random.normal(10, 2, (2, 300))
+    table = pd.DataFrame({"a": a, "b": b, "y": a + b})
+    table = table.mask(random.random(table.shape) < 0.05, -200)
+    kept, removed = quick(table).summary, quick(table, missing="-200").summary
+    assert any("--missing=-200" in note for note in kept["notes"])
+    assert not any("--missing" in note for note in removed["notes"])
+    assert kept["score"] < 0.3 < 0.8 < removed["score"]
+    assert (removed["rows"], removed["training_rows"]) == (300, (table.y != -200).sum())
+
+
+def test_copy_of_the_target_is_pointed_out(quick, blobs):
+    table = blobs().assign(code=lambda t: (t.y == "yes") * 7)
+    leaks = [note for note in quick(table, "y").summary["notes"] if "gives the target" in note]
+    assert len(leaks) == 1
+    assert '"code"' in leaks[0]
