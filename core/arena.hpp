@@ -1,0 +1,36 @@
+// Memory that is taken piece by piece and given back all at once.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "services.hpp"
+
+namespace nearkin {
+
+// The bytes that several arenas may still take between them.
+using Budget = std::atomic<int64_t>;
+
+class Arena {
+ public:
+  // Going over the budget throws std::bad_alloc, before the system would have to kill the process.
+  explicit Arena(Budget* budget = nullptr) : budget_(budget) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  void* take(size_t bytes);
+  size_t bytes() const { return held_; }
+
+ private:
+  void* allocate(size_t bytes);
+
+  Budget* const budget_;
+  std::vector<void*> blocks_;
+  char* next_ = nullptr;
+  size_t left_ = 0;
+  size_t held_ = 0;
+};
+
+}  // namespace nearkin

@@ -1,0 +1,173 @@
+#include "codes_build.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+#include <vector>
+
+namespace nearkin {
+namespace {
+
+// Moves and scales the frame so that the box [0, 255] loses least on a sample: a wide box rounds
+// coarsely, and a narrow one leaves values outside. The old origin, each column's median, stays on
+// a whole number, so a common value (a background, a zero) is coded exactly.
+Frame fit_box(const Dataset& data, const Kernels& kernels, const Frame& centred, Arena& arena) {
+  const size_t columns = data.rows.columns;
+  const size_t samples = std::min(data.distinct, 48 + 2048 / columns);
+  const std::vector<float> points = embed_sample(data, kernels, centred, samples);
+  std::vector<float> low(columns), high(columns), shifts(columns), losses(columns);
+  for (size_t i = 0; i < samples; ++i) {
+    for (size_t c = 0; c < columns; ++c) {
+      low[c] = std::min(low[c], points[i * columns + c]);
+      high[c] = std::max(high[c], points[i * columns + c]);
+    }
+  }
+  // A median lies as far along the box as it does along its column's range.
+  for (size_t c = 0; c < columns; ++c) {
+    shifts[c] = high[c] > low[c] ? std::round(255 * -low[c] / (high[c] - low[c])) : 64;
+  }
+
+  double best_zoom = 1, least_loss = std::numeric_limits<double>::infinity();
+  for (int thirds = 3; thirds <= 36; ++thirds) {
+    const auto zoom = static_cast<float>(std::exp2(thirds / 3.0));
+    std::fill(losses.begin(), losses.end(), 0.0f);
+    for (size_t i = 0; i < samples; ++i) {
+      for (size_t c = 0; c < columns; ++c) {
+        const float value = points[i * columns + c] * zoom + shifts[c];
+        const float clamped = std::min(std::max(value, 0.0f), 255.0f);
+        // A value far outside spoils only its own row, so its loss is capped.
+        const float outside = std::min(std::abs(value - clamped), 64.0f);
+        losses[c] += std::abs(clamped - ((clamped + 0x1.8p23f) - 0x1.8p23f)) + outside;
+      }
+    }
+    double loss = 0;
+    for (const float part : losses) loss += part / zoom;
+    if (loss < least_loss) {
+      least_loss = loss;
+      best_zoom = zoom;
+    }
+  }
+
+  double* const storage = take<double>(arena, 2 * columns);
+  const Frame frame = rescale_frame(data, centred.scale * best_zoom, storage);
+  for (size_t c = 0; c < columns; ++c) {
+    const double moved = centred.origin[c] - shifts[c] / frame.factor[c];
+    storage[c] = std::abs(moved) <= kFarthestOrigin ? moved : centred.origin[c];
+  }
+  return frame;
+}
+
+// B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come
+// the roundings of each component's sum over the columns.
+double projection_error(const float* basis, size_t columns, size_t components, Team& team) {
+  std::vector<double> squares(components);
+  team.for_each(components, kPanelUnit, [&](size_t begin, size_t end) {
+    std::vector<double> products(components);
+    for (size_t a = begin; a < end; ++a) {
+      std::fill(products.begin(), products.end(), 0.0);
+      for (const float* row = basis; row < basis + columns * components; row += components) {
+        for (size_t b = 0; b <= a; ++b) products[b] += double{row[a]} * row[b];
+      }
+      products[a] -= 1;
+      for (size_t b = 0; b <= a; ++b) squares[a] += 2 * products[b] * products[b];
+    }
+  });
+  double total = 0;
+  for (const double square : squares) total += square;
+  if (!(total < 0.01)) throw std::invalid_argument("the basis is not orthonormal");
+  const double sums = std::sqrt(static_cast<double>(components)) * static_cast<double>(columns + 2);
+  return (std::sqrt(total) + sums * 0x1p-24) * 1.2;
+}
+
+// The median squared norm of a sample.
+float usual_square(const Dataset& data, const Kernels& kernels, const Frame& frame) {
+  const size_t columns = data.rows.columns, samples = std::min<size_t>(data.distinct, 31);
+  const std::vector<float> points = embed_sample(data, kernels, frame, samples);
+  std::vector<float> squares(samples);
+  for (size_t i = 0; i < points.size(); ++i) squares[i / columns] += points[i] * points[i];
+  std::sort(squares.begin(), squares.end());
+  return squares[samples / 2];
+}
+
+Projection make_projection(const Dataset& data, const Matrix& basis, float square, Arena& arena,
+                           Team& team) {
+  const size_t rows = data.rows.rows, columns = data.rows.columns, components = basis.columns;
+  if (basis.element != Element::float32 || basis.rows != columns || components == 0 ||
+      components % kPanelUnit != 0) {
+    throw std::invalid_argument("the basis must be float32, columns x a multiple of 16");
+  }
+  float* const kept = take<float>(arena, columns * components);
+  std::copy_n(static_cast<const float*>(basis.data), columns * components, kept);
+  const auto error = static_cast<float>(projection_error(kept, columns, components, team));
+  return {components,
+          kept,
+          error,
+          std::sqrt(4 * error * square),
+          take<int8_t>(arena, rows * round_up(columns, kPanelUnit)),
+          take<float>(arena, rows),
+          take<float>(arena, rows)};
+}
+
+}  // namespace
+
+Frame scan_frame(const Dataset& data, const Kernels& kernels, Arena& arena) {
+  const auto row_at = [&](size_t i) { return held_row(data, i); };
+  return fit_frame(data, kernels, data.distinct, row_at,
+                   take<double>(arena, 2 * data.rows.columns));
+}
+
+Codes build_codes(const Dataset& data, const Kernels& kernels, Screen screen, const Matrix& basis,
+                  Arena& arena, Team& team) {
+  Codes codes = {};
+  codes.screen = screen;
+  codes.frame = scan_frame(data, kernels, arena);
+  if (screen == Screen::floats) return codes;
+
+  const size_t columns = data.rows.columns, rows = round_up(data.distinct, kPanelUnit);
+  const bool l1 = data.space.norm == Norm::l1 && screen == Screen::bytes;
+  if ((!l1 && data.space.norm != Norm::l2) || columns > kMostCodedColumns) {
+    throw std::invalid_argument("this screen has no codes for this metric or this many columns");
+  }
+  size_t code_bytes = screen == Screen::shorts ? 2 * columns : columns;
+  if (l1) {
+    codes.frame = fit_box(data, kernels, codes.frame, arena);
+  } else {
+    codes.usual_square = usual_square(data, kernels, codes.frame);
+    codes.step = take<float>(arena, rows);
+    codes.bias = take<float>(arena, rows);
+  }
+  if (screen == Screen::projected) {
+    codes.projection = make_projection(data, basis, codes.usual_square, arena, team);
+    code_bytes = codes.projection.components;
+  }
+  if (l1 || screen == Screen::projected) codes.rest = take<float>(arena, rows);
+  codes.residual = take<float>(arena, rows);
+  const size_t word_bytes = l1 ? 8 : 4;
+  codes.words = (code_bytes + word_bytes - 1) / word_bytes;
+  codes.panels = take<uint8_t>(arena, rows * codes.words * word_bytes);
+
+  std::mutex lock;
+  float most_residual_steps = 0, most_norm_steps = 0;
+  const size_t grain = round_up(1 + (size_t{1} << 16) / columns, 6 * kPanelUnit);
+  team.for_each(data.distinct, grain, [&](size_t begin, size_t end) {
+    Arena scratch;
+    kernels.encode(data, codes, begin, end, scratch);
+    if (l1) return;
+    double residual_steps = 0, square_steps = 0;
+    for (size_t i = begin; i < end; ++i) {
+      const double residual = codes.residual[i], inverse = 1 / double{codes.step[i]};
+      residual_steps = std::max(residual_steps, residual * inverse);
+      square_steps =
+          std::max(square_steps, (codes.bias[i] + residual * residual) * inverse * inverse);
+    }
+    const std::lock_guard guard(lock);
+    most_residual_steps = std::max(most_residual_steps, static_cast<float>(residual_steps));
+    most_norm_steps = std::max(most_norm_steps, static_cast<float>(std::sqrt(square_steps)));
+  });
+  codes.most_residual_steps = most_residual_steps * 1.001f;
+  codes.most_norm_steps = most_norm_steps * 1.001f;
+  return codes;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,122 @@
+#include "engine.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "codes_build.hpp"
+#include "query_order.hpp"
+
+namespace nearkin {
+namespace {
+
+// A job is cut into batches of queries times parts of the rows.
+struct Shares {
+  size_t batches;
+  size_t parts;
+};
+
+// Batches of `fewest` to `most` queries; several a thread, as cores differ in speed. Where that
+// leaves threads idle, the rows are split as well.
+Shares share_out(size_t queries, size_t fewest, size_t most, size_t threads, size_t most_parts) {
+  size_t batches = (queries + most - 1) / most;
+  if (threads == 1) return {batches, 1};
+  batches = std::max(batches, std::min(8 * threads, queries / fewest));
+  if (batches >= threads) return {std::min(round_up(batches, threads), queries), 1};
+  return {batches, std::min(most_parts, std::lcm(batches, threads) / batches)};
+}
+
+// A scan keeps every query of a batch in flight, which bounds the batch by memory.
+size_t most_in_flight(const Job& job) {
+  constexpr size_t kBytesInFlight = size_t{16} << 20, kMost = 240;
+  const size_t each = 80 * (job.goal == Goal::nearest ? job.k : 0) + 16 * job.queries.columns;
+  return std::clamp<size_t>(kBytesInFlight / each, 1, kMost);
+}
+
+}  // namespace
+
+Engine::Engine(const Matrix& rows, Form family, double p, const double* weights,
+               const Kernels& kernels)
+    : data_(make_dataset(rows, family, p, weights, arena_)), kernels_(kernels) {}
+
+void Engine::build_tree(const TreeOptions& options, Team& team) {
+  fold_duplicates(data_, arena_, team);
+  structure_ = nearkin::build_tree(data_, kernels_, options, arena_, team);
+}
+
+void Engine::build_codes(Screen screen, const Matrix& basis, Team& team) {
+  fold_duplicates(data_, arena_, team);
+  structure_ = nearkin::build_codes(data_, kernels_, screen, basis, arena_, team);
+}
+
+void Engine::embed_sample(size_t samples, float* points) const {
+  Arena scratch;
+  const std::vector<float> sample =
+      nearkin::embed_sample(data_, kernels_, scan_frame(data_, kernels_, scratch), samples);
+  std::copy(sample.begin(), sample.end(), points);
+}
+
+Work Engine::search(Job job, Output& output, Team& team) const {
+  const size_t queries = job.queries.rows;
+  if (queries == 0) return {};
+  job.data = &data_;
+  job.team = &team;
+  const Tree* const tree = std::get_if<Tree>(&structure_);
+  const Codes* const codes = std::get_if<Codes>(&structure_);
+
+  Arena arena(&output.budget());
+  size_t* order = nullptr;
+  Shares shares;
+  if (tree) {
+    constexpr size_t kFewestSorted = 512, kCachedBytes = size_t{256} << 10;
+    shares = share_out(queries, 1, 2048, team.size(), 1);
+    if (queries >= kFewestSorted && bytes() > kCachedBytes) {
+      order = take<size_t>(arena, queries);
+      order_queries(data_, kernels_, *tree, job.queries, order, team);
+    }
+  } else {
+    // Each batch streams all the rows, and the float screen converts them too.
+    const size_t fewest = !codes ? 16 : codes->screen == Screen::floats ? 120 : 48;
+    const size_t most_parts = 1 + data_.distinct / (256 + 4 * job.k);
+    shares = share_out(queries, fewest, most_in_flight(job), team.size(), most_parts);
+  }
+  if (shares.parts > 1) output.split();
+
+  // Batches end on whole register tiles where they are large enough.
+  const size_t unit = !tree && queries >= 24 * shares.batches ? 12 : 1;
+  const auto first_query = [&](size_t batch) {
+    return std::min(queries, round_up(batch * queries / shares.batches, unit));
+  };
+  const auto first_row = [&](size_t part) {
+    return std::min(data_.distinct, round_up(part * data_.distinct / shares.parts, kPanelUnit));
+  };
+
+  Work total = {};
+  std::mutex lock;
+  team.for_each(shares.batches * shares.parts, 1, [&](size_t share, size_t) {
+    const size_t batch = share / shares.parts, part = share % shares.parts;
+    const size_t first = first_query(batch), count = first_query(batch + 1) - first;
+    Arena scratch(&output.budget());
+    size_t* const numbers = order ? order + first : take<size_t>(scratch, count);
+    if (!order) std::iota(numbers, numbers + count, first);
+    Results results(output);
+    Job own = job;
+    own.results = &results;
+    Task task = {numbers, count, first_row(part), first_row(part + 1), &scratch, {}};
+    if (tree) {
+      kernels_.search_tree(own, *tree, task);
+    } else if (codes) {
+      kernels_.search_codes(own, *codes, task);
+    } else {
+      kernels_.search_directly(own, task);
+    }
+    results.hand_over();
+    const std::lock_guard guard(lock);
+    total = {total.nodes + task.work.nodes, total.screened + task.work.screened,
+             total.listed + task.work.listed, total.refined + task.work.refined,
+             total.verified + task.work.verified};
+  });
+  output.join(job.goal, queries);
+  return total;
+}
+
+}  // namespace nearkin

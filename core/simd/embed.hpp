@@ -1,0 +1,63 @@
+// Carrying a point into the stand-in space (see space.hpp).
+#pragma once
+
+#include "verify.hpp"
+
+namespace nearkin {
+namespace {
+
+// Makes the point a unit vector. Zero stays zero.
+void normalise(double* point, size_t columns) {
+  double square = canonical_dot(point, point, columns);
+  if (!square_in_range(square)) {
+    const double scale = unit_power_of_two(point, columns);
+    for (size_t c = 0; c < columns; ++c) point[c] *= scale;
+    square = canonical_dot(point, point, columns);
+  }
+  const double inverse = square > 0 ? 1 / square_root(square) : 0;
+  for (size_t c = 0; c < columns; ++c) point[c] *= inverse;
+}
+
+template <class T>
+NEARKIN_INLINE void place_in_frame(const T* point, size_t columns, const Frame& frame,
+                                   float* coordinates) {
+  const auto placed = [&](size_t c, auto shape) __attribute__((always_inline)) {
+    const auto value =
+        (read(point + c, shape) - read(frame.origin + c, shape)) * read(frame.factor + c, shape);
+    return lesser(greater(value, shape - frame.farthest), shape + frame.farthest);
+  };
+  size_t c = 0;
+  for (; c + kDoubleLanes <= columns; c += kDoubleLanes) {
+    using Narrow = Vector<float, kDoubleLanes>;
+    store(coordinates + c, __builtin_convertvector(placed(c, Doubles{}), Narrow));
+  }
+  for (; c < columns; ++c) coordinates[c] = static_cast<float>(placed(c, 0.0));
+}
+
+void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t row,
+           double* scratch, float* coordinates) {
+  const size_t columns = matrix.columns;
+  if (data.metric.form == Form::cosine) {
+    widen_row(matrix, row, scratch);
+    normalise(scratch, columns);
+    return place_in_frame(scratch, columns, frame, coordinates);
+  }
+  with_values(matrix, [&](auto* values) {
+    place_in_frame(values + row * columns, columns, frame, coordinates);
+  });
+}
+
+// Room for `count` floats and their padding to whole words and vectors, all zero.
+float* take_coordinates(Arena& arena, size_t count) {
+  float* const coordinates = take<float>(arena, round_up(count, kPanelUnit));
+  __builtin_memset(coordinates, 0, round_up(count, kPanelUnit) * sizeof(float));
+  return coordinates;
+}
+
+// A float32 that is no smaller than the non-negative value.
+NEARKIN_INLINE float rounded_up(double value) {
+  return value < 0x1p127 ? static_cast<float>(value * (1 + 0x1p-22) + 0x1p-126) : kInfinity;
+}
+
+}  // namespace
+}  // namespace nearkin

@@ -1,0 +1,158 @@
+// The L1 screen: sums of absolute differences of bytes.
+//
+// The frame puts most values in the box [0, 255]. A point is its clamp to the box plus an excess,
+// and in each column |q - x| = |clamp q - clamp x| + |excess q - excess x|. With `rest` the
+// excess's norm and `residual` what rounding the clamp to whole numbers moved it,
+//
+//     distance >= sum |code q - code x| + |rest q - rest x| - residual q - residual x.
+#pragma once
+
+#include "integer.hpp"
+#include "scan.hpp"
+
+namespace nearkin {
+namespace {
+
+struct L1Point {
+  float residual;
+  float rest;
+};
+
+class L1Encoder {
+ public:
+  L1Encoder(const Dataset& data, const Codes& codes, Arena& arena)
+      : data_(data),
+        frame_(codes.frame),
+        padded_(round_up(data.rows.columns, kPanelUnit)),
+        point_(take_coordinates(arena, padded_)),
+        scratch_(take<double>(arena, padded_)),
+        codes_(take<uint8_t>(arena, padded_)) {}
+
+  const uint8_t* codes() const { return codes_; }
+
+  L1Point encode(const Matrix& matrix, size_t row) const {
+    embed(data_, frame_, matrix, row, scratch_, point_);
+    Floats residuals = {}, rests = {};
+    for (size_t c = 0; c < padded_; c += kLanes) {
+      const Floats value = load<Floats>(point_ + c);
+      const Floats clamped = lesser(greater(value, Floats{}), splat(255.0f));
+      const Floats code = nearest_whole(clamped);
+      residuals += magnitude(clamped - code);
+      rests += magnitude(value - clamped);
+      store(point_ + c, code);
+    }
+    narrow(point_, codes_, padded_, 0);
+    // The rounding of the coordinates, of these sums and of the test, charged to the residual.
+    const float columns = static_cast<float>(padded_), rest = lane_sum(rests);
+    const float slop = (columns + 16) * 0x1p-23f * (rest + columns) + 0x1p-21f * 255 * columns;
+    return {lane_sum(residuals) + slop, rest};
+  }
+
+ private:
+  const Dataset& data_;
+  const Frame& frame_;
+  const size_t padded_;
+  float* const point_;
+  double* const scratch_;
+  uint8_t* const codes_;
+};
+
+// A panel is one vector of its even rows and one of its odd rows, so that their totals interleave.
+void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
+  const L1Encoder encoder(data, codes, arena);
+  for (size_t at = begin; at < round_up(end, kPanelUnit); ++at) {
+    const L1Point point = encoder.encode(data.rows, held_row(data, lesser(at, end - 1)));
+    codes.residual[at] = point.residual;
+    codes.rest[at] = point.rest;
+    const size_t lane = at % kLanes;
+    place_row<ByteGaps::Word>(encoder.codes(), codes.words,
+                              codes.panels + (at - lane) * codes.words * sizeof(ByteGaps::Word),
+                              lane % 2 * kLanes / 2 + lane / 2);
+  }
+}
+
+class L1Screen {
+ public:
+  using Query = Search<DistanceGauge, true>;
+  static constexpr size_t kQueries = kTileQueries;
+  struct Tile {
+    ByteGaps::Word* words;
+    L1Point points[kQueries];
+  };
+
+  L1Screen(const Job& job, const Codes& codes, Task& task)
+      : job_(job), codes_(codes), task_(task), encoder_(*job.data, codes, *task.arena) {
+    // Rounding errors have either sign, and mostly cancel.
+    likely_share_ =
+        lesser(0.1f + 3 / __builtin_sqrtf(static_cast<float>(job.queries.columns)), 1.f);
+  }
+
+  size_t block() const { return block_rows(codes_.words * sizeof(ByteGaps::Word)); }
+  void open(size_t, size_t) const {}
+
+  Tile make_tile() const { return {take_tile<ByteGaps>(*task_.arena, codes_.words), {}}; }
+
+  void allocate(Query& query) const {
+    query.allocate(job_, task_, 128 + lesser<size_t>(job_.queries.columns, 896));
+    query.gauge = {job_.data, codes_.frame.scale};
+  }
+
+  void seat(Tile& tile, size_t slot, size_t number, Query&) const {
+    tile.points[slot] = encoder_.encode(job_.queries, number);
+    place_query<ByteGaps>(encoder_.codes(), codes_.words, tile.words + slot,
+                          [](size_t, size_t) { return 0; });
+  }
+
+  NEARKIN_APART void sweep(const Tile& tile, Query* queries, size_t count, size_t begin,
+                           size_t end) const {
+    float limits[kQueries];
+    const auto aim = [&](size_t q) { limits[q] = queries[q].limit + tile.points[q].residual; };
+    for (size_t q = 0; q < kQueries; ++q) limits[q] = -kInfinity;
+    for (size_t q = 0; q < count; ++q) aim(q);
+
+    const size_t words = codes_.words;
+    for (size_t at = begin; at < end; at += kLanes) {
+      Floats gaps[kQueries];
+      unsigned hits = 0;
+      const auto test = [&](size_t q, Ints even, Ints odd) __attribute__((always_inline)) {
+        gaps[q] = to_floats(even | bits_as<Ints>(bits_as<Longs>(odd) << 32));
+        const Floats lower = lower_keys(gaps[q], tile.points[q], at);
+        hits |= unsigned{lane_bits(lower <= limits[q]) != 0} << q;
+      };
+      sum_tile<ByteGaps>(codes_.panels + at * words * sizeof(ByteGaps::Word), tile.words, words,
+                         test);
+      for (; hits != 0; hits &= hits - 1) {
+        const auto q = static_cast<size_t>(__builtin_ctz(hits));
+        list(queries[q], tile.points[q], gaps[q], at, end);
+        aim(q);
+      }
+    }
+  }
+
+ private:
+  // Without the query's residual.
+  NEARKIN_INLINE Floats lower_keys(Floats gaps, const L1Point& point, size_t at) const {
+    return gaps - load<Floats>(codes_.residual + at) +
+           magnitude(load<Floats>(codes_.rest + at) - point.rest);
+  }
+
+  NEARKIN_APART void list(Query& query, const L1Point& point, Floats gaps, size_t at,
+                          size_t end) const {
+    const Floats lower = lower_keys(gaps, point, at) - point.residual;
+    const Floats residuals = load<Floats>(codes_.residual + at) + point.residual;
+    const Floats rests = load<Floats>(codes_.rest + at) + point.rest;
+    const unsigned near = lane_bits(lower <= query.limit) & first_lanes(end - at);
+    query.list.append(near, lower, gaps + rests + residuals * likely_share_,
+                      held_rows(*job_.data, at));
+    query.update();
+  }
+
+  const Job& job_;
+  const Codes& codes_;
+  Task& task_;
+  const L1Encoder encoder_;
+  float likely_share_;
+};
+
+}  // namespace
+}  // namespace nearkin

@@ -1,0 +1,203 @@
+// The L2 screens: dot products of integer codes.
+//
+// Write x' for the point that a row's codes stand for, and r for its residual. A row within R of
+// the query has |q' - x'| <= R + r(q) + r(x). With R taking in r(q), squaring gives the test
+//
+//     (|x'|^2 - r(x)^2) - step(x) * (2 step(q) dot + 2 R r(x) / step(x)) <= R^2 - |q'|^2,
+//
+// in which the first bracket is the row's stored bias, and r(x) / step(x) is replaced by its
+// largest value over all rows. That leaves two multiply-adds a vector.
+//
+// A query far outside the rows has a residual that dwarfs the gaps between them. There the rounding
+// is charged to the dot product instead: |q - x'|^2 >= |q|^2 + |x'|^2 - 2 q'.x' - 2 r(q) |x'|.
+//
+// With a projection, a point is its leading components and the length of the rest, its tail. That
+// map never increases a distance, and the tail is one more column of the dot product.
+#pragma once
+
+#include "encode_l2.hpp"
+#include "scan.hpp"
+
+namespace nearkin {
+namespace {
+
+// Adds the projected screen's second look: the distance to a row's bytes in all columns.
+struct RefiningGauge : DistanceGauge {
+  const Projection* projection;
+  float* point;
+  size_t padded;
+  float blur;  // the rounding of the query's coordinates
+
+  size_t refine(RowId* rows, size_t count, float limit, Work& work) const {
+    if (!projection) return count;
+    constexpr size_t kAhead = 3;
+    const float shrink = 1 - static_cast<float>(padded + 8) * 0x1p-24f;
+    work.refined += count;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; ++i) {
+      if (i + kAhead < count) {
+        prefetch(projection->codes + rows[i + kAhead] * padded, padded);
+        __builtin_prefetch(projection->step + rows[i + kAhead]);
+        __builtin_prefetch(projection->residual + rows[i + kAhead]);
+      }
+      const RowId row = rows[i];
+      const int8_t* const codes = projection->codes + row * padded;
+      const Floats step = splat(-projection->step[row]);
+      Floats squares[kPanelUnit / kLanes] = {};
+      for (size_t c = 0; c < padded; c += kPanelUnit) {
+        NEARKIN_UNROLL
+        for (size_t v = 0; v < kPanelUnit / kLanes; ++v) {
+          const size_t at = c + v * kLanes;
+          const Floats gap = multiply_add(load_floats(codes + at), step, load<Floats>(point + at));
+          squares[v] = multiply_add(gap, gap, squares[v]);
+        }
+      }
+      for (size_t v = 1; v < kPanelUnit / kLanes; ++v) squares[0] += squares[v];
+      rows[kept] = row;
+      kept += __builtin_sqrtf(lane_sum(squares[0])) * shrink <=
+              limit + projection->residual[row] + blur;
+    }
+    return kept;
+  }
+};
+
+template <class Sums, bool kProjected>
+class L2Screen {
+ public:
+  using Query = Search<RefiningGauge, true>;
+  static constexpr size_t kQueries = kTileQueries;
+
+  struct Seat {
+    float step;    // twice the query's
+    float tail;    // likewise
+    float square;  // |q'|^2, or for a far query |q|^2, rounded down
+    float near_residual;
+    float far_residual;  // one of the two is 0
+  };
+  struct Tile {
+    typename Sums::Word* words;
+    Seat seats[kQueries];
+  };
+
+  L2Screen(const Job& job, const Codes& codes, Task& task)
+      : job_(job), codes_(codes), task_(task), encoder_(*job.data, codes, *task.arena) {
+    // A rounding error is nearly at right angles to the line between two points.
+    const size_t columns = kProjected ? codes.projection.components : job.queries.columns;
+    likely_share_ = lesser(2.5f / __builtin_sqrtf(static_cast<float>(columns)), 1.0f);
+  }
+
+  size_t block() const { return block_rows(codes_.words * sizeof(typename Sums::Word)); }
+  void open(size_t, size_t) const {}
+  Tile make_tile() const { return {take_tile<Sums>(*task_.arena, codes_.words), {}}; }
+
+  void allocate(Query& query) const {
+    query.allocate(job_, task_, 128 + lesser<size_t>(job_.queries.columns * 2, 896));
+    query.gauge = {{job_.data, codes_.frame.scale}, nullptr, nullptr, encoder_.padded(), 0};
+    if (!kProjected) return;
+    query.gauge.projection = &codes_.projection;
+    query.gauge.point = take<float>(*task_.arena, encoder_.padded());
+  }
+
+  void seat(Tile& tile, size_t slot, size_t number, Query& query) const {
+    encoder_.load_member(0, job_.queries, number);
+    encoder_.project();
+    const L2Point point = encoder_.encode(0, 0);
+    const bool far = !kProjected && point.true_square > 6 * codes_.usual_square;
+    tile.seats[slot] = {2 * point.step, 2 * point.tail,
+                        (far ? point.true_square : point.coded_square) * (1 - kSquareSlack),
+                        far ? 0 : point.residual, far ? point.residual : 0};
+    const auto* const codes = encoder_.codes();
+    place_query<Sums>(codes, codes_.words, tile.words + slot, [&](size_t first, size_t words) {
+      uint32_t halves[2] = {};
+      for (size_t c = 4 * first; Sums::kRowOffset && c < 4 * (first + words); ++c) {
+        halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * codes[c]);
+      }
+      return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
+    });
+    if (!kProjected) return;
+    __builtin_memcpy(query.gauge.point, encoder_.point(0), encoder_.padded() * sizeof(float));
+    query.gauge.blur =
+        rounded_up(square_root(square_of(encoder_.point(0), encoder_.padded())) * 0x1p-22);
+  }
+
+  NEARKIN_APART void sweep(const Tile& tile, Query* queries, size_t count, size_t begin,
+                           size_t end) const {
+    float margins[kQueries] = {}, floors[kQueries];
+    const auto aim = [&](size_t q) {
+      const Seat& seat = tile.seats[q];
+      // No two stand-in points are 2^62 apart, and an infinite radius would make NaNs.
+      const float radius =
+          lesser((queries[q].limit + seat.near_residual) * (1 + kSquareSlack), 0x1p62f);
+      margins[q] =
+          2 * (radius * codes_.most_residual_steps + seat.far_residual * codes_.most_norm_steps);
+      floors[q] = seat.square - radius * radius;
+    };
+    for (size_t q = 0; q < kQueries; ++q) floors[q] = kInfinity;
+    for (size_t q = 0; q < count; ++q) aim(q);
+
+    const size_t words = codes_.words;
+    const float *const steps = codes_.step, *const biases = codes_.bias, *const tails = codes_.rest;
+    for (size_t at = begin; at < end; at += 2 * kLanes) {
+      Floats dots[kQueries][2];
+      Ints passed[kQueries], any = {};
+      const auto test = [&](size_t q, Ints first, Ints second) __attribute__((always_inline)) {
+        // The test above, with both sides negated.
+        const auto score = [&](Floats dot, size_t row) __attribute__((always_inline)) {
+          Floats rest = -load<Floats>(biases + row);
+          if (kProjected)
+            rest = multiply_add(load<Floats>(tails + row), splat(tile.seats[q].tail), rest);
+          const Floats reach = multiply_add(dot, splat(tile.seats[q].step), splat(margins[q]));
+          return multiply_add(reach, load<Floats>(steps + row), rest);
+        };
+        dots[q][0] = to_floats(first);
+        dots[q][1] = to_floats(second);
+        passed[q] = greater(score(dots[q][0], at), score(dots[q][1], at + kLanes)) >= floors[q];
+        any |= passed[q];
+      };
+      sum_tile<Sums>(codes_.panels + at * words * sizeof(typename Sums::Word), tile.words, words,
+                     test);
+      if (lane_bits(any) == 0) [[likely]]
+        continue;
+      unsigned hits = 0;
+      NEARKIN_UNROLL
+      for (size_t q = 0; q < kQueries; ++q) hits |= unsigned{lane_bits(passed[q]) != 0} << q;
+      for (; hits != 0; hits &= hits - 1) {
+        const auto q = static_cast<size_t>(__builtin_ctz(hits));
+        list(queries[q], tile.seats[q], dots[q], at, end);
+        aim(q);
+      }
+    }
+  }
+
+ private:
+  // Works out each row's own bound, and a guess.
+  NEARKIN_APART void list(Query& query, const Seat& seat, const Floats* dots, size_t at,
+                          size_t end) const {
+    for (size_t v = 0; v < 2 && at < end; ++v, at += kLanes) {
+      const Floats step = load<Floats>(codes_.step + at);
+      const Floats residual = load<Floats>(codes_.residual + at);
+      const Floats squares = load<Floats>(codes_.bias + at) + residual * residual + seat.square;
+      // The guess takes two tails to be at right angles, and the bound to be parallel.
+      const Floats apart = squares - dots[v] * seat.step * step;
+      const Floats far_doubt = step * (2 * seat.far_residual * codes_.most_norm_steps);
+      Floats least = apart - far_doubt;
+      if (kProjected) least -= load<Floats>(codes_.rest + at) * seat.tail;
+      const Floats residuals = residual + seat.near_residual;
+      const Floats lower = square_root(greater(least, Floats{})) * (1 - kSquareSlack) - residuals;
+      const Floats likely = apart + far_doubt * likely_share_ + squares * (2 * kSquareSlack);
+      const Floats guess = square_root(greater(likely, Floats{})) + residuals * likely_share_;
+      const unsigned near = lane_bits(lower <= query.limit) & first_lanes(end - at);
+      query.list.append(near, lower, guess, held_rows(*job_.data, at));
+    }
+    query.update();
+  }
+
+  const Job& job_;
+  const Codes& codes_;
+  Task& task_;
+  const L2Encoder<Sums> encoder_;
+  float likely_share_;
+};
+
+}  // namespace
+}  // namespace nearkin

@@ -1,0 +1,246 @@
+// The vector types, and the few operations that need an instruction set's own intrinsics.
+//
+// Everything under simd/ is compiled once for each level and has internal linkage. It uses no
+// std:: template and no vector constant at namespace scope, either of which could carry one level's
+// instructions into code that runs on a CPU without them.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(NEARKIN_AVX2)
+#include <immintrin.h>
+#elif defined(NEARKIN_NEON)
+#include <arm_neon.h>
+#endif
+
+#define NEARKIN_INLINE inline __attribute__((always_inline))
+#define NEARKIN_APART __attribute__((noinline))
+#define NEARKIN_UNROLL _Pragma("GCC unroll 16")
+
+namespace nearkin {
+namespace {
+
+#if defined(NEARKIN_AVX2)
+constexpr size_t kLanes = 8;
+#else
+constexpr size_t kLanes = 4;
+#endif
+constexpr size_t kDoubleLanes = kLanes / 2;
+constexpr size_t kVectorBytes = 4 * kLanes;
+constexpr float kInfinity = __builtin_inff();
+
+template <class T, size_t Count>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(Count * sizeof(T))));
+};
+template <class T, size_t Count>
+using Vector = typename VectorOf<T, Count>::Type;
+
+using Floats = Vector<float, kLanes>;
+using Ints = Vector<int32_t, kLanes>;
+using Doubles = Vector<double, kDoubleLanes>;
+using Longs = Vector<int64_t, kDoubleLanes>;
+
+template <class V>
+NEARKIN_INLINE V load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+NEARKIN_INLINE void store(void* to, V value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class To, class From>
+NEARKIN_INLINE To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+NEARKIN_INLINE Floats splat(float value) { return value - Floats{}; }
+NEARKIN_INLINE Doubles splat(double value) { return value - Doubles{}; }
+NEARKIN_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
+
+NEARKIN_INLINE Ints lane_numbers() {
+  constexpr int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return load<Ints>(numbers);
+}
+
+template <class V>
+NEARKIN_INLINE V lesser(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <class V>
+NEARKIN_INLINE V greater(V a, V b) {
+  return a > b ? a : b;
+}
+
+NEARKIN_INLINE double magnitude(double value) { return __builtin_fabs(value); }
+NEARKIN_INLINE Floats magnitude(Floats v) { return bits_as<Floats>(bits_as<Ints>(v) & INT32_MAX); }
+NEARKIN_INLINE Doubles magnitude(Doubles v) {
+  return bits_as<Doubles>(bits_as<Longs>(v) & INT64_MAX);
+}
+NEARKIN_INLINE double square_root(double value) { return __builtin_sqrt(value); }
+
+// To the nearest whole number, for magnitudes below 2^22.
+NEARKIN_INLINE Floats nearest_whole(Floats value) { return (value + 0x1.8p23f) - 0x1.8p23f; }
+
+#if defined(NEARKIN_AVX2)
+
+NEARKIN_INLINE Floats lesser(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+NEARKIN_INLINE Floats greater(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+NEARKIN_INLINE Doubles lesser(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
+NEARKIN_INLINE Doubles greater(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
+NEARKIN_INLINE Floats square_root(Floats value) { return _mm256_sqrt_ps(value); }
+NEARKIN_INLINE Doubles square_root(Doubles value) { return _mm256_sqrt_pd(value); }
+
+// Fused or not, as the level has it. Only bounds use it, and they allow for either.
+NEARKIN_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
+
+NEARKIN_INLINE Doubles load_doubles(const float* from) {
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+}
+NEARKIN_INLINE Doubles load_doubles(const uint8_t* from) {
+  return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(load<int32_t>(from))));
+}
+NEARKIN_INLINE Floats load_floats(const int16_t* from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(load<__m128i>(from)));
+}
+NEARKIN_INLINE Floats load_floats(const int8_t* from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(from))));
+}
+
+// One bit for each lane of a comparison.
+NEARKIN_INLINE unsigned lane_bits(Ints mask) {
+  return static_cast<unsigned>(_mm256_movemask_ps(bits_as<__m256>(mask)));
+}
+NEARKIN_INLINE size_t count_lanes(unsigned bits) {
+  return static_cast<size_t>(__builtin_popcount(bits));
+}
+
+// For each set of lanes, their numbers in order, a byte each.
+struct LaneLists {
+  uint64_t of[256] = {};
+  constexpr LaneLists() {
+    for (unsigned bits = 0; bits < 256; ++bits) {
+      for (unsigned lane = 8; lane-- > 0;) {
+        if (bits >> lane & 1) of[bits] = of[bits] << 8 | lane;
+      }
+    }
+  }
+};
+constexpr LaneLists kLaneLists;
+
+// Stores the chosen lanes side by side. It may write a whole vector.
+template <class V>
+NEARKIN_INLINE void store_chosen(void* to, V values, unsigned bits) {
+  const __m256i order = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kLaneLists.of[bits]));
+  store(to, _mm256_permutevar8x32_epi32(bits_as<__m256i>(values), order));
+}
+
+// Moves each lane up by one, with 0 coming in.
+NEARKIN_INLINE Floats shift_lanes(Floats values) {
+  const __m256i all = bits_as<__m256i>(values);
+  return bits_as<Floats>(_mm256_alignr_epi8(all, _mm256_permute2x128_si256(all, all, 0x08), 12));
+}
+
+// Combines all lanes, and leaves the result in each.
+template <class V, class Combine>
+NEARKIN_INLINE V across_lanes(V values, Combine combine) {
+  const __m256i all = bits_as<__m256i>(values);
+  values = combine(values, bits_as<V>(_mm256_permute2x128_si256(all, all, 1)));
+  values = combine(values, bits_as<V>(_mm256_shuffle_epi32(bits_as<__m256i>(values), 0x4e)));
+  return combine(values, bits_as<V>(_mm256_shuffle_epi32(bits_as<__m256i>(values), 0xb1)));
+}
+
+#else
+
+template <class V>
+NEARKIN_INLINE V roots_of_lanes(V values) {
+  for (size_t lane = 0; lane < sizeof values / sizeof values[0]; ++lane) {
+    values[lane] = sizeof values[0] == 4 ? __builtin_sqrtf(static_cast<float>(values[lane]))
+                                         : __builtin_sqrt(values[lane]);
+  }
+  return values;
+}
+NEARKIN_INLINE Floats square_root(Floats value) { return roots_of_lanes(value); }
+NEARKIN_INLINE Doubles square_root(Doubles value) { return roots_of_lanes(value); }
+
+template <class T>
+NEARKIN_INLINE Doubles load_doubles(const T* from) {
+  return Doubles{static_cast<double>(from[0]), static_cast<double>(from[1])};
+}
+template <class T>
+NEARKIN_INLINE Floats load_floats(const T* from) {
+  return to_floats(__builtin_convertvector(load<Vector<T, kLanes> >(from), Ints));
+}
+
+NEARKIN_INLINE size_t count_lanes(unsigned bits) { return 0x4332322132212110 >> 4 * bits & 7; }
+
+template <class V>
+NEARKIN_INLINE void store_chosen(void* to, V values, unsigned bits) {
+  char* next = static_cast<char*>(to);
+  NEARKIN_UNROLL
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    store(next, values[lane]);
+    next += sizeof values[0] * (bits >> lane & 1);
+  }
+}
+
+NEARKIN_INLINE Floats shift_lanes(Floats v) { return Floats{0, v[0], v[1], v[2]}; }
+
+template <class V, class Combine>
+NEARKIN_INLINE V across_lanes(V v, Combine combine) {
+  v = combine(v, V{v[2], v[3], v[0], v[1]});
+  return combine(v, V{v[1], v[0], v[3], v[2]});
+}
+
+#if defined(NEARKIN_NEON)
+NEARKIN_INLINE Floats lesser(Floats a, Floats b) { return vminq_f32(a, b); }
+NEARKIN_INLINE Floats greater(Floats a, Floats b) { return vmaxq_f32(a, b); }
+NEARKIN_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+NEARKIN_INLINE unsigned lane_bits(Ints mask) {
+  return static_cast<unsigned>(vaddvq_s32(mask & Ints{1, 2, 4, 8}));
+}
+#else
+NEARKIN_INLINE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+NEARKIN_INLINE unsigned lane_bits(Ints mask) {
+  const auto either = [](Ints a, Ints b) { return a | b; };
+  return static_cast<unsigned>(across_lanes(mask & Ints{1, 2, 4, 8}, either)[0]);
+}
+#endif
+
+#endif
+
+NEARKIN_INLINE Doubles load_doubles(const double* from) { return load<Doubles>(from); }
+NEARKIN_INLINE Floats load_floats(const float* from) { return load<Floats>(from); }
+
+template <class V>
+NEARKIN_INLINE auto lane_sum(V values) {
+  return across_lanes(values, [](V a, V b) { return a + b; })[0];
+}
+template <class V>
+NEARKIN_INLINE auto lane_least(V values) {
+  return across_lanes(values, [](V a, V b) { return lesser(a, b); })[0];
+}
+template <class V>
+NEARKIN_INLINE auto lane_most(V values) {
+  return across_lanes(values, [](V a, V b) { return greater(a, b); })[0];
+}
+
+// The bits of the lanes that hold items when `left` items remain.
+NEARKIN_INLINE unsigned first_lanes(size_t left) { return (1u << lesser(left, kLanes)) - 1; }
+
+NEARKIN_INLINE void prefetch(const void* from, size_t bytes) {
+  const char* const first = static_cast<const char*>(from);
+  for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
+  __builtin_prefetch(first + bytes - 1);
+}
+
+}  // namespace
+}  // namespace nearkin

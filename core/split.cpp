@@ -1,0 +1,229 @@
+#include "split.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "matrix.hpp"
+
+namespace nearkin {
+namespace {
+
+using Four = float __attribute__((vector_size(16)));
+
+constexpr size_t kMostSamples = 255;
+
+// Lopsided splits could go as deep as there are rows. Past the first depth, midpoints give way to
+// medians; past the second, rows are simply halved as they lie.
+constexpr size_t kDeepestMidpoint = 40;
+constexpr size_t kDeepestChoice = 120;
+
+Four load_four(const float* from) {
+  Four value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+void store_four(float* to, Four value) { std::memcpy(to, &value, sizeof value); }
+
+size_t sample_size(size_t count) {
+  return std::min<size_t>(count, count > 16384 ? kMostSamples : count > 512 ? 47 : 15);
+}
+
+// Visits `samples` records spread over all. Partitioning has scrambled all but the largest sets, so
+// a plain stride serves for the rest.
+template <class Visit>
+void for_samples(Records records, size_t samples, Visit visit) {
+  const size_t stride = records.count / samples;
+  const bool scramble = samples == kMostSamples;
+  for (size_t i = 0; i < samples; ++i) {
+    visit(i, records[scramble ? sample_position(i, samples, records.count) : i * stride]);
+  }
+}
+
+size_t most_varied(Records records, size_t samples) {
+  std::vector<double> sums(records.columns), squares(records.columns);
+  for_samples(records, samples, [&](size_t, const float* record) {
+    for (size_t c = 0; c < records.columns; ++c) {
+      const double offset = double{record[c]} - records[0][c];
+      sums[c] += offset;
+      squares[c] += offset * offset;
+    }
+  });
+  for (size_t c = 0; c < records.columns; ++c) {
+    squares[c] -= sums[c] * sums[c] / static_cast<double>(samples);
+  }
+  return static_cast<size_t>(std::max_element(squares.begin(), squares.end()) - squares.begin());
+}
+
+// The median, or the next float up if that parts the values more evenly. Either way equal values
+// stay on one side, so that ties don't spread a query over both.
+float even_pivot(float* values, size_t count) {
+  float median = values[0];
+  if (count < 16) {  // counting has no branch to mispredict
+    values[count] = std::numeric_limits<float>::infinity();
+    for (size_t i = count; i < 16; ++i) values[i] = values[count];
+    median = -values[count];
+    for (size_t i = 0; i < count; ++i) {
+      uint32_t lower = 0;
+      for (size_t j = 0; j < 16; ++j) lower += values[j] < values[i];
+      const float options[] = {median, values[i]};
+      median = std::max(median, options[lower <= count / 2]);
+    }
+  } else {
+    std::nth_element(values, values + count / 2, values + count);
+    median = values[count / 2];
+  }
+  size_t lower = 0, higher = 0;
+  for (size_t i = 0; i < count; ++i) {
+    lower += values[i] < median;
+    higher += values[i] > median;
+  }
+  return lower >= higher ? median : std::nextafter(median, std::numeric_limits<float>::infinity());
+}
+
+float median_pivot(Records records, size_t samples, size_t axis) {
+  float few[kMostSamples + 1];
+  std::vector<float> many(samples > kMostSamples ? samples : 0);
+  float* const values = many.empty() ? few : many.data();
+  for_samples(records, samples, [&](size_t i, const float* record) { values[i] = record[axis]; });
+  return even_pivot(values, samples);
+}
+
+// kWords is the record's length where that is small, or 0.
+template <size_t kWords>
+void swap_records(float* a, float* b, size_t words) {
+  if constexpr (kWords > 0) {
+    char held[kWords * sizeof(float)];
+    std::memcpy(held, a, sizeof held);
+    std::memmove(a, b, sizeof held);
+    std::memcpy(b, held, sizeof held);
+  } else {
+    const Four a_last = load_four(a + words - 4), b_last = load_four(b + words - 4);
+    for (size_t w = 0; w + 4 < words; w += 4) {
+      const Four held = load_four(a + w);
+      store_four(a + w, load_four(b + w));
+      store_four(b + w, held);
+    }
+    store_four(a + words - 4, b_last);
+    store_four(b + words - 4, a_last);
+  }
+}
+
+// No branch depends on the data: misplaced records are listed a block at a time from each end, and
+// then swapped in pairs.
+template <size_t kWords>
+size_t partition_as(Records records, size_t axis, float pivot) {
+  constexpr size_t kBlock = 128;
+  const size_t words = kWords ? kWords : records.columns + 1;
+  float* const first = records.first;
+  const auto is_below = [&](size_t i) { return first[i * words + axis] < pivot; };
+  const auto swap = [&](size_t a, size_t b) {
+    swap_records<kWords>(first + a * words, first + b * words, words);
+  };
+  uint32_t high_ones[kBlock], low_ones[kBlock];
+  size_t left = 0, right = records.count;  // between them lies what has not been looked at
+  size_t highs = 0, highs_done = 0, lows = 0, lows_done = 0;
+  while (left < right) {
+    const bool need_highs = highs == highs_done, need_lows = lows == lows_done;
+    if (need_highs) {
+      const size_t end = left + std::min(kBlock, (right - left) / (need_lows ? 2 : 1));
+      for (highs = highs_done = 0; left < end; ++left) {
+        high_ones[highs] = static_cast<uint32_t>(left);
+        highs += !is_below(left);
+      }
+    }
+    if (need_lows) {
+      const size_t end = right - std::min(kBlock, right - left);
+      for (lows = lows_done = 0; right > end;) {
+        low_ones[lows] = static_cast<uint32_t>(--right);
+        lows += is_below(right);
+      }
+    }
+    const size_t pairs = std::min(highs - highs_done, lows - lows_done);
+    for (size_t i = 0; i < pairs; ++i) swap(high_ones[highs_done + i], low_ones[lows_done + i]);
+    highs_done += pairs;
+    lows_done += pairs;
+  }
+  // One side may have misplaced records left. They move to the boundary, innermost first.
+  while (highs > highs_done) swap(high_ones[--highs], --left);
+  while (lows > lows_done) swap(low_ones[--lows], left++);
+  return left;
+}
+
+size_t partition(Records records, size_t axis, float pivot) {
+  if (records.columns == 1) return partition_as<2>(records, axis, pivot);
+  if (records.columns == 2) return partition_as<3>(records, axis, pivot);
+  if (records.columns == 3) return partition_as<4>(records, axis, pivot);
+  return partition_as<0>(records, axis, pivot);
+}
+
+}  // namespace
+
+void measure(Records records, size_t samples, float* low, float* high) {
+  const size_t columns = records.columns;
+  if (columns < 4) {
+    for (size_t c = 0; c < columns; ++c) {
+      float least = records[0][c], most = least;
+      for_samples(records, samples, [&](size_t, const float* record) {
+        least = std::min(least, record[c]);
+        most = std::max(most, record[c]);
+      });
+      low[c] = least;
+      high[c] = most;
+    }
+    return;
+  }
+  for (size_t next = 0; next < columns; next += 4) {
+    const size_t c = std::min(next, columns - 4);
+    Four least = load_four(records[0] + c), most = least;
+    for_samples(records, samples, [&](size_t, const float* record) {
+      const Four values = load_four(record + c);
+      least = least < values ? least : values;
+      most = most > values ? most : values;
+    });
+    store_four(low + c, least);
+    store_four(high + c, most);
+  }
+}
+
+Split split_records(Records records, AxisRule axis_rule, PivotRule pivot_rule, size_t depth,
+                    float* scratch) {
+  float *const low = scratch, *const high = scratch + records.columns;
+  const auto widest = [&](size_t samples) {
+    measure(records, samples, low, high);
+    size_t axis = 0;
+    float most = 0;
+    for (size_t c = 0; c < records.columns; ++c) {
+      axis = high[c] - low[c] > most ? c : axis;
+      most = std::max(most, high[c] - low[c]);
+    }
+    return axis;
+  };
+  const auto attempt = [&](size_t axis, bool midpoint, size_t samples) {
+    const float pivot =
+        midpoint ? std::max((low[axis] + high[axis]) / 2, std::nextafter(low[axis], high[axis]))
+                 : median_pivot(records, samples, axis);
+    return Split{static_cast<uint32_t>(axis), pivot, partition(records, axis, pivot)};
+  };
+  const Split halved = {0, std::numeric_limits<float>::infinity(), records.count / 2};
+  if (depth > kDeepestChoice) return halved;
+
+  const size_t samples =
+      pivot_rule == PivotRule::median ? records.count : sample_size(records.count);
+  size_t axis = widest(samples);
+  if (axis_rule == AxisRule::variance) axis = most_varied(records, samples);
+  if (axis_rule == AxisRule::cycle) axis = depth % records.columns;
+  if (low[axis] < high[axis]) {
+    const bool midpoint = pivot_rule == PivotRule::midpoint && depth <= kDeepestMidpoint;
+    const Split split = attempt(axis, midpoint, samples);
+    if (split.below > 0 && split.below < records.count) return split;
+  }
+  // The axis is constant, as far as the sample shows. Any other will do, if there is one.
+  axis = widest(records.count);
+  return low[axis] < high[axis] ? attempt(axis, false, records.count) : halved;
+}
+
+}  // namespace nearkin
