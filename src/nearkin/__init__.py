@@ -1,1 +1,75 @@
-"""Exact, reproducible and fast k-nearest-neighbour learning."""
+"""Exact, reproducible and fast k-nearest-neighbour learning.
+
+Names are imported on first use, so ``import nearkin`` costs next to nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nearkin.base._errors import NotFittedError
+    from nearkin.base._pipeline import Pipeline, make_pipeline
+    from nearkin.estimators import (
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        KNeighborsTransformer,
+        KNNImputer,
+        LocalOutlierFactor,
+        NearestNeighbors,
+        RadiusNeighborsClassifier,
+        RadiusNeighborsRegressor,
+        RadiusNeighborsTransformer,
+        kneighbors_graph,
+        radius_neighbors_graph,
+    )
+    from nearkin.model import Model, load, train
+    from nearkin.search import BallTree, Index, KDTree
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BallTree",
+    "Index",
+    "KDTree",
+    "KNNImputer",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "LocalOutlierFactor",
+    "Model",
+    "NearestNeighbors",
+    "NotFittedError",
+    "Pipeline",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
+    "kneighbors_graph",
+    "load",
+    "make_pipeline",
+    "radius_neighbors_graph",
+    "train",
+]
+
+_PACKAGES = ("distributed", "metrics", "model_selection", "plots", "preprocessing", "textbook")
+
+# The other public names are in nearkin.estimators.
+_HOMES = {
+    "NotFittedError": "base._errors",
+    **dict.fromkeys(("Pipeline", "make_pipeline"), "base._pipeline"),
+    **dict.fromkeys(("Model", "load", "train"), "model"),
+    **dict.fromkeys(("BallTree", "Index", "KDTree"), "search"),
+}
+
+if not TYPE_CHECKING:  # A type checker would take any name for valid.
+
+    def __getattr__(name: str) -> Any:
+        if name in _PACKAGES:
+            return importlib.import_module(f"nearkin.{name}")
+        if name not in __all__:
+            raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+        home = importlib.import_module(f"nearkin.{_HOMES.get(name, 'estimators')}")
+        return globals().setdefault(name, getattr(home, name))
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES, "__version__"]

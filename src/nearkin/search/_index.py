@@ -1,0 +1,364 @@
+"""`Index`: the public face of search. It checks arguments and hands them to its segments."""
+
+import functools
+import itertools
+import os
+import threading
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nearkin.base._validation import as_rows, bad_parameter, check_choice, check_count
+from nearkin.search._machine import check_n_jobs, require_memory
+from nearkin.search._metrics import fit_metric
+from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_for_own
+from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Settings
+from nearkin.search._segments import Segments
+from nearkin.search._state import read_state, write_state
+
+MAX_ROWS = 2**32 - 2
+
+
+class Index:
+    """Exact nearest-neighbour search over rows of numbers.
+
+    Neighbours are ranked by (distance, id). The algorithm, its options and the threads change only
+    the speed: never an id, nor a bit of a distance.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_rows, n_columns)
+        Finite numbers. float64, float32 and uint8 keep their type, and others become float64.
+        Row i gets the id i.
+    metric : str, default "minkowski"
+    p : float, default 2
+        Minkowski's power: any number above 0, or infinity.
+    algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default "auto"
+        "auto" chooses from the rows and the queries, and builds only what they repay.
+    n_jobs : int, optional
+        Threads. None means the cores that the process may use, capped by ``OMP_NUM_THREADS``;
+        -1 means all of them, -2 all but one.
+    metric_params : dict, optional
+        Such as ``{"w": column_weights}``.
+    leaf_size : int, optional
+        About how many rows a tree's leaf holds. None chooses by the number of columns.
+    split : {"spread", "variance", "cycle"}, default "spread"
+        A tree splits the column of widest spread, of largest variance, or each in turn.
+    pivot : {"sample", "median", "midpoint"}, default "sample"
+        It splits at a sample's median, the exact median, or the middle of a sample's range.
+    copy : bool, default True
+        With False a C-contiguous X of a kept type is borrowed, and must not be changed.
+
+    Examples
+    --------
+    >>> index = Index([[0, 0], [3, 4], [6, 8]])
+    >>> index.query([[3, 3]], k=2)
+    (array([[1.        , 4.24264069]]), array([[1, 0]]))
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        metric: Any = "minkowski",
+        p: float = 2,
+        algorithm: str = "auto",
+        n_jobs: int | None = None,
+        *,
+        metric_params: dict[str, Any] | None = None,
+        leaf_size: int | None = None,
+        split: str = "spread",
+        pivot: str = "sample",
+        copy: bool = True,
+    ) -> None:
+        check_choice("algorithm", algorithm, ("auto", "kd_tree", "ball_tree", "brute"))
+        check_choice("split", split, ("spread", "variance", "cycle"))
+        check_choice("pivot", pivot, ("sample", "median", "midpoint"))
+        check_n_jobs(n_jobs)
+        if leaf_size is not None:
+            leaf_size = check_count("leaf_size", leaf_size)
+        if metric_params is not None and not isinstance(metric_params, dict):
+            raise bad_parameter("metric_params", metric_params, "a dict or None")
+        X = as_rows(X, "X", check_finite=False)
+        _check_size(X.shape[0])
+
+        self._name, self._p = metric, p
+        self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
+        self._settings = Settings(algorithm, leaf_size, split, pivot, n_jobs)
+        self._changing = threading.Lock()
+        rows = self._metric.check(X, "X", copy, n_jobs)
+        self._n_columns: int = rows.shape[1]
+        make_searcher = functools.partial(self._metric.searcher, settings=self._settings)
+        empty = Segments(make_searcher, rows[:0].copy())
+        self._segments = empty.restored(rows, 0, rows.shape[0])
+
+    def query(
+        self,
+        Q: Any = None,
+        k: int = 5,
+        *,
+        include_self: bool = False,
+        mask: ArrayLike | None = None,
+        n_jobs: int | None = None,
+    ) -> Nearest:
+        """Find each query's k nearest rows.
+
+        Parameters
+        ----------
+        Q : array-like of shape (n_queries, n_columns), optional
+            None asks for every row's neighbours, in the order of `ids`, with itself left out.
+        k : int, default 5
+        include_self : bool, default False
+            With ``Q=None``, makes each row its own first neighbour, at distance 0.
+        mask : array-like of bool, optional
+            One entry for each id given out so far. Only rows where it is true are searched.
+        n_jobs : int, optional
+            Overrides the index's for this call.
+
+        Returns
+        -------
+        distances : ndarray of float64, shape (n_queries, k)
+        indices : ndarray of int64, shape (n_queries, k)
+            The neighbours' ids, nearest first. Of equally distant rows the lowest id comes first.
+        """
+        segments = self._segments
+        if type(k) is not int or k < 1:
+            k = check_count("k", k)
+        queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
+        searched = k + (own is not None and not include_self)
+        if searched > (available := segments.count_allowed(allowed)):
+            raise ValueError(_too_few_rows(k, available, searched > k, mask is not None))
+        require_memory(
+            16 * searched * queries.shape[0],
+            "The results",
+            "Ask for fewer neighbours, or for fewer queries at a time.",
+        )
+        found = segments.nearest(queries, searched, allowed, n_jobs)
+        if own is None:
+            return found
+        return (nearest_with_own_first if include_self else nearest_without_own)(*found, own)
+
+    def query_radius(
+        self,
+        Q: Any,
+        r: ArrayLike,
+        *,
+        count_only: bool = False,
+        sort_results: bool = True,
+        include_self: bool = False,
+        mask: ArrayLike | None = None,
+        n_jobs: int | None = None,
+    ) -> Any:
+        """Find the rows whose distance from each query is at most r.
+
+        Parameters
+        ----------
+        Q, include_self, mask, n_jobs
+            As in `query`.
+        r : float or array-like of shape (n_queries,)
+        count_only : bool, default False
+            Return just the number of neighbours of each query.
+        sort_results : bool, default True
+            Order each query's neighbours as `query` does, or else by id.
+
+        Returns
+        -------
+        distances, indices : ndarrays of objects, shape (n_queries,)
+            Each holds one array a query. With ``count_only``, one array of int64 instead.
+        """
+        if count_only and Q is not None:
+            segments = self._segments
+            queries, _, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
+            return segments.count(queries, _check_radii(r, queries.shape[0]), allowed, n_jobs)
+        distances, ids, offsets = self.query_radius_flat(
+            Q,
+            r,
+            sort_results=sort_results and not count_only,
+            include_self=include_self,
+            mask=mask,
+            n_jobs=n_jobs,
+        )
+        if count_only:
+            return np.diff(offsets)
+        return split_ragged(distances, offsets), split_ragged(ids, offsets)
+
+    def query_radius_flat(
+        self,
+        Q: Any,
+        r: ArrayLike,
+        *,
+        sort_results: bool = True,
+        include_self: bool = False,
+        mask: ArrayLike | None = None,
+        n_jobs: int | None = None,
+    ) -> Ragged:
+        """Do as `query_radius`, without making two small arrays for every query.
+
+        Returns
+        -------
+        distances, indices, offsets : ndarrays
+            Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
+        """
+        segments = self._segments
+        queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
+        radii = _check_radii(r, queries.shape[0])
+        found = segments.within(queries, radii, bool(sort_results), allowed, n_jobs)
+        return found if own is None else within_for_own(found, own, include_self)
+
+    def add(self, rows: Any) -> Ids:
+        """Add a copy of the rows, and return their ids. An id is never given out twice."""
+        rows = self._check_rows(rows, "rows", True, self._settings.n_jobs)
+        with self._changing:
+            before = self._segments
+            _check_size(before.size + rows.shape[0])
+            self._segments = before.added(rows)
+        return np.arange(before.next_id, before.next_id + rows.shape[0])
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Remove the rows with these ids. The other rows keep theirs."""
+        array = np.asarray(ids)
+        if array.size and array.dtype.kind not in "iu":
+            raise TypeError(f"ids must be whole numbers, but their type is {array.dtype}.")
+        with self._changing:
+            self._segments = self._segments.removed(np.unique(array).astype(np.int64))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows, their ids and the settings to one file, which `load` reads."""
+        write_state(path, self.__getstate__())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read an index that `save` wrote. No code from the file is run."""
+        index = cls.__new__(cls)
+        read_state(path, index.__setstate__)
+        return index
+
+    @property
+    def rows(self) -> Any:
+        """The rows, read-only, in the order of `ids`."""
+        rows = self._segments.living()[0].view()
+        rows.flags.writeable = False
+        return rows
+
+    @property
+    def ids(self) -> Ids:
+        """The rows' ids, ascending."""
+        return self._segments.living()[1].copy()
+
+    @property
+    def n_columns(self) -> int:
+        return self._n_columns
+
+    @property
+    def metric(self) -> Any:
+        return self._name
+
+    @property
+    def p(self) -> float:
+        return self._p
+
+    @property
+    def metric_params(self) -> dict[str, Any]:
+        """The metric's parameters, with any that were fitted from the rows."""
+        return dict(self._metric.params)
+
+    @property
+    def algorithm(self) -> str:
+        return self._settings.algorithm
+
+    def __len__(self) -> int:
+        return self._segments.size
+
+    def __repr__(self) -> str:
+        shape = f"{len(self)} rows x {self.n_columns} columns"
+        return (
+            f"<Index of {shape}, metric={self.metric!r}, p={self.p}, algorithm={self.algorithm!r}>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        segments = self._segments
+        rows, ids = segments.living()
+        return {
+            "rows": rows,
+            "ids": None if segments.size == segments.next_id else ids,
+            "next_id": segments.next_id,
+            "metric": self.metric,
+            "p": self.p,
+            "metric_params": self.metric_params,
+            **self._settings._asdict(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        options = dict(state)
+        rows, ids, next_id = options.pop("rows"), options.pop("ids"), options.pop("next_id")
+        if ids is None:
+            Index.__init__(self, rows, copy=False, **options)
+            return
+        Index.__init__(self, rows[:0], **options)
+        rows = self._metric.check(rows, "X", False, self._settings.n_jobs)
+        self._segments = self._segments.restored(rows, ids, next_id)
+
+    def _check_rows(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
+        rows = self._metric.check(X, name, copy, n_jobs)
+        if rows.shape[1] != self._n_columns:
+            raise ValueError(
+                f"{name} has {rows.shape[1]} columns, but the index has {self._n_columns}."
+            )
+        return rows
+
+    def _check(
+        self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
+    ) -> tuple[Rows, Ids | None, Mask, int | None]:
+        """Return the queries, their ids if they are the index's own rows, the mask and n_jobs."""
+        if n_jobs is None:
+            n_jobs = self._settings.n_jobs
+        else:
+            check_n_jobs(n_jobs)
+        if mask is not None:
+            mask = _check_mask(mask, segments.next_id)
+        if Q is None:
+            return *segments.living(), mask, n_jobs
+        if include_self:
+            raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
+        return self._check_rows(Q, "Q", False, n_jobs), None, mask, n_jobs
+
+
+def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:
+    """Return an array of arrays: the stretches of ``values`` between the offsets."""
+    pieces = (values[begin:end] for begin, end in itertools.pairwise(offsets.tolist()))
+    return np.fromiter(pieces, object, len(offsets) - 1)
+
+
+def _check_size(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Use nearkin.distributed.")
+
+
+def _too_few_rows(k: int, available: int, without_own: bool, masked: bool) -> str:
+    rows = f"the mask allows {available} rows" if masked else f"the index has {available} rows"
+    own = ", and a row is left out of its own neighbours" if without_own else ""
+    return f"k is {k}, but {rows}{own}. Ask for fewer neighbours."
+
+
+def _check_radii(r: Any, n_queries: int) -> Doubles:
+    radii = np.asarray(r)
+    if radii.dtype.kind not in "iuf":
+        raise bad_parameter("r", r, "a number, or one for each query")
+    if radii.shape not in ((), (1,), (n_queries,)):
+        raise ValueError(
+            f"r has shape {radii.shape}. Give one radius, or {n_queries}: one a query."
+        )
+    if not (fine := radii >= 0).all():
+        where = f" for query {fine.argmin()}" if radii.size > 1 else ""
+        raise ValueError(f"r is {radii.flat[fine.argmin()]}{where}. A radius is at least 0.")
+    return np.full(n_queries, radii, np.float64)
+
+
+def _check_mask(mask: Any, n_ids: int) -> NDArray[np.bool_]:
+    array = np.array(mask)  # A copy, since the count of allowed rows must hold during the search.
+    if array.dtype != bool or array.shape != (n_ids,):
+        raise ValueError(
+            f"mask must hold one boolean for each of the {n_ids} ids given out so far, but it has "
+            f"type {array.dtype} and shape {array.shape}."
+        )
+    return array

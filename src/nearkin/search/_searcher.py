@@ -1,0 +1,74 @@
+"""The two interfaces behind an index: a metric, and the searcher that it makes for some rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin import _core
+from nearkin.base._validation import as_rows, refuse_nonfinite
+from nearkin.search._machine import require_memory, thread_count
+
+Rows: TypeAlias = NDArray[Any]
+Doubles: TypeAlias = NDArray[np.float64]
+Ids: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_] | None
+Nearest: TypeAlias = tuple[Doubles, Ids]
+# All queries' distances and rows end to end, and where each query's begin.
+Ragged: TypeAlias = tuple[Doubles, Ids, Ids]
+
+
+class Settings(NamedTuple):
+    """The user's choices that bear on speed alone."""
+
+    algorithm: str = "auto"
+    leaf_size: int | None = None
+    split: str = "spread"
+    pivot: str = "sample"
+    n_jobs: int | None = None
+
+
+class Searcher(Protocol):
+    """Searches fixed rows, which it names by position. All arguments have been checked.
+
+    A mask has one entry a row, and allows at least k of them.
+    """
+
+    def nearest(self, queries: Rows, k: int, mask: Mask, n_jobs: int | None) -> Nearest:
+        """Return new C-contiguous arrays, each line ordered by (distance, row)."""
+
+    def within(
+        self, queries: Rows, radii: Doubles, by_rank: bool, mask: Mask, n_jobs: int | None
+    ) -> Ragged:
+        """Return the rows within each radius, by (distance, row) or else by row."""
+
+    def count(self, queries: Rows, radii: Doubles, mask: Mask, n_jobs: int | None) -> Ids:
+        """Return how many rows lie within each radius."""
+
+
+class Metric(ABC):
+    """A distance with its parameters checked, fitted and frozen."""
+
+    params: dict[str, Any]  # With the metric's name and p, these make the same metric again.
+
+    def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
+        """Return rows or queries in the form that this metric's searchers take."""
+        return finite_rows(as_rows(X, name, check_finite=False), name, copy, n_jobs)
+
+    @abstractmethod
+    def searcher(self, rows: Rows, settings: Settings) -> Searcher:
+        """Return a searcher of at least one row, which it borrows."""
+
+
+def finite_rows(rows: Rows, name: str, copy: bool, n_jobs: int | None) -> Rows:
+    """Return the rows C-contiguous and aligned. Checking and copying are one parallel pass."""
+    flags = rows.flags
+    if not (flags.c_contiguous and flags.aligned):
+        rows, copy = rows.copy(order="C"), False
+    if copy:
+        require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
+    copied = np.empty(rows.shape, rows.dtype) if copy else None
+    if not _core.check_finite(rows, copied, thread_count(n_jobs, rows.nbytes / 8)):
+        refuse_nonfinite(rows, name)
+    return rows if copied is None else copied

@@ -1,0 +1,174 @@
+"""An index's rows, as a few immutable segments whose answers merge exactly.
+
+Added rows make a new segment, which joins its older neighbours when it grows near their size. So a
+row is rebuilt into an engine a logarithmic number of times, and there are few segments to search.
+Removed rows are masked until they are half of their segment. A change makes a new `Segments` and
+leaves the old one whole for any query that is still using it.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Searcher
+
+# A segment joins the one before it unless that is this many times larger.
+_GROWTH = 4
+
+
+class Segment(NamedTuple):
+    rows: Rows
+    first: int  # the id of row 0
+    listed_ids: Ids | None  # ascending; None if they just count up
+    alive: Mask
+    size: int  # of the living rows
+    searcher: Searcher
+
+    def ids_at(self, positions: Ids) -> Ids:
+        if self.listed_ids is not None:
+            return self.listed_ids[positions]
+        return positions + self.first if self.first else positions
+
+    def living(self) -> tuple[Rows, Ids]:
+        if self.alive is None:
+            return self.rows, self.ids_at(np.arange(self.size))
+        return self.rows[self.alive], self.ids_at(np.flatnonzero(self.alive))
+
+    def allowed(self, mask: Mask) -> tuple[Mask, int]:
+        """Turn a mask of ids into one of this segment's living rows, and count them."""
+        if mask is None:
+            return self.alive, self.size
+        if self.listed_ids is None:
+            own = mask[self.first : self.first + self.rows.shape[0]]
+        else:
+            own = mask[self.listed_ids]
+        own = own if self.alive is None else own & self.alive
+        return own, int(np.count_nonzero(own))
+
+
+class Segments:
+    def __init__(
+        self,
+        make_searcher: Callable[[Rows], Searcher],
+        no_rows: Rows,
+        parts: tuple[Segment, ...] = (),
+        next_id: int = 0,
+    ) -> None:
+        self._make_searcher = make_searcher
+        self._no_rows = no_rows
+        self._parts = parts
+        self.next_id = next_id
+        self.size = sum(part.size for part in parts)
+
+    def _segment(self, rows: Rows, ids: Ids | int) -> Segment:
+        """Make a segment from its rows, and their ids or the first of a run."""
+        size = rows.shape[0]
+        first = ids if isinstance(ids, int) else int(ids[0])
+        listed = None if isinstance(ids, int) or ids[-1] - first == size - 1 else ids
+        return Segment(rows, first, listed, None, size, self._make_searcher(rows))
+
+    def _with(self, parts: list[Segment], next_id: int) -> "Segments":
+        return Segments(self._make_searcher, self._no_rows, tuple(parts), next_id)
+
+    def restored(self, rows: Rows, ids: Ids | int, next_id: int) -> "Segments":
+        return self._with([self._segment(rows, ids)] if rows.shape[0] else [], next_id)
+
+    def added(self, rows: Rows) -> "Segments":
+        parts, next_id = list(self._parts), self.next_id + rows.shape[0]
+        if next_id == self.next_id:
+            return self
+        pieces, size = [(rows, np.arange(self.next_id, next_id))], rows.shape[0]
+        while parts and parts[-1].size < _GROWTH * size:
+            size += parts[-1].size
+            pieces.insert(0, parts.pop().living())
+        return self._with([*parts, self._segment(*_joined(pieces))], next_id)
+
+    def removed(self, ids: Ids) -> "Segments":
+        """Return the segments without these ids, which are distinct and ascending."""
+        parts, missing = [], np.ones(len(ids), bool)
+        for part in self._parts:
+            n_rows = part.rows.shape[0]
+            if part.listed_ids is None:
+                positions = np.clip(ids - part.first, 0, n_rows - 1)
+            else:
+                positions = np.minimum(np.searchsorted(part.listed_ids, ids), n_rows - 1)
+            held = part.ids_at(positions) == ids
+            if part.alive is not None:
+                held &= part.alive[positions]
+            missing &= ~held
+            if held.any():
+                alive = np.ones(n_rows, bool) if part.alive is None else part.alive.copy()
+                alive[positions[held]] = False
+                part = part._replace(alive=alive, size=part.size - int(held.sum()))
+            if part.size:
+                parts.append(part if 2 * part.size > n_rows else self._segment(*part.living()))
+        if missing.any():
+            raise ValueError(
+                f"The index has no row with id {ids[missing][0]}: it was never added, or has been "
+                "removed. Nothing was removed."
+            )
+        return self._with(parts, self.next_id)
+
+    def living(self) -> tuple[Rows, Ids]:
+        """Return all the rows and their ids, ascending. One whole segment is not copied."""
+        pieces = [part.living() for part in self._parts]
+        return _joined(pieces or [(self._no_rows, np.empty(0, np.int64))])
+
+    def count_allowed(self, mask: Mask) -> int:
+        return self.size if mask is None else sum(size for _, _, size in self._open_to(mask))
+
+    def _open_to(self, mask: Mask) -> Iterator[tuple[Segment, Mask, int]]:
+        for part in self._parts:
+            own, size = part.allowed(mask)
+            if size:
+                yield part, own, size
+
+    def nearest(self, queries: Rows, k: int, mask: Mask, n_jobs: int | None) -> Nearest:
+        found = []
+        for part, own, size in self._open_to(mask):
+            distances, positions = part.searcher.nearest(queries, min(k, size), own, n_jobs)
+            found.append((distances, part.ids_at(positions)))
+        if len(found) == 1:
+            return found[0]
+        # Later segments have higher ids, so a stable sort by distance is the one order.
+        distances, ids = (np.hstack(arrays) for arrays in zip(*found, strict=True))
+        order = np.argsort(distances, axis=1, kind="stable")[:, :k]
+        return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
+
+    def within(
+        self, queries: Rows, radii: Doubles, by_rank: bool, mask: Mask, n_jobs: int | None
+    ) -> Ragged:
+        found = []
+        for part, own, _ in self._open_to(mask):
+            distances, positions, offsets = part.searcher.within(
+                queries, radii, by_rank, own, n_jobs
+            )
+            found.append((distances, part.ids_at(positions), offsets))
+        if len(found) == 1:
+            return found[0]
+        if not found:
+            return np.empty(0), np.empty(0, np.int64), np.zeros(len(radii) + 1, np.int64)
+        distances, ids = (np.concatenate([one[i] for one in found]) for i in (0, 1))
+        owners = np.concatenate([owners_of(one[2]) for one in found])
+        order = np.lexsort((distances, owners) if by_rank else (owners,))
+        return distances[order], ids[order], np.sum([one[2] for one in found], axis=0)
+
+    def count(self, queries: Rows, radii: Doubles, mask: Mask, n_jobs: int | None) -> Ids:
+        counts = np.zeros(len(radii), np.int64)
+        for part, own, _ in self._open_to(mask):
+            counts += part.searcher.count(queries, radii, own, n_jobs)
+        return counts
+
+
+def owners_of(offsets: Ids) -> Ids:
+    """Return, for each entry of a ragged result, the query that it belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def _joined(pieces: list[tuple[Rows, Ids]]) -> tuple[Rows, Ids]:
+    """Stack rows and ids. Mixed types widen to the widest, which changes no value."""
+    if len(pieces) == 1:
+        return pieces[0]
+    rows, ids = zip(*pieces, strict=True)
+    return np.concatenate(rows), np.concatenate(ids)

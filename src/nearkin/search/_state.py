@@ -1,0 +1,50 @@
+"""An index's state in a file: arrays as members of the archive, the rest in its manifest."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_PARAMETER = "metric_params."
+
+
+def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
+    from nearkin.base._archive import write_archive
+
+    manifest = dict(state)
+    del manifest["n_jobs"]  # It belongs to a machine, not to the data.
+    arrays = {name: manifest.pop(name) for name in ("rows", "ids")}
+    arrays |= {
+        _PARAMETER + name: np.asarray(value)
+        for name, value in manifest.pop("metric_params").items()
+    }
+    p = manifest["p"]
+    manifest["p"] = (
+        p if p is None else "inf" if p == math.inf else float(p)
+    )  # JSON has no infinity.
+    write_archive(path, "index", manifest, {k: v for k, v in arrays.items() if v is not None})
+
+
+def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]], None]) -> None:
+    """Call ``restore`` with the file's state, and name the file if that makes no index."""
+    from nearkin.base._archive import read_archive
+
+    state, arrays = read_archive(path, "index")
+    try:
+        rows, ids = arrays.pop("rows"), arrays.pop("ids", None)
+        if ids is not None:
+            _check_ids(ids, rows.shape[0], state["next_id"])
+        params = {name.removeprefix(_PARAMETER): value[()] for name, value in arrays.items()}
+        p = math.inf if state["p"] == "inf" else state["p"]
+        restore({**state, "rows": rows, "ids": ids, "p": p, "metric_params": params})
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise ValueError(f"{path} doesn't hold a valid index: {error}") from None
+
+
+def _check_ids(ids: Any, n_rows: int, next_id: int) -> None:
+    if ids.dtype != np.int64 or ids.shape != (n_rows,) or not isinstance(next_id, int):
+        raise ValueError("it needs one whole id for each row.")
+    if (np.diff(ids, prepend=-1, append=next_id) <= 0).any():
+        raise ValueError("its ids don't ascend from 0 to below the next id.")

@@ -1,0 +1,150 @@
+"""One seeded driver holds every engine, metric, type, SIMD level and thread count to the plain scan.
+
+Each seed draws one case. NEARKIN_SEEDS=begin:end runs other seeds than the usual ones.
+"""
+
+import math
+import os
+
+import numpy as np
+import pytest
+
+from nearkin import _core
+from nearkin.search._engines import Formula, build_engine, direct_engine, screens_for
+from nearkin.search._searcher import Settings
+
+SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:330").split(":")))
+
+# Sizes lie one below, at and above the vectors, tiles, panels, runs and batches.
+ROWS = (1, 2, 7, 8, 9, 15, 16, 17, 33, 127, 128, 129, 255, 256, 257, 700, 1500, 4097)
+COLUMNS = (1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 64, 127, 128, 129, 257)
+QUERIES = (1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 49, 241, 600)
+KS = (1, 2, 5, 10, 15, 16, 17, 31, 32, 33, 100, 300)
+POWERS = (2, 2, 2, 2, 1, 1, 1, math.inf, 3, 1.5, 0.5, 4, 2.7, 0.3, 12, 13, 100, 0.05)
+
+
+def low_rank(rng, n, d):
+    return rng.normal(size=(n, 3)) @ rng.normal(size=(3, d)) + 1e-3 * rng.normal(size=(n, d))
+
+
+def clustered(rng, n, d):
+    centres = rng.normal(size=(3, d)) * 10.0 ** rng.integers(0, 12)
+    return centres[rng.integers(3, size=n)] + rng.normal(size=(n, d))
+
+
+def with_sentinels(rng, n, d):
+    huge = rng.choice([-1.7e308, 1.7e308, 1e30, 1e155])
+    return np.where(rng.random((n, d)) < 0.02 / d, huge, rng.normal(size=(n, d)))
+
+
+SHAPES = {
+    "smooth": lambda rng, n, d: rng.normal(size=(n, d)),
+    "tied": lambda rng, n, d: np.round(rng.normal(size=(n, d)), 1),
+    "binary": lambda rng, n, d: (rng.random((n, d)) < rng.choice([0.05, 0.5])).astype(float),
+    "duplicated": lambda rng, n, d: rng.normal(size=(n // 40 + 1, d))[rng.integers(n // 40 + 1, size=n)],
+    "heavy-tailed": lambda rng, n, d: rng.standard_cauchy((n, d)) ** rng.choice([1, 3]),
+    "badly scaled": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-9, 10, d),
+    "extreme": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.choice([-320, -300, -160, 150, 300]),
+    "every scale": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-300, 300, (n, 1)),
+    "offset": lambda rng, n, d: 1.7e9 + rng.normal(size=(n, d)) * rng.choice([1e-6, 1]),
+    "low-rank": low_rank,
+    "clustered": clustered,
+    "sentinels": with_sentinels,
+}  # fmt: skip
+
+
+def draw_rows(rng, shape):
+    while True:
+        n, d, m = (int(rng.choice(sizes)) for sizes in (ROWS, COLUMNS, QUERIES))
+        if n * d * m < 3e6:
+            break
+    points = SHAPES[shape](rng, n + m, d)
+    rows, queries = points[:n], points[n:]
+    dtype = rng.choice(["float64", "float64", "float32", "uint8"])
+    if dtype != "float64" and np.abs(points).max() < 1e30:
+        if dtype == "uint8":
+            rows, queries = np.clip(rows * 40 + 100, 0, 255), np.clip(queries * 40 + 100, 0, 255)
+        rows = rows.astype(dtype)
+        queries = queries.astype(rng.choice([dtype, "float64"]))
+    queries[::3] = rows[rng.integers(n, size=len(queries[::3]))]
+    if queries.dtype == np.float64 and np.abs(queries).max() < 1e290:
+        queries[4::5] *= rng.choice([3, 100, 1e9])
+    return rows, queries
+
+
+def draw_formula(rng, d):
+    family = rng.choice(["minkowski", "cosine", "sqeuclidean"], p=[0.8, 0.14, 0.06])
+    weights = None
+    if family != "cosine" and rng.random() < 0.25:
+        weights = rng.random(d) * (rng.random(d) < 0.8) * 10.0 ** rng.choice([0, 0, -90, 90], d)
+    return Formula(str(family), float(rng.choice(POWERS)) if family == "minkowski" else 2, weights)
+
+
+def plain_scan(rows, queries, formula):
+    ids = np.tile(np.arange(len(rows)), (len(queries), 1))
+    distances = np.empty(ids.shape)
+    _core.plain_distances(rows, queries, ids, *formula, distances)
+    return distances
+
+
+def engines(rng, rows, formula):
+    d = rows.shape[1]
+    yield "direct", direct_engine(rows, formula)
+    trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
+    for kind in (*trees, *screens_for(formula, d)):
+        basis = None
+        if kind == "projected":
+            if d < 16:
+                continue
+            axes = np.linalg.svd(np.vstack([np.sign(rows[:40]), np.eye(d) / 99]), False)[2].T
+            basis = np.ascontiguousarray(axes[:, : 16 * rng.integers(1, d // 16 + 1)], np.float32)
+        settings = Settings(
+            leaf_size=rng.choice([None, 1, 5, 200]),
+            split=rng.choice(["spread", "variance", "cycle"]),
+            pivot=rng.choice(["sample", "median", "midpoint"]),
+        )
+        yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)), basis)
+
+
+def assert_same_bits(found, expected, kind):
+    assert found.tobytes() == expected.tobytes(), kind
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    rows, queries = draw_rows(rng, list(SHAPES)[seed % len(SHAPES)])
+    formula = draw_formula(rng, rows.shape[1])
+    mask = None
+    if rng.random() < 0.25:
+        mask = rng.random(len(rows)) < rng.choice([0.05, 0.7])
+        mask[rng.integers(len(rows))] = True
+    allowed = np.arange(len(rows)) if mask is None else np.flatnonzero(mask)
+    k = min(int(rng.choice(KS)), len(allowed))
+
+    all_distances = plain_scan(rows, queries, formula)[:, allowed]
+    order = np.argsort(all_distances, axis=1, kind="stable")
+    ranked, ranked_ids = np.take_along_axis(all_distances, order, 1), allowed[order]
+    radii = ranked[:, k - 1].copy()  # Exactly on a row, where a bound is most likely to be wrong.
+    by_rank = bool(rng.integers(2))
+    listed, listed_ids = (ranked, ranked_ids) if by_rank else (all_distances, allowed + 0 * order)
+    inside = listed <= radii[:, None]
+
+    for level in _core.SIMD_LEVELS:
+        monkeypatch.setenv("NEARKIN_SIMD", level)
+        for kind, engine in engines(rng, rows, formula):
+            threads = int(rng.choice([1, 2, 5]))
+            distances, ids = np.full((len(queries), k), -1.0), np.full((len(queries), k), -1)
+            engine.nearest(queries, distances, ids, mask, threads, None)
+            assert_same_bits(ids, ranked_ids[:, :k], kind)
+            assert_same_bits(distances, ranked[:, :k], kind)
+
+            counts, offsets = np.empty(len(queries), np.int64), np.empty(len(queries) + 1, np.int64)
+            engine.count(queries, radii, counts, mask, threads, None)
+            assert_same_bits(counts, inside.sum(axis=1), kind)
+            distances, ids, _ = engine.within(
+                queries, radii, offsets, by_rank, mask, threads, 2**40
+            )
+            assert_same_bits(np.diff(offsets), counts, kind)
+            assert_same_bits(ids, listed_ids[inside], kind)
+            assert_same_bits(distances, listed[inside], kind)
