@@ -73,7 +73,10 @@ def test_results_are_scikit_learns(parameters):
     queries = np.nan_to_num(with_gaps([0.3] * 5, 20, seed=1), nan=marker)
     ours, theirs = KNNImputer(**parameters).fit(X), impute.KNNImputer(**parameters).fit(X)
     np.testing.assert_allclose(ours.transform(queries), theirs.transform(queries), rtol=1e-9)
-    assert ours.get_feature_names_out().tolist() == theirs.get_feature_names_out().tolist()
+    names = theirs.get_feature_names_out().tolist()
+    if "keep_empty_features" in parameters:
+        names.insert(2, "x2")  # scikit-learn keeps the column but omits its name.
+    assert ours.get_feature_names_out().tolist() == names
 
 
 @pytest.mark.parametrize("copy", [True, False])
