@@ -133,7 +133,7 @@ def plot_decision_regions(
         aspect="auto",
         interpolation="nearest",
     )
-    legend(ax, *_scatter(ax, X, points, y, classes))
+    legend(ax, *_scatter(ax, X, points, y, classes), loc="upper right", framealpha=1)
     return ax
 
 
