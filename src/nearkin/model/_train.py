@@ -1,7 +1,7 @@
 """From a table to a model whose score comes from rows that tuning never saw."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from nearkin.model._target import TASKS
 from nearkin.model._trials import Trials
 from nearkin.model._tuning import WEIGHTS, Pins, tune
 from nearkin.model._voter import Rows, Voter
+from nearkin.model_selection._evaluation import _with_progress
 from nearkin.tables import ReadOptions, Table, read_table
 from nearkin.tables._text import quoted
 
@@ -216,17 +217,10 @@ def _validate(
     if plan.folds:  # After a hold-out, more rows wouldn't change the settings.
         steps = [*steps, (np.arange(len(rows)), None)]
     tested = []
-    for training, test in _tracked(steps) if progress else steps:
+    for training, test in _with_progress(steps, len(steps), progress):
         part = rows.take(training)
         choice, importance = tune(Trials(part, groups[training], scorer), pins, seed)
         if test is not None:
             voter = Voter(part, choice.settings)
             tested.append((rows.y[test], voter.answer(*voter.search(rows.values[test]))))
     return Outcome(plan, scorer, tested, choice, importance, pins.select)
-
-
-def _tracked(steps: Sequence[Any]) -> Iterable[Any]:
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(steps, "Tuning", console=Console(stderr=True), transient=True)

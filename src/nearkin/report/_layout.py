@@ -48,6 +48,10 @@ def score(value: float, name: str) -> str:
     return number(value) if is_error else f"{value:z.3f}"
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
 def score_name(name: str) -> str:
     return _SCORE_NAMES[name]
 
@@ -178,8 +182,8 @@ def explanation(result: Result, most: int = 15) -> list[Block]:
     target, predicted = result["target"], result["prediction"]
     if "probabilities" in result:
         ranked = sorted(result["probabilities"].items(), key=lambda pair: -pair[1])
-        votes = ", ".join(f"{label} {share:.0%}" for label, share in ranked[:5] if share)
-        predicted = f"{predicted} (votes: {votes})"
+        votes = ", ".join(f"{share:.0%} for {label}" for label, share in ranked[:5] if share)
+        predicted = f"{predicted} ({votes})"
     else:
         predicted = number(predicted)
     blocks: list[Block] = [f"Row {result['row']}: {target} is predicted to be {predicted}"]

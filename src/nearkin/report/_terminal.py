@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len
 
-from nearkin.report._layout import Block, Grid
+from nearkin.report._layout import Block, Grid, shortened
 from nearkin.tables._text import printable
 
 _GAP = "  "
-_LONGEST_CELL = 80
+_LONGEST_CELL = 100
 
 
 def as_text(blocks: list[Block]) -> str:
@@ -43,10 +43,7 @@ def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
 
 
 def _padded(cells: tuple[str, ...], align: str) -> list[str]:
-    texts = [
-        printable(cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 3] + "...")
-        for cell in cells
-    ]
+    texts = [printable(shortened(cell, _LONGEST_CELL)) for cell in cells]
     width = max(map(cell_len, texts))
     pads = (" " * (width - cell_len(text)) for text in texts)
     return [

@@ -1,0 +1,85 @@
+"""`nearkin train` as a whole process: beside a bare grid search, and on a million rows.
+
+    python -m benchmarks.training [Bank_Personal_Loan_Modelling.xlsx]
+
+Without the workbook, only the million rows are run.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.timing import best_of
+
+GRID = {"n_neighbors": range(1, 17, 2), "p": [1, 2], "weights": ["uniform", "distance"]}
+
+
+def nearkin(*arguments):
+    """Run the command; return its output, its seconds and its peak memory in GB."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "nearkin", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {command}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return output, time.perf_counter() - start, usage.ru_maxrss * unit / 1e9
+
+
+def bank(path):
+    target = "Personal Loan"
+    table = pd.read_excel(path, sheet_name=1, engine="calamine")
+    X, y = table.drop(columns=["ID", target]).to_numpy(float), table[target].to_numpy()
+    grid = {f"kneighborsclassifier__{name}": values for name, values in GRID.items()}
+    search = GridSearchCV(make_pipeline(StandardScaler(), KNeighborsClassifier()), grid, n_jobs=-1)
+    theirs = best_of(lambda: search.fit(X, y))
+    for name, flag, bar in (("no selection", "--no-select", "1x"), ("selection", "--select", "")):
+        ours = min(nearkin("train", path, "--target", target, flag)[1] for _ in range(3))
+        print(
+            f"| bank workbook, {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x | {bar} |"
+        )
+
+
+def million(folder):
+    """An id, 15 numbers (one with gaps), 3 categories, and a class that five of them decide."""
+    table, model = folder / "million.csv", folder / "million.kin"
+    numbers = ", ".join(f"round(random() * 100, 3) x{j}" for j in range(14))
+    kinds = ", ".join(f"'kind' || floor(random() * {n})::int c{n}" for n in (2, 5, 12))
+    duckdb.sql("set threads = 1; select setseed(0)").fetchall()
+    duckdb.sql(
+        f"""select *, if(x0 * x1 / 50 + x2 - x3 + 30 * (c2 = 'kind0')::int + 20 * random() > 70,
+                         'yes', 'no') y
+            from (select range id, {numbers}, if(random() < 0.1, null, round(random(), 3)) x14,
+                         {kinds} from range(1000000))"""
+    ).write_csv(str(table))
+    output, seconds, memory = nearkin("train", table, "-o", model, "--json")
+    summary = json.loads(output)
+    result = f"{memory:.2f} GB; accuracy {summary['score']:.3f}, baseline {summary['baseline']:.3f}"
+    print(
+        f"| {summary['rows']:,} x {summary['columns']} CSV | {seconds:.0f} | | {result} | minutes, 2 GB |"
+    )
+
+
+def main():
+    print("| Table | nearkin train (s) | GridSearchCV, 32 settings, all cores (s) | Result | Bar |")
+    print("|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        million(Path(folder))
+    for path in sys.argv[1:]:
+        bank(path)
+
+
+if __name__ == "__main__":
+    main()
