@@ -86,6 +86,18 @@ def test_a_wrong_sheet_is_explained(workbook, sheet, message):
         read_table(workbook, ReadOptions(sheet=sheet))
 
 
+def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["kind", "size"], [None, "x", "y"], ["a", 1.234, "1,5"], [None, 2.345, "2,5"]:
+        book.active.append([None, *row])
+    for cells in "B1:B2", "C1:D1", "B3:B4":
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "book.xlsx")
+    table = read_table(tmp_path / "book.xlsx")
+    assert (table.names, table.row(1)[0]) == (["kind", "x", "y"], "a")
+    assert [column.numbers().values[0] for column in table.columns[1:]] == [1.234, 1.5]
+
+
 ARFF = """% A comment
 @RELATION test
 @attribute 'body mass' NUMERIC

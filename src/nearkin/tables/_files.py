@@ -110,8 +110,8 @@ def _encoding(path: Path, name: str) -> str:
     with _open_bytes(path, name) as file:
         while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
             pass
-        if b"\0" not in sample:  # End between characters, as UTF-16 does after any even count.
-            sample += file.readline(MAX_LINE)
+        if not sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            sample += file.readline(MAX_LINE)  # So as not to end within a character.
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
     if not matches:
         raise ValueError(

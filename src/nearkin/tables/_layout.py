@@ -82,7 +82,8 @@ class _Body:
             return set(filled(cells)) == {"-"}  # Units, for columns that have none.
         if self.width == 1 or not words:
             return False
-        return len(set(words)) > 1 or words == present or all(c[0] in "([" for c in present)
+        several = len(set(words)) > 1 or len(words) > 2
+        return several or words == present or all(cell[0] in "([" for cell in present)
 
 
 def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
@@ -190,24 +191,29 @@ def _header_score(top: list[str], below: list[list[str]], body: _Body) -> float:
         if is_gap(cell) or (numbered and is_value(cell)):
             continue
         column = Counter(cells[position] for cells in below if position < len(cells))
-        if cell in column or (position in body.values and is_value(cell)):
+        if _is_year(cell) and not any(map(_is_year, column)):
+            score += 0.5
+        elif cell in column or (position in body.values and is_value(cell)):
             score -= 1
         elif position in body.values:
             score += 2
         elif 0 < len(column) <= column.total() / 2:  # Categories, none of which is this one.
-            score += 1
+            score += 0.9  # A rare category is likelier than a number as a name.
     return score
 
 
+def _is_year(cell: str) -> bool:
+    return re.fullmatch(r"(19|20)\d\d", cell) is not None
+
+
 def _is_numbering(cells: list[str]) -> bool:
-    """Whether a row's numbers run as column labels do: 0 1 2, years, or many wavelengths."""
+    """Whether a row's numbers run as column labels do: 0 1 2, or many years or wavelengths."""
     numbers = [next(iter(found.values())) for found in map(readings, cells) if found]
     steps = {b - a for a, b in pairwise(numbers)}
     if not steps or min(steps) <= 0 <= max(steps):
         return False
-    years = all(1900 <= number <= 2100 and number % 1 == 0 for number in numbers)
     counting = steps == {1} and numbers[0] in (0, 1) and len(numbers) > 2
-    return years or counting or len(numbers) >= 10
+    return counting or len(numbers) >= 10
 
 
 def _aligned_names(names: list[str], body: _Body) -> list[str]:

@@ -15,14 +15,13 @@ from nearkin.tables._text import quoted
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 20_000
 _FOOTER_ROWS = 20
-# Blank, or a rule such as the one under a Markdown header.
 _CONTENT = re.compile(r"[^\s,;\0]")
-_RULE = re.compile(r"[-=+:|\s]*[-=]{3}[-=+:|\s]*")
+_RULE = re.compile(r"[-=+:|\s]*[-=]{3}[-=+:|\s]*")  # As under a Markdown header.
 _TOTAL = re.compile(
-    r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\W*"
-    r"|(итого|合计|总计|合計)\W*",
+    r"(grand |overall )?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|总计|合計)\W*",
     re.IGNORECASE,
 )
+_AVERAGE = re.compile(r"(average|mean)\W*", re.IGNORECASE)
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Rows:
     rows: Iterator[Row]
     notes: list[str]
     unit: str = "line"
-    delimiter: str | None = None
+    delimiter: str | None = None  # "" for runs of space, and None for a workbook.
 
 
 def row_batches(source: Rows, options: ReadOptions) -> Iterator[Table]:
@@ -111,6 +110,8 @@ def _shown(first: Row, count: int, unit: str) -> str:
 
 def _decimal(rows: list[list[str]], delimiter: str | None) -> str | None:
     """Return the file's decimal mark, or None if the file leaves it open."""
+    if delimiter is None:  # A workbook's numbers are typed, and spelt here with a point.
+        return "."
     cells = [cell for row in rows for cell in row if "." in cell or "," in cell]
     if mark := decimal_mark(cells[:: len(cells) // 2000 + 1]):
         return mark
@@ -173,13 +174,15 @@ class _Cleaner:
     def _is_footer(self, rows: list[Row], position: int) -> bool:
         cells = [cell.strip() for cell in rows[position][1]]
         words = [i for i, cell in enumerate(cells) if is_word(cell)]
-        if len(words) != 1:
+        if len({cells[i] for i in words}) != 1:
             return False
         column, word = words[0], cells[words[0]]
         if any(other[column].strip() == word for _, other in rows[:position]):
             return False  # A category that happens to be called "Total", or to stand alone.
         if any(map(is_value, cells)):
-            return _TOTAL.fullmatch(word) is not None
+            # "Average" may be a grade, unless the row differs from the first in another way too.
+            unlike = list(map(is_word, cells)) != [is_word(cell.strip()) for cell in rows[0][1]]
+            return bool(_TOTAL.fullmatch(word) or (unlike and _AVERAGE.fullmatch(word)))
         first = next(i for i, cell in enumerate(rows[0][1]) if cell.strip())
         return len(filled(cells)) == 1 and column == first and self._is_remark(word)
 

@@ -1,12 +1,14 @@
 """Excel and OpenDocument workbooks, through python-calamine."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from nearkin.tables._column import cell_text
+from nearkin.tables._layout import Row
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._rows import Rows, row_batches
 from nearkin.tables._table import Table
@@ -42,8 +44,25 @@ def workbook_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Ta
     notes = [f"Read sheet {quoted(sheet.name)} of {name}."]
     if others := [title for title in visible if title != sheet.name]:
         notes.append(f"It holds the most data; --sheet chooses another: {listed(others)}.")
-    rows = ((n, list(map(cell_text, row))) for n, row in enumerate(sheet.iter_rows(), 1))
-    yield from row_batches(Rows(name, rows, notes, unit="row"), options)
+    yield from row_batches(Rows(name, _rows(sheet), notes, unit="row"), options)
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    """Yield the rows as text. A cell merged over several rows is stored once, and means each."""
+    merged = defaultdict(list)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        if sheet.start[1] <= column <= sheet.end[1]:
+            for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
+                merged[row].append(column - sheet.start[1])
+    above: list[str] = []
+    for row, values in enumerate(sheet.iter_rows()):
+        cells = list(map(cell_text, values))
+        if any(cells):  # Under a merged title, the row stays blank.
+            for column in merged.get(row, ()):
+                cells[column] = above[column]
+        yield row + 1, cells
+        if any(cells) or not above:
+            above = cells
 
 
 def _check_size(path: Path, name: str) -> None:
