@@ -1,0 +1,250 @@
+"""The k-neighbour estimators over shards. They inherit their arguments, checks and voting."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, NoReturn, Self
+
+import dask
+import numpy as np
+from distributed import get_client
+
+from nearkin import estimators
+from nearkin.base._validation import Array, check_same_length
+from nearkin.distributed._partitions import is_lazy, partitioned, parts, rows_from
+from nearkin.distributed._search import Request, ShardedIndex
+from nearkin.distributed._shard import Found
+from nearkin.estimators._labels import Labels, encode_outputs, join
+from nearkin.estimators._predictor import KPredictor
+from nearkin.estimators._queries import KQueries
+from nearkin.metrics import accuracy_score, r2_score
+
+
+@property  # type: ignore[misc]
+def _not_offered(self: Any) -> NoReturn:
+    raise AttributeError("nearkin.distributed has no radius search, graphs or partial_fit.")
+
+
+class _Sharded(KQueries):
+    """An estimator whose index is spread over the workers."""
+
+    kneighbors_graph = _not_offered
+
+    def _fit_shards(
+        self, client: Any, X: Any, rows: Any, y: Any, encode: Callable[[Any], Array] | None
+    ) -> None:
+        if self.metric == "precomputed":
+            raise ValueError("metric='precomputed' has no rows to spread over a cluster.")
+        parameters = {
+            name: getattr(self, name) for name in ("algorithm", "leaf_size", "metric", "p")
+        }
+        parameters |= {"n_jobs": self.n_jobs or 1, "metric_params": self._shared_params(rows)}
+        # One row of zeros has the parameters checked here, before the cluster does any work.
+        origin = estimators.NearestNeighbors(**parameters).fit(np.zeros((1, rows.shape[1])))
+        self._record_columns(X, rows.shape)
+        self._shards = ShardedIndex(client, rows, y, parameters, encode, origin._index)
+        self.n_samples_fit_ = int(rows.shape[0])
+        self.effective_metric_ = origin.effective_metric_
+        self.effective_metric_params_ = origin.effective_metric_params_
+
+    def _shared_params(self, rows: Any) -> dict[str, Any] | None:
+        """Return the metric's parameters, fitting from all rows any that each shard would fit."""
+        return self.metric_params
+
+    def _ask(self, X: Any, k: int, request: Request) -> list[Any]:
+        if is_lazy(X):
+            self._check_columns(X, (0, partitioned(X, count=False).shape[1]))
+        else:
+            X = self._as_queries(X)
+        self._check_k(k, leaves_self_out=X is None)
+        return self._shards.search(X, k, self.n_jobs or 1, request)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find each query's nearest training rows, ordered by distance and then by row.
+
+        Rows are numbered from 0 through the partitions in order, whatever a frame's index says.
+        Results are lazy Dask arrays if X is a Dask collection or None, and NumPy arrays otherwise.
+        """
+        self._require_fitted()
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        self._check_k(k)
+        empty = np.empty((0, k)), np.empty((0, k), np.int64)
+        distances, indices = self._ask(X, k, Request(_distances_and_ids, empty))
+        return (distances, indices) if return_distance else indices
+
+
+class NearestNeighbors(_Sharded, estimators.NearestNeighbors):
+    """`nearkin.NearestNeighbors` over a Dask cluster, for the k nearest rows.
+
+    It takes the same arguments, except that ``n_jobs`` counts the threads of each task and
+    defaults to 1, since a worker runs as many tasks as it has threads.
+    """
+
+    radius_neighbors = radius_neighbors_graph = _not_offered
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Index each partition of a Dask array or data frame on the current client's workers."""
+        self._check_parameters()
+        self._fit_shards(_client(), X, partitioned(X), None, None)
+        return self
+
+
+class _ShardedPredictor(_Sharded, KPredictor):
+    """A predictor whose targets stay with their shards, and come back with the neighbours."""
+
+    partial_fit = _not_offered
+    _score: Callable[..., Any]
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Index each partition of X, with its targets, on the current client's workers.
+
+        Parameters
+        ----------
+        X : Dask array or data frame of shape (rows, columns)
+        y : Dask collection or array of shape (rows,) or (rows, outputs)
+            In the same order as X. It may be partitioned differently.
+        """
+        self._check_parameters()
+        client = _client()
+        if y is None:
+            self._read_targets(y)
+        rows, targets = partitioned(X), partitioned(y, "y")
+        check_same_length(X=rows, y=targets)
+        if not rows.shape[0]:
+            self._record_columns(X, rows.shape)
+        if targets.chunks[0] != rows.chunks[0]:
+            targets = targets.rechunk({0: rows.chunks[0]})
+        outputs, two_dimensional = self._survey(targets)
+        encode = partial(self._voter()._encode, outputs)
+        self._fit_shards(client, X, rows, targets, encode)
+        self._keep(outputs, two_dimensional)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy or R². Only the predictions and y come to the client."""
+        y, predicted, sample_weight = dask.compute(y, self.predict(X), sample_weight)
+        return float(self._score(y, predicted, sample_weight=sample_weight))
+
+    def _voter(self) -> Self:
+        """Return a copy that can be sent to workers."""
+        voter = copy.copy(self)
+        vars(voter).pop("_shards", None)
+        return voter
+
+    def _vote(self, X: Any, empty: Sequence[Array], method: str, **options: Any) -> list[Any]:
+        finish = partial(_voted, self._voter(), method, options)
+        return self._ask(X, self._n_searched(X is None), Request(finish, empty))
+
+    def _no_predictions(self, dtype: Any) -> Array:
+        return np.empty((0, len(self._outputs)) if self.outputs_2d_ else 0, dtype)
+
+    def predict(self, X: Any) -> Any:
+        raise NotImplementedError
+
+    def _survey(self, targets: Any) -> tuple[list[Any], bool]:
+        """Return each output with no rows in it, and whether predictions have two dimensions."""
+        raise NotImplementedError
+
+    def _encode(self, outputs: list[Any], y: Any) -> Array:
+        """Return one partition's targets as numbers, in shape (rows, outputs)."""
+        raise NotImplementedError
+
+    def _decode(self, output: Any, numbers: Array) -> Any:
+        """Return an output that has these encoded targets as its rows."""
+        raise NotImplementedError
+
+
+class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
+    """`nearkin.KNeighborsClassifier` over a Dask cluster, with the same arguments and answers.
+
+    Queries in a Dask collection give lazy Dask arrays. ``n_jobs`` is as for `NearestNeighbors`.
+    """
+
+    _score = staticmethod(accuracy_score)
+
+    def predict(self, X: Any) -> Any:
+        """Return each query's class."""
+        self._require_fitted()
+        dtype = np.result_type(*(labels.classes for labels in self._outputs))
+        return self._vote(X, [self._no_predictions(dtype)], "_predict_from")[0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
+        self._require_fitted()
+        empty = [np.empty((0, len(labels.classes))) for labels in self._outputs]
+        return self._per_output(self._vote(X, empty, "_proba_from"))
+
+    def _survey(self, targets: Any) -> tuple[list[Labels], bool]:
+        count = dask.delayed(partial(_count_classes, self._voter()))
+        counts = dask.compute(*(count(block, start) for block, start in parts(targets)))
+        outputs = [reduce(join, output) for output in zip(*counts, strict=True)]
+        self._class_weights(outputs)
+        return outputs, len(outputs) > 1
+
+    def _encode(self, outputs: list[Labels], y: Any) -> Array:
+        own = encode_outputs(self._as_targets(y), None)
+        pairs = zip(outputs, own, strict=True)
+        return np.stack([a.classes.searchsorted(b.classes)[b.codes] for a, b in pairs], axis=1)
+
+    def _decode(self, output: Labels, numbers: Array) -> Labels:
+        return output._replace(codes=numbers.astype(np.intp))
+
+
+class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
+    """`nearkin.KNeighborsRegressor` over a Dask cluster, with the same arguments and answers.
+
+    Queries in a Dask collection give lazy Dask arrays. ``n_jobs`` is as for `NearestNeighbors`.
+    """
+
+    _score = staticmethod(r2_score)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Return each query's weighted mean and, with `return_std`, the deviation about it."""
+        self._require_fitted()
+        empty = [self._no_predictions(np.float64)] * (1 + return_std)
+        results = self._vote(X, empty, "_predict_from", return_std=return_std)
+        return tuple(results) if return_std else results[0]
+
+    def _survey(self, targets: Any) -> tuple[list[Array], bool]:
+        return [np.empty(0)] * (targets.shape[1] if targets.ndim == 2 else 1), targets.ndim == 2
+
+    def _encode(self, outputs: list[Array], y: Any) -> Array:
+        return self._as_targets(y).reshape(len(y), -1).copy()
+
+    def _decode(self, output: Array, numbers: Array) -> Array:
+        return numbers
+
+
+def _client() -> Any:
+    try:
+        return get_client()
+    except ValueError:
+        raise ValueError(
+            "nearkin.distributed needs a Dask client: create a distributed.Client before fit."
+        ) from None
+
+
+def _distances_and_ids(found: Found) -> tuple[Array, Array]:
+    return found.distances, found.ids
+
+
+def _count_classes(voter: KNeighborsClassifier, y: Any, start: int) -> list[Labels]:
+    with rows_from(start):
+        outputs = encode_outputs(voter._as_targets(y), None)
+    return [labels._replace(codes=np.empty(0, np.intp)) for labels in outputs]
+
+
+def _voted(
+    voter: _ShardedPredictor, method: str, options: dict[str, Any], found: Found
+) -> Sequence[Array]:
+    """Vote as one machine would if the neighbours found were its only training rows."""
+    voter = copy.copy(voter)
+    voter._outputs = [
+        voter._decode(output, found.targets[..., i].ravel())
+        for i, output in enumerate(voter._outputs)
+    ]
+    positions = np.arange(found.ids.size).reshape(found.ids.shape)
+    result = getattr(voter, method)(found.distances, positions, **options)
+    return [result] if isinstance(result, np.ndarray) else result

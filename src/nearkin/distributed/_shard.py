@@ -1,0 +1,111 @@
+"""What runs on the workers: searching one shard, and merging what shards found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from nearkin.base._validation import Array, is_sparse
+from nearkin.distributed._partitions import rows_from
+from nearkin.estimators import NearestNeighbors
+from nearkin.search import Index
+
+# Fills the places that a small shard can't. It ranks after any real row, even at infinity.
+_NOBODY = np.iinfo(np.int64).max
+
+
+@dataclass
+class Found:
+    """The k nearest rows so far, for some of a block's queries."""
+
+    queries: Array  # Their ascending positions in the block.
+    distances: Array  # (queries, k)
+    ids: Array  # (queries, k): row numbers in the whole training set.
+    targets: Array  # (queries, k, outputs): values or class codes.
+
+    @classmethod
+    def nothing(cls, queries: Array, k: int, n_outputs: int) -> "Found":
+        shape = (len(queries), k)
+        targets = np.zeros((*shape, n_outputs))
+        return cls(queries, np.full(shape, np.inf), np.full(shape, _NOBODY), targets)
+
+    def picked(self, columns: Array) -> "Found":
+        """Return the given places of each query's list."""
+        places = np.arange(len(columns))[:, None], columns
+        return Found(self.queries, self.distances[places], self.ids[places], self.targets[places])
+
+    def __sizeof__(self) -> int:
+        return self.distances.nbytes + self.ids.nbytes + self.targets.nbytes
+
+
+@dataclass
+class Shard:
+    """One partition of the training rows, indexed."""
+
+    index: Index
+    start: int  # The number of its first row in the whole training set.
+    targets: Array  # (rows, outputs)
+
+    @classmethod
+    def build(
+        cls,
+        rows: Any,
+        y: Any,
+        start: int,
+        parameters: dict[str, Any],
+        encode: Callable[[Any], Array] | None,
+    ) -> "Shard":
+        with rows_from(start):
+            index = NearestNeighbors(**parameters).fit(rows)._index
+            return cls(index, start, encode(y) if encode else np.empty((len(index), 0)))
+
+    def box(self) -> Array | None:
+        """Return each column's least and greatest value, in shape (2, columns)."""
+        rows = self.index.rows
+        return None if is_sparse(rows) else np.array([rows.min(0), rows.max(0)], np.float64)
+
+    def own_rows(self, first: int, last: int) -> Any:
+        return self.index.rows[first:last]
+
+    def search(self, block: Any, k: int, n_jobs: int, wanted: Array | None = None) -> Found:
+        """Search for a block's queries, or only for those that are `wanted`."""
+        queries = np.arange(block.shape[0]) if wanted is None else np.flatnonzero(wanted)
+        found = Found.nothing(queries, k, self.targets.shape[1])
+        if len(queries):
+            k = min(k, len(self.index))
+            chosen = block if len(queries) == block.shape[0] else block[queries]
+            found.distances[:, :k], rows = self.index.query(chosen, k, n_jobs=n_jobs)
+            found.ids[:, :k] = rows + self.start
+            found.targets[:, :k] = self.targets[rows]
+        return found
+
+    def __sizeof__(self) -> int:
+        """Tell Dask the weight of a shard, so that it spreads them and spills them in time."""
+        rows = self.index.rows
+        held: int = 2 * rows.data.nbytes if is_sparse(rows) else rows.nbytes + 3 * rows.size
+        return held + 24 * len(self.index) + self.targets.nbytes
+
+
+def merge(*answers: Found) -> Found:
+    """Keep each query's k best of several shards' answers, ranked by distance and then by row."""
+    return reduce(_merge_two, answers)
+
+
+def _merge_two(a: Found, b: Found) -> Found:
+    if not len(a.queries) or not len(b.queries):
+        return a if len(a.queries) else b
+    _, k, n_outputs = a.targets.shape
+    both = Found.nothing(np.union1d(a.queries, b.queries), 2 * k, n_outputs)
+    for found, half in (a, slice(k)), (b, slice(k, None)):
+        places = both.queries.searchsorted(found.queries), half
+        both.distances[places], both.ids[places] = found.distances, found.ids
+        both.targets[places] = found.targets
+    return both.picked(np.lexsort((both.ids, both.distances))[:, :k])
+
+
+def without_self(found: Found, start: int) -> Found:
+    """Drop each query's own row; or the last, where enough copies of it rank before it."""
+    is_self = found.ids == (start + found.queries)[:, None]
+    return found.picked(np.argsort(is_self, axis=1, kind="stable")[:, :-1])
