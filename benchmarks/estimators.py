@@ -30,7 +30,7 @@ def imputer():
 
 def outlier_factor():
     X = standardized("Shuttle")
-    theirs = best_of(lambda: neighbors.LocalOutlierFactor(n_jobs=-1).fit_predict(X))
+    theirs = best_of(lambda: neighbors.LocalOutlierFactor(n_jobs=-1).fit_predict(X), repeats=1)
     return theirs, best_of(lambda: estimators.LocalOutlierFactor().fit_predict(X))
 
 

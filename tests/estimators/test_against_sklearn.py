@@ -17,7 +17,6 @@ TARGETS = {
 METRICS = [
     *({"p": p} for p in (1, 2, 3, 1.5, np.inf)),
     {"p": 3, "metric_params": {"w": np.array([1, 0.5, 2, 3])}},
-    {"p": None, "metric_params": {"p": 4}},
     *({"metric": name} for name in ("euclidean", "l1", "cityblock", "chebyshev", "cosine")),
     *({"metric": name} for name in ("sqeuclidean", "correlation", "canberra", "braycurtis")),
     {"metric": "nan_euclidean"},
@@ -71,6 +70,14 @@ def compare_all(parameters, rows, queries):
 @pytest.mark.parametrize("parameters", METRICS, ids=lambda p: str(p.get("metric", p.get("p")))[:14])
 def test_every_estimator_under_each_metric(parameters):
     compare_all(parameters, X, QUERIES)
+
+
+def test_p_among_the_metrics_parameters_overrides_the_argument():
+    with pytest.warns(SyntaxWarning, match="p is found in metric_params"):
+        pair = compare(
+            "NearestNeighbors", {"metric_params": {"p": 4}}, [X], ("kneighbors", QUERIES)
+        )
+    assert pair[0].effective_metric_params_ == pair[1].effective_metric_params_
 
 
 def test_every_estimator_on_the_sphere():

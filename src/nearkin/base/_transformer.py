@@ -57,8 +57,8 @@ class Transformer(Estimator):
             return result
         if is_sparse(result):
             raise ValueError(
-                f"{library.capitalize()} output does not support sparse data, which "
-                f"{type(self).__name__} returns. Use set_output(transform='default')."
+                f"{library.capitalize()} output does not support sparse data. "
+                f"{type(self).__name__} returns it, so use set_output(transform='default')."
             )
         names = self.get_feature_names_out().tolist()
         if library == "polars":
