@@ -8,9 +8,13 @@ from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import check_estimator
 
-from nearkin.base._errors import NotFittedError
-from nearkin.base._pipeline import Pipeline, make_pipeline
-from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
+from nearkin import (
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    NotFittedError,
+    Pipeline,
+    make_pipeline,
+)
 from nearkin.preprocessing import MinMaxScaler, SimpleImputer, StandardScaler
 
 X = np.random.default_rng(0).normal(size=(20, 3)) * [1, 10, 100]

@@ -56,6 +56,13 @@ def test_zero_division_stands_in_for_undefined_classes(name, average, zero_divis
     agree(name, [0, 0, 1], [0, 2, 2], **options)
 
 
+@pytest.mark.parametrize("average", ["micro", "macro", "weighted", None])
+def test_rows_may_have_several_labels(average):
+    truth, predicted = np.random.default_rng(0).random((2, 30, 3)) < 0.5
+    for name in PER_CLASS:
+        agree(name, truth, predicted * 1, average=average, sample_weight=np.arange(30))
+
+
 def test_an_undefined_score_warns_and_names_the_class():
     with pytest.warns(metrics.UndefinedMetricWarning, match=r"precision of \['bad'\].*y_pred"):
         assert metrics.precision_score(["good", "bad"], ["good", "good"], pos_label="bad") == 0
@@ -104,6 +111,7 @@ def test_the_report_matches_scikit_learn(labels):
         ("f1_score", [0, 1, 2], [0, 1, 2], {}, "needs two classes"),
         ("f1_score", ["a", "b"], ["a", "b"], {}, r"Choose one of \['a', 'b'\]"),
         ("f1_score", [0, 1], [0, 1], {"average": "mean"}, "'average' parameter"),
+        ("f1_score", [[0, 2]], [[0, 2]], {"average": "macro"}, "column of 0 and 1"),
         ("confusion_matrix", [0, 1], [0, 1], {"labels": [7]}, "None of labels"),
         ("confusion_matrix", [0, 1], [0, 1], {"labels": [1, 1]}, "twice"),
         ("classification_report", [0, 1], [0, 1], {"target_names": ["a"]}, "1 names"),

@@ -9,9 +9,7 @@ from sklearn import linear_model, neighbors, pipeline, preprocessing
 from sklearn import model_selection as reference
 from sklearn.utils.estimator_checks import check_estimator
 
-from nearkin import metrics
-from nearkin.base._pipeline import make_pipeline
-from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
+from nearkin import KNeighborsClassifier, KNeighborsRegressor, make_pipeline, metrics
 from nearkin.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -82,11 +80,11 @@ def test_cross_val_score_matches_scikit_learn_for_any_cv(cv):
 
 
 def test_any_estimator_can_be_tuned_and_given_fit_arguments():
-    weights, grid = RNG.random(60), {"C": [0.01, 1]}
-    ours = GridSearchCV(linear_model.LogisticRegression(), grid, scoring="roc_auc", cv=3)
+    weights, grid = RNG.random(60), {"alpha": [1, 1000]}
+    ours = GridSearchCV(linear_model.RidgeClassifier(), grid, scoring="roc_auc", cv=3)
     ours.fit(X, Y > 0, sample_weight=weights)
-    for position, C in enumerate(grid["C"]):
-        estimator = linear_model.LogisticRegression(C=C)
+    for position, alpha in enumerate(grid["alpha"]):
+        estimator = linear_model.RidgeClassifier(alpha)
         options = {"scoring": "roc_auc", "cv": 3, "params": {"sample_weight": weights}}
         expected = reference.cross_val_score(estimator, X, Y > 0, **options).mean()
         assert ours.cv_results_["mean_test_score"][position] == pytest.approx(expected)
@@ -94,7 +92,7 @@ def test_any_estimator_can_be_tuned_and_given_fit_arguments():
 
 def test_the_last_step_can_be_swapped():
     grid = [
-        {"kneighborsclassifier": [linear_model.LogisticRegression()]},
+        {"kneighborsclassifier": [linear_model.RidgeClassifier()]},
         {"kneighborsclassifier__n_neighbors": [1, 30]},
     ]
     ours = GridSearchCV(scaled_knn(), grid, cv=3).fit(X, Y).cv_results_
@@ -149,7 +147,8 @@ def test_refit_can_be_left_out_or_decided_by_a_function():
     assert search.fit(X, Y).best_estimator_.n_neighbors == 2
     search.set_params(refit=False).fit(X, Y)
     assert "n_neighbors" in search.best_params_
-    assert not hasattr(search, "predict")
+    with pytest.raises(AttributeError, match="refit=False"):
+        search.predict(X)
     assert not hasattr(search, "best_estimator_")
 
 

@@ -8,12 +8,10 @@ import pytest
 import sklearn.metrics
 import sklearn.model_selection
 import sklearn.pipeline
-from nearkin.search import Index
 from numpy.testing import assert_array_equal
 
+from nearkin import Index, KNeighborsClassifier, KNeighborsRegressor, Pipeline
 from nearkin.base._estimator import clone
-from nearkin.base._pipeline import Pipeline
-from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict
 from nearkin.model_selection._scoring import get_scorer
 from nearkin.model_selection._sweep import sweep

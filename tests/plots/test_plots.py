@@ -8,8 +8,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nearkin import metrics, plots
-from nearkin.estimators import KNeighborsClassifier
+from nearkin import KNeighborsClassifier, metrics, plots
 from nearkin.model_selection import GridSearchCV
 from nearkin.preprocessing import MinMaxScaler
 from nearkin.textbook import KDTree

@@ -36,6 +36,11 @@ def test_a_function_can_choose_the_fill():
     assert SimpleImputer(strategy=np.max).fit_transform([[1], [None], [7], [2]])[1, 0] == 7
 
 
+def test_nullable_numbers_are_filled_with_a_number():
+    frame = pd.DataFrame({"a": [1, None], "b": [2.5, None]}).convert_dtypes()
+    assert SimpleImputer(strategy="constant").fit_transform(frame)[1].tolist() == [0, 0]
+
+
 def test_a_text_marker_among_numbers():
     assert SimpleImputer(missing_values="?").fit_transform([[1], ["?"], [2]])[1, 0] == 1.5
 

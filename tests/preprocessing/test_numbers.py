@@ -152,6 +152,14 @@ def test_the_input_changes_only_when_copy_is_off(kind):
     assert_array_equal(X, expected)
 
 
+@pytest.mark.parametrize("method", ["box-cox", "yeo-johnson"])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 1.7e9), (1e7, 1.7e9), (1e200, 0)])
+def test_a_power_never_flattens_a_column(method, unit, offset):
+    scaled = PowerTransformer(method).fit_transform(np.c_[[1, 2, 3, 9]] * unit + offset).ravel()
+    assert (np.diff(scaled) > 0.1).all()
+    assert scaled.std() == pytest.approx(1)
+
+
 def test_quantiles_of_a_subsample_are_the_same_on_every_run():
     first, second = (QuantileTransformer(n_quantiles=9, subsample=20).fit(table(7)) for _ in "12")
     assert_array_equal(first.quantiles_, second.quantiles_)
@@ -165,6 +173,7 @@ def test_quantiles_of_a_subsample_are_the_same_on_every_run():
         (Normalizer(), [[1, 2], [np.nan, 4]], "NaN at row 1, column 0"),
         (Normalizer("l3"), [[1]], "'norm' parameter"),
         (MinMaxScaler((1, 1)), [[1]], "the smaller first"),
+        (MinMaxScaler(), [[0, -1e308], [0, 1e308]], "range of column 1"),
         (RobustScaler(quantile_range=(0, 101)), [[1]], "between 0 and 100"),
         (Binarizer(threshold=-1), scipy.sparse.eye(2), "at least 0 for sparse"),
         (PowerTransformer("box-cox"), [[1], [0]], "row 1, column 0"),

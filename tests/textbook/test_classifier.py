@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin.estimators import KNeighborsClassifier
+from nearkin import KNeighborsClassifier
 from nearkin.textbook import KNNClassify
 
 

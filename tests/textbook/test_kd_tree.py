@@ -2,8 +2,8 @@ import math
 
 import numpy as np
 import pytest
-from nearkin.search import Index
 
+from nearkin import Index
 from nearkin.textbook import KDTree
 
 SIX = [(2, 3), (5, 4), (9, 6), (4, 7), (8, 1), (7, 2)]

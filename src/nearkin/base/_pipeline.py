@@ -162,7 +162,7 @@ class Pipeline(Estimator):
         """Take ``classes_`` from the last step, and the input's description from the first."""
         position = {"classes_": -1, "n_features_in_": 0, "feature_names_in_": 0}.get(name)
         if position is None or not self._active():
-            raise AttributeError(f"This 'Pipeline' has no attribute {name!r}")
+            return object.__getattribute__(self, name)  # Raises the usual AttributeError.
         return getattr(self._active()[position], name)
 
     def _pairs(self) -> list[tuple[str, Any]]:

@@ -123,7 +123,7 @@ def precision_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (rows,)
+    y_true, y_pred : array-like of shape (rows,), or (rows, labels) of 0 and 1
     labels : array-like, optional
         The classes to score, in order, unless `average` is "binary". By default all, sorted.
     pos_label : label, default=1
@@ -234,8 +234,23 @@ def _counts_for(
     sample_weight: ArrayLike | None,
 ) -> Counts:
     check_choice("average", average, ("binary", "micro", "macro", "weighted", None))
+    truth, predicted = label_pair(y_true, y_pred, several_outputs=True)
+    if truth.ndim == 2:
+        if (
+            average == "binary"
+            or labels is not None
+            or not np.isin([truth, predicted], (0, 1)).all()
+        ):
+            raise ValueError(
+                "Several outputs are scored as a column of 0 and 1 for each label, with no labels "
+                "argument, and average='macro', 'micro', 'weighted' or None."
+            )
+        weights = as_sample_weight(sample_weight, len(truth))
+        weights = np.ones(len(truth)) if weights is None else weights
+        tallies = (weights @ marks for marks in (truth, predicted, truth * predicted))
+        return Counts(np.arange(truth.shape[1]), *tallies)
     if average == "binary":
-        present = np.union1d(*label_pair(y_true, y_pred)).tolist()
+        present = np.union1d(truth, predicted).tolist()
         if len(present) > 2:
             raise ValueError(
                 f"average='binary' needs two classes, but there are {len(present)}. "
@@ -244,7 +259,7 @@ def _counts_for(
         if len(present) == 2 and pos_label not in present:
             raise ValueError(f"pos_label={pos_label!r} is not a label. Choose one of {present}.")
         labels = [pos_label]
-    return Counts.of(y_true, y_pred, labels, sample_weight)
+    return Counts.of(truth, predicted, labels, sample_weight)
 
 
 def _encode(

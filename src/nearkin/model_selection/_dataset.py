@@ -1,6 +1,5 @@
 """Rows, targets and their splits, as cross-validation takes them."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from nearkin.base._validation import bad_parameter, check_same_length, count_row
 from nearkin.model_selection._folds import KFold, LeaveOneOut, StratifiedKFold
 from nearkin.model_selection._splitter import Rows, take_rows
 from nearkin.model_selection._sweep import is_pipeline
+from nearkin.search._machine import check_n_jobs, thread_count
 
 T = TypeVar("T")
 
@@ -44,15 +44,12 @@ class Dataset:
 
     def over_splits(self, work: Callable[[Rows, Rows], T], n_jobs: int | None) -> Iterator[T]:
         """Yield ``work(train, test)`` for each split in order, running ``n_jobs`` at a time."""
-        if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
-            raise bad_parameter("n_jobs", n_jobs, "None, a number of threads, or -1 for one a core")
+        check_n_jobs(n_jobs)
         cv, numbers = self._cv, np.arange(self.n_rows)
         pairs = cv if isinstance(cv, list) else cv.split(self.X, self.y, self.groups)
         splits = ((numbers[np.asarray(train)], numbers[np.asarray(test)]) for train, test in pairs)
-        threads = n_jobs or 1
-        if threads < 0:
-            threads += (os.cpu_count() or 1) + 1
-        if threads <= 1:
+        threads = thread_count(n_jobs or 1)
+        if threads == 1:
             yield from (work(*split) for split in splits)
             return
         with ThreadPoolExecutor(threads) as pool:

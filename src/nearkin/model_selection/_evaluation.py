@@ -200,6 +200,8 @@ class Evaluation:
         position, error = min(self._failures.items())
         cause = f"With {dict(candidates[position])}: " if candidates[position] else ""
         cause += f"{type(error).__name__}: {error}"
+        if " row " in str(error):
+            cause += " (Rows are counted within a split's training or test part.)"
         failed = np.isnan(self.scores)
         if failed.all():
             kind = type(error) if type(error) is TypeError else ValueError

@@ -180,7 +180,7 @@ class GridSearchCV(Estimator):
     def __getattr__(self, name: str) -> Any:
         """Take the classes and the input's description from the best estimator."""
         if name not in ("classes_", "n_features_in_", "feature_names_in_"):
-            raise AttributeError(f"This 'GridSearchCV' has no attribute {name!r}")
+            return object.__getattribute__(self, name)  # Raises again, with its own reason.
         return getattr(self._best(), name)
 
     @property

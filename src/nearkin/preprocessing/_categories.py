@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._validation import Array, as_rows, is_missing, is_sparse
+from nearkin.base._validation import Array, _as_array, as_rows, is_missing
 
 UNKNOWN = -1
 
 
 def as_cells(X: Any) -> Array:
     """Return X as a 2-D array of numbers in their own type, or else of objects."""
-    cells = np.asarray(X)
-    if is_sparse(X) or cells.ndim != 2 or not cells.shape[1] or cells.dtype.kind == "c":
+    cells = _as_array(X, "X")
+    if cells.ndim != 2 or not cells.shape[1] or cells.dtype.kind == "c":
         as_rows(X, "X")  # Raises the usual error for input of the wrong form.
     # NumPy turns a list that holds some text into all text, numbers and NaN included.
     return np.asarray(X, dtype=object) if cells.dtype.kind in "UT" else cells

@@ -67,8 +67,9 @@ class SimpleImputer(Imputer):
         cells, gaps = self._read(X)
         self._record_columns(X, cells.shape)
         self._record_gaps(gaps)
+        constant = self._constant(cells) if self.strategy == "constant" else 0
         fills = [
-            self._fill(cells[~gaps[:, j], j], j) if kept else np.nan
+            self._fill(cells[~gaps[:, j], j], j, constant) if kept else np.nan
             for j, kept in enumerate(self._kept)
         ]
         self.statistics_ = np.array(fills, dtype=object if cells.dtype.kind == "O" else None)
@@ -95,16 +96,17 @@ class SimpleImputer(Imputer):
         gaps = cells == self.missing_values if marked else np.isnan(values)
         return (cells if self.strategy in ("most_frequent", "constant") else values), gaps
 
-    def _fill(self, present: Array, j: int) -> Any:
-        if self.strategy == "constant":
-            text = present.dtype.kind == "O"
-            if self.fill_value is None:
-                return "missing_value" if text else 0
-            if not text and not isinstance(self.fill_value, numbers.Real):
-                raise bad_parameter("fill_value", self.fill_value, "a number, as X holds numbers")
-            return self.fill_value
-        if not len(present):
-            return 0
+    def _constant(self, cells: Array) -> Any:
+        objects = cells.dtype.kind == "O"
+        if self.fill_value is None:
+            return "missing_value" if objects and any(isinstance(c, str) for c in cells.flat) else 0
+        if not objects and not isinstance(self.fill_value, numbers.Real):
+            raise bad_parameter("fill_value", self.fill_value, "a number, as X holds numbers")
+        return self.fill_value
+
+    def _fill(self, present: Array, j: int, constant: Any) -> Any:
+        if self.strategy == "constant" or not len(present):
+            return constant
         if self.strategy == "most_frequent":
             values = sorted_categories(present, j)
             return values[np.bincount(positions(present, j, values)).argmax()]

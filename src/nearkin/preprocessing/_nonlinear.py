@@ -10,6 +10,7 @@ from nearkin.preprocessing._numeric import NumericTransformer
 from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
 
 _TAIL = 1e-7  # The normal output stops this far from the ends, which would be infinite.
+_LEAST_SPREAD = 1e-12  # Relative to its values; a narrower column has lost most of its digits.
 
 
 def _map_columns(rows: Array, function: Callable[[Array, int], Array]) -> Array:
@@ -118,7 +119,7 @@ class PowerTransformer(NumericTransformer):
     Attributes
     ----------
     lambdas_ : ndarray of shape (columns,)
-        The powers of greatest likelihood; 1 for a constant column.
+        The powers of greatest likelihood; 1 where that would leave a column constant.
     """
 
     def __init__(self, method: str = "yeo-johnson", *, standardize: bool = True, copy: bool = True):
@@ -155,13 +156,17 @@ class PowerTransformer(NumericTransformer):
         return rows
 
     def _best_power(self, values: Array) -> float:
-        from scipy import stats
+        from scipy import special, stats
 
         if not len(values) or np.ptp(values) <= 4 * np.spacing(np.abs(values[0])):
             return 1.0
         if self.method == "box-cox":
-            return float(stats.boxcox_normmax(values, method="mle"))
-        return float(stats.yeojohnson_normmax(values))
+            power = float(stats.boxcox_normmax(values, method="mle"))
+        else:
+            power = float(stats.yeojohnson_normmax(values))
+        # A negative power of large values (timestamps, say) can round them all to one number.
+        powered = self._apply(special.boxcox, special.boxcox1p, values, power)
+        return power if np.ptp(powered) > _LEAST_SPREAD * np.abs(powered).max() else 1.0
 
     def _forward(self, values: Array, j: int) -> Array:
         from scipy.special import boxcox, boxcox1p

@@ -83,7 +83,8 @@ class _StreamingScaler(_Scaler):
 
     def _adopt(self, statistics: ColumnStatistics) -> Self:
         """Become fitted to rows with these statistics."""
-        with np.errstate(over="ignore"):  # A variance may be out of range; transform uses none.
+        # A variance or an inverse may be out of range; ``transform`` uses neither.
+        with np.errstate(over="ignore", invalid="ignore"):
             self._derive(statistics)
         self._statistics = statistics
         self.n_features_in_ = len(statistics.weight)
@@ -176,8 +177,13 @@ class MinMaxScaler(_StreamingScaler):
 
     def _derive(self, statistics: ColumnStatistics) -> None:
         low, high = _interval("feature_range", self.feature_range)
-        self.data_min_, self.data_max_ = statistics.low, statistics.high
-        self.data_range_ = statistics.high - statistics.low
+        span = statistics.high - statistics.low
+        if np.isinf(span).any():
+            raise ValueError(
+                f"The range of column {np.isinf(span).argmax()} is too large for float64. "
+                "Use MaxAbsScaler."
+            )
+        self.data_min_, self.data_max_, self.data_range_ = statistics.low, statistics.high, span
         self.scale_ = (high - low) / divisor(self.data_range_, self.data_min_)
         self.min_ = low - self.data_min_ * self.scale_
 
