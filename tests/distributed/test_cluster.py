@@ -7,11 +7,13 @@ from functools import partial
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import distributed, estimators
 from nearkin.distributed._files import map_files
+from nearkin.model import train
 
 X = np.random.default_rng(0).normal(size=(2000, 3))
 
@@ -128,3 +130,26 @@ def test_without_dask_the_error_names_the_extra():
     script = "import sys; sys.modules['dask'] = None; import nearkin.distributed"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "nearkin[dask]" in result.stderr.splitlines()[-1]
+
+
+def test_the_command_predicts_parts_as_it_would_each_file(tmp_path):
+    frame = pd.DataFrame(X[:300], columns=list("abc")).assign(kind=["u", "v", "w"] * 100)
+    model = train(frame, target="kind", k=3)
+    model.save(tmp_path / "model.kin")
+    (tmp_path / "parts").mkdir()
+    for number, part in enumerate([frame[:100], frame[:0], frame[100:]]):
+        part.to_parquet(tmp_path / "parts" / f"{number}.parquet")
+    command = ["-m", "nearkin", "predict", "model.kin", "parts/*.parquet"]
+    command += ["-o", "out", "--scheduler", "local"]
+    result = subprocess.run(
+        [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    assert "1.parquet, which has no rows" in result.stderr
+    model.write_predictions(frame, tmp_path / "whole.parquet")
+    assert pd.read_parquet(tmp_path / "out").equals(pd.read_parquet(tmp_path / "whole.parquet"))
+
+
+def test_a_malformed_address_is_refused():
+    with pytest.raises(OSError, match="No Dask scheduler answers at"):
+        next(map_files(print, __file__, "out", "127.0.0.1:port"))

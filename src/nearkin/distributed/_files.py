@@ -3,6 +3,7 @@
 import glob
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +12,10 @@ from typing import Any, NamedTuple
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster
+from distributed.client import FutureCancelledError
+from distributed.comm import resolve_address
+
+from nearkin.tables._table import NoRowsError
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
@@ -53,14 +58,21 @@ def map_files(
             client.submit(_Job.run, shared, source.absolute(), target.absolute(), pure=False)
             for source, target in pairs
         ]
+        n_empty = 0
         for (source, target), future in zip(pairs, futures, strict=True):
             try:
                 result = future.result()
             except KilledWorker:
                 raise OSError(f"Workers keep dying on {source}: they may lack memory.") from None
-            if isinstance(result, Exception):
+            except FutureCancelledError:
+                raise OSError(f'Lost the scheduler at "{scheduler}" during {source}.') from None
+            # Spark and Dask write a file even for a part that has no rows.
+            if isinstance(result, NoRowsError) and (n_empty := n_empty + 1) < len(pairs):
+                warnings.warn(f"Skipped {source}, which has no rows.", stacklevel=2)
+            elif isinstance(result, Exception):
                 raise result
-            yield Done(source, target, result)
+            else:
+                yield Done(source, target, result)
 
 
 class _Job:
@@ -131,6 +143,8 @@ def _connected(scheduler: str, n_files: int) -> Iterator[Any]:
             threads = {"OMP_NUM_THREADS": str(CPU_COUNT // n_workers)}
             address = stack.enter_context(local_cluster(n_workers, env=threads, memory_limit=0))
         try:
+            if scheduler != "local":
+                resolve_address(scheduler)  # Given a malformed one, a Client hangs as it closes.
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise OSError(

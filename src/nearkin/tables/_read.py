@@ -13,7 +13,7 @@ from nearkin.tables._column import Column
 from nearkin.tables._delimited import delimited_batches
 from nearkin.tables._files import is_parquet, is_workbook, open_text
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._table import Table, batch_rows, is_placeholder
+from nearkin.tables._table import NoRowsError, Table, batch_rows, is_placeholder
 from nearkin.tables._text import listed, name_key, quoted
 from nearkin.tables._workbook import workbook_batches
 
@@ -78,7 +78,7 @@ def _batches(source: Any, options: ReadOptions) -> Iterator[Table]:
         batches, name = frame_batches(source, options), "the data frame"
     first = next(batches, None)
     if first is None or len(first) == 0:
-        raise ValueError(f"{name} has no rows of data.")
+        raise NoRowsError(f"{name} has no rows of data.")
     return chain([first], batches)
 
 

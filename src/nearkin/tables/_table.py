@@ -14,6 +14,10 @@ MAX_COLUMNS = 100_000
 BATCH_CELLS = 500_000
 
 
+class NoRowsError(ValueError):
+    """A source is sound, but has no rows of data."""
+
+
 class Table:
     """Columns of equal length.
 
