@@ -4,6 +4,7 @@ Only tests that call into nearkin count. Arguments go to pytest: ``-k radius --t
 """
 
 import importlib
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 import nearkin.estimators
 import nearkin.search
+from nearkin.estimators._queries import KQueries
 
 MODULES = [
     "sklearn.neighbors.tests.test_neighbors",
@@ -34,6 +36,8 @@ def swap_classes():
     for name in nearkin.estimators.__all__:
         home = "sklearn.impute" if name == "KNNImputer" else "sklearn.neighbors"
         setattr(sys.modules[home], name, getattr(nearkin.estimators, name))
+    # One test asks by this private base class whether to pass a k or a radius.
+    sys.modules["sklearn.neighbors._base"].KNeighborsMixin = KQueries
     for name, private in (("KDTree", "_kd_tree"), ("BallTree", "_ball_tree")):
         tree = getattr(nearkin.search, name)
         setattr(sys.modules["sklearn.neighbors"], name, tree)
@@ -70,6 +74,12 @@ class Tally:
             self.failed[test] += report.failed
 
 
+def subject(test):
+    if re.search("kernel_density|kde|two_point", test):
+        return "The trees' density and two-point methods (not offered)"
+    return "KDTree and BallTree" if "tree.py" in test else "Estimators"
+
+
 def main():
     swap_classes()
     tally = Tally()
@@ -82,12 +92,14 @@ def main():
     print("\n| Test | Cases that fail |\n|---|---|")
     for test, count in failed.items():
         print(f"| {test} | {count} of {tally.run[test]} |")
-    print("\n| Counted by | Pass | Of | Share | Bar |\n|---|---|---|---|---|")
-    for unit, bad, total in (
-        ("case", failed.total(), tally.run.total()),
-        ("test function", len(failed), len(tally.run)),
-    ):
-        print(f"| {unit} | {total - bad} | {total} | {1 - bad / total:.1%} | {BAR:.0%} |")
+    print("\n| Tests of | Cases passed | Share | Functions wholly passed |\n|---|---|---|---|")
+    for name in sorted(set(map(subject, tally.run))):
+        tests = [test for test in tally.run if subject(test) == name]
+        total = sum(tally.run[test] for test in tests)
+        passed = total - sum(failed[test] for test in tests)
+        whole = sum(test not in failed for test in tests)
+        print(f"| {name} | {passed} of {total} | {passed / total:.1%} | {whole} of {len(tests)} |")
+    print(f"\nThe bar is {BAR:.0%} of the cases, for what is offered.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import neighbors as theirs
+from sklearn.metrics import DistanceMetric
 
 from nearkin import estimators as ours
 
@@ -78,6 +79,13 @@ def test_p_among_the_metrics_parameters_overrides_the_argument():
             "NearestNeighbors", {"metric_params": {"p": 4}}, [X], ("kneighbors", QUERIES)
         )
     assert pair[0].effective_metric_params_ == pair[1].effective_metric_params_
+
+
+def test_a_distance_metric_object_is_taken_unless_it_has_parameters():
+    y, metric = TARGETS["Regressor"][0], DistanceMetric.get_metric("manhattan")
+    compare("KNeighborsRegressor", {"metric": metric}, [X, y], ("predict", QUERIES))
+    with pytest.raises(ValueError, match="metric_params"):
+        ours.KNeighborsRegressor(metric=DistanceMetric.get_metric("minkowski", p=3)).fit(X, y)
 
 
 def test_every_estimator_on_the_sphere():

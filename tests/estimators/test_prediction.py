@@ -180,7 +180,8 @@ def test_a_refused_partial_fit_changes_nothing(X, y, classes, message):
 
 def test_a_query_with_no_neighbor_gets_the_outlier_label_whole():
     model = RadiusNeighborsClassifier(1, outlier_label="unknown").fit(LINE, list("abbb"))
-    assert model.predict([[50], [3]]).tolist() == ["unknown", "b"]
+    with pytest.warns(UserWarning, match="not in training classes"):
+        assert model.predict([[50], [3]]).tolist() == ["unknown", "b"]
     with pytest.warns(UserWarning, match="not in training classes"):
         assert model.predict_proba([[50]]).tolist() == [[0, 0]]
     with pytest.raises(TypeError, match="outlier_label"):

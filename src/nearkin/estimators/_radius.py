@@ -91,9 +91,9 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
 
     Examples
     --------
-    >>> model = RadiusNeighborsClassifier(1.0, outlier_label="far").fit([[0], [5]], ["a", "b"])
+    >>> model = RadiusNeighborsClassifier(1.0, outlier_label="a").fit([[0], [5]], ["a", "b"])
     >>> model.predict([[4.5], [50]]).tolist()
-    ['b', 'far']
+    ['b', 'a']
     """
 
     def __init__(
@@ -150,6 +150,13 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
     def _fallback(self, outliers: Array) -> list[Any]:
         """Return each output's label for the queries that have no neighbour."""
         if self.outlier_label_ is not None:
+            for labels, label in zip(self._outputs, self.outlier_label_, strict=True):
+                if label not in labels.classes:
+                    warnings.warn(
+                        f"Outlier label {label} is not in training classes, so the outliers have "
+                        "probability 0 for every class.",
+                        stacklevel=3,
+                    )
             return self.outlier_label_
         found = f"No neighbors found for test samples {outliers} within the radius {self.radius}."
         if not isinstance(self.class_weight, Mapping):
@@ -191,13 +198,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         if alone.any():
             fallback = self._fallback(np.flatnonzero(alone))
             for table, labels, label in zip(tables, self._outputs, fallback, strict=True):
-                table[alone] = is_label = labels.classes == label
-                if not is_label.any():
-                    warnings.warn(
-                        f"Outlier label {label} is not in training classes, so the outliers have "
-                        "probability 0 for every class.",
-                        stacklevel=2,
-                    )
+                table[alone] = labels.classes == label
         return self._per_output(tables)
 
 

@@ -87,8 +87,8 @@ def _call(function: Callable[[Array], Any], near: Array) -> Array:
     silent = compared[:, 0] & ~weights.any(axis=1)
     if silent.any():
         raise ValueError(
-            "All neighbors of some sample is getting zero weights from the weights function: those "
-            f"at distances {near[silent.argmax()]}. At least one weight must be positive."
+            "The weights function gives zero weights to all neighbors of a query: those at "
+            f"distances {near[silent.argmax()]}. At least one weight must be positive."
         )
     # As with "distance", the 1 / 0 of a neighbour at the query itself takes the whole vote.
     infinite = np.isinf(weights)
