@@ -8,12 +8,14 @@ their predictions have the same bits as those of a refit.
 import copy
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from nearkin.base._estimator import clone
 from nearkin.base._pipeline import Pipeline
 from nearkin.base._validation import Array, is_sparse, is_whole
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.search import Index
 
 Setting = Mapping[str, Any]
 
@@ -37,6 +39,7 @@ class SharedSearch:
 
     def __init__(self, knn: Any, settings: Sequence[Setting]) -> None:
         self._knn = knn
+        self._index: Index = knn._index
         self._answers: list[tuple[Any, tuple[Array, Array]]] = []
         ks = (setting.get("n_neighbors", knn.n_neighbors) for setting in settings)
         possible = (k for k in ks if is_whole(k) and k <= knn.n_samples_fit_)
@@ -53,17 +56,17 @@ class SharedSearch:
         self, Q: Any, k: Any, *, include_self: bool = False, n_jobs: int | None = None
     ) -> tuple[Array, Array]:
         """As ``Index.query``."""
-        index = self._knn._index
+        search = partial(self._index.query, Q, include_self=include_self, n_jobs=n_jobs)
         width = min(self._width, self._knn.n_samples_fit_ - (Q is None))
         if include_self or not (is_whole(k) and 0 < k <= width):
-            direct: tuple[Array, Array] = index.query(
-                Q, k, include_self=include_self, n_jobs=n_jobs
-            )
-            return direct
+            return search(k)
         content = _content(Q)
         found = next((found for asked, found in self._answers if asked == content), None)
         if found is None:
-            found = index.query(Q, width, n_jobs=n_jobs)
+            try:
+                found = search(width)
+            except ValueError:  # A precomputed graph may hold k neighbours, but not that many.
+                return search(k)
             self._answers = [(content, found), *self._answers][: self._REMEMBERED]
         return found[0][:, :k].copy(), found[1][:, :k].copy()
 
