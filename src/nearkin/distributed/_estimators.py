@@ -1,6 +1,7 @@
 """The k-neighbour estimators over shards. They inherit their arguments, checks and voting."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NoReturn, Self
@@ -30,19 +31,29 @@ class _Sharded(KQueries):
 
     kneighbors_graph = _not_offered
 
-    def _fit_shards(
-        self, client: Any, X: Any, rows: Any, y: Any, encode: Callable[[Any], Array] | None
-    ) -> None:
+    def _training_rows(self, X: Any) -> Any:
+        """Refuse what can be refused without work, then count the partitions' rows."""
+        self._check_parameters()
         if self.metric == "precomputed":
             raise ValueError("metric='precomputed' has no rows to spread over a cluster.")
+        try:
+            get_client()
+        except ValueError:
+            raise ValueError("Fitting needs a Dask client: create a distributed.Client.") from None
+        rows = partitioned(X)
+        if not rows.shape[0]:
+            raise ValueError(f"X has 0 samples (shape={rows.shape}), and needs at least 1.")
+        return rows
+
+    def _fit_shards(self, X: Any, rows: Any, y: Any, encode: Callable[[Any], Array] | None) -> None:
         parameters = {
             name: getattr(self, name) for name in ("algorithm", "leaf_size", "metric", "p")
         }
         parameters |= {"n_jobs": self.n_jobs or 1, "metric_params": self._shared_params(rows)}
         # One row of zeros has the parameters checked here, before the cluster does any work.
         origin = estimators.NearestNeighbors(**parameters).fit(np.zeros((1, rows.shape[1])))
+        self._shards = ShardedIndex(rows, y, parameters, encode, origin._index)
         self._record_columns(X, rows.shape)
-        self._shards = ShardedIndex(client, rows, y, parameters, encode, origin._index)
         self.n_samples_fit_ = int(rows.shape[0])
         self.effective_metric_ = origin.effective_metric_
         self.effective_metric_params_ = origin.effective_metric_params_
@@ -86,8 +97,7 @@ class NearestNeighbors(_Sharded, estimators.NearestNeighbors):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index each partition of a Dask array or data frame on the current client's workers."""
-        self._check_parameters()
-        self._fit_shards(_client(), X, partitioned(X), None, None)
+        self._fit_shards(X, self._training_rows(X), None, None)
         return self
 
 
@@ -106,25 +116,22 @@ class _ShardedPredictor(_Sharded, KPredictor):
         y : Dask collection or array of shape (rows,) or (rows, outputs)
             In the same order as X. It may be partitioned differently.
         """
-        self._check_parameters()
-        client = _client()
         if y is None:
-            self._read_targets(y)
-        rows, targets = partitioned(X), partitioned(y, "y")
+            raise ValueError(f"{type(self).__name__} requires y, but the target y is None.")
+        rows, targets = self._training_rows(X), partitioned(y, "y")
         check_same_length(X=rows, y=targets)
-        if not rows.shape[0]:
-            self._record_columns(X, rows.shape)
         if targets.chunks[0] != rows.chunks[0]:
             targets = targets.rechunk({0: rows.chunks[0]})
         outputs, two_dimensional = self._survey(targets)
         encode = partial(self._voter()._encode, outputs)
-        self._fit_shards(client, X, rows, targets, encode)
+        self._fit_shards(X, rows, targets, encode)
         self._keep(outputs, two_dimensional)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or R². Only the predictions and y come to the client."""
-        y, predicted, sample_weight = dask.compute(y, self.predict(X), sample_weight)
+        given = y, self.predict(X), sample_weight
+        y, predicted, sample_weight = (v.compute() if is_lazy(v) else v for v in given)
         return float(self._score(y, predicted, sample_weight=sample_weight))
 
     def _voter(self) -> Self:
@@ -140,20 +147,21 @@ class _ShardedPredictor(_Sharded, KPredictor):
     def _no_predictions(self, dtype: Any) -> Array:
         return np.empty((0, len(self._outputs)) if self.outputs_2d_ else 0, dtype)
 
+    @abstractmethod
     def predict(self, X: Any) -> Any:
-        raise NotImplementedError
+        """Return each query's prediction."""
 
+    @abstractmethod
     def _survey(self, targets: Any) -> tuple[list[Any], bool]:
         """Return each output with no rows in it, and whether predictions have two dimensions."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _encode(self, outputs: list[Any], y: Any) -> Array:
         """Return one partition's targets as numbers, in shape (rows, outputs)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _decode(self, output: Any, numbers: Array) -> Any:
         """Return an output that has these encoded targets as its rows."""
-        raise NotImplementedError
 
 
 class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
@@ -215,15 +223,6 @@ class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
 
     def _decode(self, output: Array, numbers: Array) -> Array:
         return numbers
-
-
-def _client() -> Any:
-    try:
-        return get_client()
-    except ValueError:
-        raise ValueError(
-            "nearkin.distributed needs a Dask client: create a distributed.Client before fit."
-        ) from None
 
 
 def _distances_and_ids(found: Found) -> tuple[Array, Array]:

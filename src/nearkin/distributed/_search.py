@@ -14,7 +14,7 @@ import dask
 import dask.array as da
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
-from distributed import futures_of
+from distributed import futures_of, get_client
 
 from nearkin.base._validation import Array, as_rows, is_sparse
 from nearkin.distributed._boxes import Boxes, reach
@@ -72,13 +72,13 @@ class ShardedIndex:
 
     def __init__(
         self,
-        client: Any,
         rows: Any,
         targets: Any,
         parameters: dict[str, Any],
         encode: Callable[[Any], Array] | None,
         origin: Index,
     ) -> None:
+        self.client = client = get_client()
         client.register_plugin(KeepShardsInPlace())
         name = f"{SHARD}-{uuid.uuid4().hex}"
         build = dask.delayed(partial(Shard.build, parameters=parameters, encode=encode))
@@ -87,7 +87,6 @@ class ShardedIndex:
             build(block, y, start, dask_key_name=(name, start))
             for (block, start), y in zip(parts(rows), ys, strict=False)
         ]
-        self.client = client
         self.shards = [futures_of(shard)[0] for shard in client.persist(shards)]
         self.lengths = [length for length in rows.chunks[0] if length]
         self.allow_nan = parameters["metric"] == "nan_euclidean"
