@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.base._estimator import available_if
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
-from nearkin.estimators._indexed import Metric
+from nearkin.estimators._indexed import Metric, as_searchable
 from nearkin.estimators._queries import KQueries
 
 _AUTO_OFFSET = -1.5
@@ -102,10 +102,12 @@ class LocalOutlierFactor(KQueries):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Measure the density around each of the rows X. y is ignored."""
-        self._fit_rows(X)
-        n_rows = self.n_samples_fit_
+        self._check_parameters()
+        rows = as_searchable(X)
+        n_rows = rows.shape[0]
         if n_rows == 1:
             raise ValueError("X has 1 sample, which has no neighbor to be compared with.")
+        self._index_rows(X, rows)
         self.n_neighbors_ = min(self.n_neighbors, n_rows - 1)
         if self.n_neighbors > n_rows:
             warnings.warn(
@@ -118,7 +120,7 @@ class LocalOutlierFactor(KQueries):
         apart = self._kth_distances[self._kth_distances > 0]
         self._floor = min(_FLOOR, _FLOOR_SHARE * float(np.median(apart))) if len(apart) else _FLOOR
         self._reaches = self._mean_reach(distances, indices)
-        scores = self._scores(self._reaches, indices, self._index.rows.dtype)
+        scores = self._scores(self._reaches, indices, rows.dtype)
         self.negative_outlier_factor_ = scores
         self.offset_ = _AUTO_OFFSET
         if self.contamination != "auto":
