@@ -25,6 +25,7 @@ endif()
 
 add_library(engine STATIC
   core/arena.cpp
+  core/basis.cpp
   core/codes_build.cpp
   core/collector.cpp
   core/dataset.cpp

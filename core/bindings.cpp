@@ -72,18 +72,17 @@ struct BoundEngine {
     in_team(threads, [&](Team& team) { engine.build_tree(options, team); });
   }
 
-  void build_codes(std::string_view screen, const std::optional<Rows>& basis, size_t threads) {
+  void build_codes(std::string_view screen, size_t threads) {
     const auto kind = choose<Screen>(screen, {"floats", "bytes", "shorts", "projected"});
-    const Matrix matrix = basis ? as_matrix(*basis) : Matrix{};
+    require(kind != Screen::projected || engine.components() > 0, "no basis has been fitted");
     require(!std::exchange(built, true), "already built");
-    in_team(threads, [&](Team& team) { engine.build_codes(kind, matrix, team); });
+    in_team(threads, [&](Team& team) { engine.build_codes(kind, team); });
   }
 
-  void embed_sample(const Array<float, 2>& points) const {
-    require(points.shape(0) > 0 && points.shape(0) <= engine.data().distinct &&
-                points.shape(1) == rows.shape(1),
-            "bad shape of sample");
-    engine.embed_sample(points.shape(0), points.data());
+  double fit_basis(size_t most, size_t threads) {
+    require(most > 0 && most % kPanelUnit == 0 && 2 * most <= rows.shape(1) && !built,
+            "a basis has a multiple of 16 components, and at most half as many as columns");
+    return in_team(threads, [&](Team& team) { return engine.fit_basis(most, team); });
   }
 
   Job job(const Rows& queries, Goal goal, size_t k, const double* radii, const Mask& mask) const {
@@ -214,8 +213,8 @@ NB_MODULE(_core, module) {
       .def(nb::init<Rows, std::string_view, double, const Weights&, std::string_view>(), "rows"_a,
            "metric"_a, "p"_a, "weights"_a.none(), "level"_a)
       .def("build_tree", &BoundEngine::build_tree)
-      .def("build_codes", &BoundEngine::build_codes, "screen"_a, "basis"_a.none(), "threads"_a)
-      .def("embed_sample", &BoundEngine::embed_sample, out("points"))
+      .def("build_codes", &BoundEngine::build_codes)
+      .def("fit_basis", &BoundEngine::fit_basis)
       .def("nearest", &BoundEngine::nearest, "queries"_a, out("distances"), out("ids"),
            "mask"_a.none(), "threads"_a, "most_verified"_a.none())
       .def("count", &BoundEngine::count, "queries"_a, "radii"_a, out("counts"), "mask"_a.none(),
@@ -223,6 +222,7 @@ NB_MODULE(_core, module) {
       .def("within", &BoundEngine::within, "queries"_a, "radii"_a, out("offsets"), "by_rank"_a,
            "mask"_a.none(), "threads"_a, "most_bytes"_a)
       .def_prop_ro("distinct", [](const BoundEngine& self) { return self.engine.data().distinct; })
+      .def_prop_ro("components", [](const BoundEngine& self) { return self.engine.components(); })
       .def_prop_ro("nbytes", [](const BoundEngine& self) { return self.engine.bytes(); });
 }
 

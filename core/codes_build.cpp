@@ -9,6 +9,19 @@
 namespace nearkin {
 namespace {
 
+// Some of the held rows in a frame, one after another.
+std::vector<float> embed_sample(const Dataset& data, const Kernels& kernels, const Frame& frame,
+                                size_t samples) {
+  const size_t columns = data.rows.columns;
+  std::vector<float> points(samples * columns);
+  std::vector<double> scratch(columns);
+  for (size_t i = 0; i < samples; ++i) {
+    const RowId row = held_row(data, sample_position(i, samples, data.distinct));
+    kernels.embed(data, frame, data.rows, row, scratch.data(), &points[i * columns]);
+  }
+  return points;
+}
+
 // Moves and scales the frame so that the box [0, 255] loses least on a sample: a wide box rounds
 // coarsely, and a narrow one leaves values outside. The old origin, each column's median, stays on
 // a whole number, so a common value (a background, a zero) is coded exactly.
@@ -58,28 +71,6 @@ Frame fit_box(const Dataset& data, const Kernels& kernels, const Frame& centred,
   return frame;
 }
 
-// B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come
-// the roundings of each component's sum over the columns.
-double projection_error(const float* basis, size_t columns, size_t components, Team& team) {
-  std::vector<double> squares(components);
-  team.for_each(components, kPanelUnit, [&](size_t begin, size_t end) {
-    std::vector<double> products(components);
-    for (size_t a = begin; a < end; ++a) {
-      std::fill(products.begin(), products.end(), 0.0);
-      for (const float* row = basis; row < basis + columns * components; row += components) {
-        for (size_t b = 0; b <= a; ++b) products[b] += double{row[a]} * row[b];
-      }
-      products[a] -= 1;
-      for (size_t b = 0; b <= a; ++b) squares[a] += 2 * products[b] * products[b];
-    }
-  });
-  double total = 0;
-  for (const double square : squares) total += square;
-  if (!(total < 0.01)) throw std::invalid_argument("the basis is not orthonormal");
-  const double sums = std::sqrt(static_cast<double>(components)) * static_cast<double>(columns + 2);
-  return (std::sqrt(total) + sums * 0x1p-24) * 1.2;
-}
-
 // The median squared norm of a sample.
 float usual_square(const Dataset& data, const Kernels& kernels, const Frame& frame) {
   const size_t columns = data.rows.columns, samples = std::min<size_t>(data.distinct, 31);
@@ -90,17 +81,13 @@ float usual_square(const Dataset& data, const Kernels& kernels, const Frame& fra
   return squares[samples / 2];
 }
 
-Projection make_projection(const Dataset& data, const Matrix& basis, float square, Arena& arena,
+Projection make_projection(const Dataset& data, const Basis& basis, float square, Arena& arena,
                            Team& team) {
-  const size_t rows = data.rows.rows, columns = data.rows.columns, components = basis.columns;
-  if (basis.element != Element::float32 || basis.rows != columns || components == 0 ||
-      components % kPanelUnit != 0) {
-    throw std::invalid_argument("the basis must be float32, columns x a multiple of 16");
-  }
-  float* const kept = take<float>(arena, columns * components);
-  std::copy_n(static_cast<const float*>(basis.data), columns * components, kept);
-  const auto error = static_cast<float>(projection_error(kept, columns, components, team));
-  return {components,
+  const size_t rows = data.rows.rows, columns = data.rows.columns;
+  float* const kept = take<float>(arena, basis.values.size());
+  std::copy(basis.values.begin(), basis.values.end(), kept);
+  const auto error = static_cast<float>(projection_error(basis, columns, team));
+  return {basis.components,
           kept,
           error,
           std::sqrt(4 * error * square),
@@ -117,7 +104,7 @@ Frame scan_frame(const Dataset& data, const Kernels& kernels, Arena& arena) {
                    take<double>(arena, 2 * data.rows.columns));
 }
 
-Codes build_codes(const Dataset& data, const Kernels& kernels, Screen screen, const Matrix& basis,
+Codes build_codes(const Dataset& data, const Kernels& kernels, Screen screen, const Basis& basis,
                   Arena& arena, Team& team) {
   Codes codes = {};
   codes.screen = screen;

@@ -76,18 +76,6 @@ Dataset make_dataset(const Matrix& rows, Form family, double p, const double* we
           rows.rows, nullptr, nullptr};
 }
 
-std::vector<float> embed_sample(const Dataset& data, const Kernels& kernels, const Frame& frame,
-                                size_t samples) {
-  const size_t columns = data.rows.columns;
-  std::vector<float> points(samples * columns);
-  std::vector<double> scratch(columns);
-  for (size_t i = 0; i < samples; ++i) {
-    const RowId row = held_row(data, sample_position(i, samples, data.distinct));
-    kernels.embed(data, frame, data.rows, row, scratch.data(), &points[i * columns]);
-  }
-  return points;
-}
-
 Frame rescale_frame(const Dataset& data, double scale, double* storage) {
   const size_t columns = data.rows.columns;
   scale = std::clamp(scale, 0x1p-1000, 0x1p1000);

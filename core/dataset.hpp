@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "arena.hpp"
 #include "kernels.hpp"
@@ -26,10 +25,6 @@ void fold_duplicates(Dataset& data, Arena& arena, Team& team);
 // `storage` has room for two doubles a column.
 Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
                 const std::function<RowId(size_t)>& row_at, double* storage);
-
-// Some of the held rows in a frame, one after another.
-std::vector<float> embed_sample(const Dataset& data, const Kernels& kernels, const Frame& frame,
-                                size_t samples);
 
 // The origin that `storage` holds, with another scale.
 Frame rescale_frame(const Dataset& data, double scale, double* storage);

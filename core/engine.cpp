@@ -43,16 +43,16 @@ void Engine::build_tree(const TreeOptions& options, Team& team) {
   structure_ = nearkin::build_tree(data_, kernels_, options, arena_, team);
 }
 
-void Engine::build_codes(Screen screen, const Matrix& basis, Team& team) {
+void Engine::build_codes(Screen screen, Team& team) {
   fold_duplicates(data_, arena_, team);
-  structure_ = nearkin::build_codes(data_, kernels_, screen, basis, arena_, team);
+  structure_ = nearkin::build_codes(data_, kernels_, screen, basis_, arena_, team);
+  basis_ = {screen == Screen::projected ? basis_.components : 0, {}, 0};
 }
 
-void Engine::embed_sample(size_t samples, float* points) const {
+double Engine::fit_basis(size_t most, Team& team) {
   Arena scratch;
-  const std::vector<float> sample =
-      nearkin::embed_sample(data_, kernels_, scan_frame(data_, kernels_, scratch), samples);
-  std::copy(sample.begin(), sample.end(), points);
+  basis_ = nearkin::fit_basis(data_, kernels_, scan_frame(data_, kernels_, scratch), most, team);
+  return basis_.energy;
 }
 
 Work Engine::search(Job job, Output& output, Team& team) const {

@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "basis.hpp"
 #include "results.hpp"
 #include "tree_build.hpp"
 
@@ -16,13 +17,14 @@ class Engine {
 
   // At most one of these is called, once, before any search.
   void build_tree(const TreeOptions& options, Team& team);
-  void build_codes(Screen screen, const Matrix& basis, Team& team);
+  void build_codes(Screen screen, Team& team);
+
+  // Comes before building Screen::projected. Returns the share of the energy that is kept.
+  double fit_basis(size_t most, Team& team);
+  size_t components() const { return basis_.components; }  // 0 once another screen is built
 
   // `job` brings the question; its data, results and team are filled in here.
   Work search(Job job, Output& output, Team& team) const;
-
-  // Writes a sample of the rows as the L2 screens see them, from which to fit a basis.
-  void embed_sample(size_t samples, float* points) const;
 
   const Dataset& data() const { return data_; }
   size_t bytes() const { return arena_.bytes(); }
@@ -31,6 +33,7 @@ class Engine {
   Arena arena_;
   Dataset data_;
   const Kernels& kernels_;
+  Basis basis_;
   std::variant<std::monostate, Tree, Codes> structure_;
 };
 

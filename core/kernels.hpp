@@ -46,6 +46,13 @@ void deliver(Results& results, size_t query, const Collector& collector);
 // Says that the query's results are about to be written.
 void expect(Results& results, size_t query);
 
+// A matrix that may be read down its columns as well as along its rows.
+struct Strided {
+  const float* values;
+  size_t row_step;
+  size_t column_step;
+};
+
 struct Kernels {
   const char* name;
   void (*normalise)(double* point, size_t columns);
@@ -55,6 +62,9 @@ struct Kernels {
   // The largest stand-in distance from the centre to any of a tree builder's records.
   double (*farthest)(const Space&, const float* records, size_t count, size_t columns,
                      const double* centre);
+  // (rows x inner) times (inner x columns), where columns is a multiple of kPanelUnit.
+  void (*multiply)(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
+                   float* product);
   // Fills in the codes of the held rows in [begin, end), where begin is a multiple of kPanelUnit.
   void (*encode)(const Dataset&, const Codes&, size_t begin, size_t end, Arena&);
   void (*search_directly)(const Job&, Task&);

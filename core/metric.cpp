@@ -1,6 +1,7 @@
 #include "metric.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -102,11 +103,17 @@ Metric make_metric(Form family, double p, const double* weights, size_t columns)
 double canonical_root(const Metric& metric, double sum) {
   if (metric.form == Form::manhattan) return sum;
   if (metric.form == Form::euclidean) return std::sqrt(sum);
-  // 1 / p is rounded, which costs pow() digits in proportion to log(sum). One Newton step wins them
-  // back, and makes the cube root of 1000 exactly 10.
   const double root = std::pow(sum, 1 / metric.p);
-  const double step = root * ((sum / power(metric, root) - 1) / metric.p);
-  return std::isnormal(root) && std::isfinite(step) ? root + step : root;
+  if (!std::isnormal(root)) return root;
+  // A short root is returned as it is, so that the cube root of 1000 is 10 and within a radius
+  // of 10.
+  const double shortened =
+      std::bit_cast<double>((std::bit_cast<uint64_t>(root) + 0x800) & ~uint64_t{0xfff});
+  if (power(metric, shortened) == sum) return shortened;
+  // 1 / p is rounded, which costs pow() digits in proportion to log(sum). A Newton step wins them
+  // back.
+  const double raised = power(metric, root), step = root * ((sum - raised) / raised / metric.p);
+  return std::isfinite(step) ? root + step : root;
 }
 
 double canonical_distance(const Metric& metric, const Matrix& rows, size_t row,

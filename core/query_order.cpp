@@ -10,30 +10,30 @@ namespace {
 
 constexpr size_t kMostBuckets = size_t{1} << 14;
 
-// Follows the splits down to a child of at most `enough` rows, and returns how many rows lie before
-// it. embed(frame) gives the query's coordinates.
-template <class Embed>
-size_t position_in(const Subtree& top, size_t enough, Embed embed) {
-  const float* coordinates = embed(top.frame);
-  size_t position = 0;
-  for (const Node* node = top.root;;) {
-    size_t place = 0;
-    while (place < kFanOut - 1) {
-      place = 2 * place + 1 + (coordinates[node->axis[place]] >= node->pivot[place]);
-    }
-    const auto slot = static_cast<uint32_t>(place - (kFanOut - 1));
-    uint32_t before = 0;
-    for (uint32_t s = 0; s < kFanOut; ++s) before += node->size[s] & -uint32_t{s < slot};
-    position += before;
-    if (node->size[slot] <= enough || node->kind[slot] == Child::leaf) return position;
-    if (node->kind[slot] == Child::node) {
-      node = static_cast<const Node*>(node->child[slot]);
-    } else {
-      const auto& subtree = *static_cast<const Subtree*>(node->child[slot]);
-      coordinates = embed(subtree.frame);
-      node = subtree.root;
-    }
+// Queries descend a group at a time, so that their cache misses overlap.
+constexpr size_t kGroup = 16;
+
+struct Descent {
+  const Node* node;  // null once it has ended
+  size_t before;     // the rows that lie before the node
+};
+
+// Follows one node's splits, and ends at a leaf or a child of at most `enough` rows. Returns the
+// subtree that it has entered, if any.
+const Subtree* descend(Descent& descent, const float* coordinates, size_t enough) {
+  const Node& node = *descent.node;
+  size_t place = 0;
+  for (size_t width = 1; width < kFanOut; width *= 2) {
+    place = 2 * place + 1 + (coordinates[node.axis[place]] >= node.pivot[place]);
   }
+  const size_t slot = place - (kFanOut - 1);
+  descent.before += node.before[slot];
+  const bool ends = (node.size[slot] <= enough) | (node.kind[slot] == Child::leaf);
+  descent.node = ends ? nullptr : static_cast<const Node*>(node.child[slot]);
+  if (node.kind[slot] != Child::subtree || ends) return nullptr;
+  const auto* const subtree = static_cast<const Subtree*>(node.child[slot]);
+  descent.node = subtree->root;
+  return subtree;
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ void order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree
                    const Matrix& queries, size_t* order, Team& team) {
   const size_t wanted = std::clamp<size_t>(queries.rows, 1, kMostBuckets);
   const auto shift = std::bit_width(data.distinct / wanted);
-  const size_t buckets = (data.distinct >> shift) + 1;
+  const size_t buckets = (data.distinct >> shift) + 1, enough = size_t{2} << shift;
   const size_t stretch = std::max<size_t>(4096, (queries.rows + team.size() - 1) / team.size());
   const size_t stretches = (queries.rows + stretch - 1) / stretch;
   std::vector<size_t> starts(stretches * buckets);
@@ -52,16 +52,30 @@ void order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree
 
   team.for_each(queries.rows, stretch, [&](size_t begin, size_t end) {
     std::vector<double> scratch(queries.columns);
-    std::vector<float> coordinates(queries.columns);
+    std::vector<float> coordinates(kGroup * queries.columns);
     size_t* const counts = &starts[begin / stretch * buckets];
-    for (size_t q = begin; q < end; ++q) {
-      if (q % 4096 == 0) team.check_in();
-      const auto embed = [&](const Frame& frame) {
-        kernels.embed(data, frame, queries, q, scratch.data(), coordinates.data());
-        return coordinates.data();
+    for (size_t first = begin; first < end; first += kGroup) {
+      if ((first - begin) % 4096 == 0) team.check_in();
+      const size_t members = std::min(kGroup, end - first);
+      const auto point = [&](size_t m) { return &coordinates[m * queries.columns]; };
+      const auto enter = [&](size_t m, const Subtree& subtree) {
+        kernels.embed(data, subtree.frame, queries, first + m, scratch.data(), point(m));
       };
-      keys[q] = static_cast<uint16_t>(position_in(tree.top, size_t{2} << shift, embed) >> shift);
-      ++counts[keys[q]];
+      Descent descents[kGroup];
+      for (size_t m = 0; m < members; ++m) {
+        enter(m, tree.top);
+        descents[m] = {tree.top.root, 0};
+      }
+      for (bool any = true; std::exchange(any, false);) {
+        for (size_t m = 0; m < members; ++m) {
+          if (!descents[m].node) continue;
+          if (const Subtree* subtree = descend(descents[m], point(m), enough)) enter(m, *subtree);
+          any |= descents[m].node != nullptr;
+        }
+      }
+      for (size_t m = 0; m < members; ++m) {
+        ++counts[keys[first + m] = static_cast<uint16_t>(descents[m].before >> shift)];
+      }
     }
   });
   for (size_t bucket = 0, total = 0; bucket < buckets; ++bucket) {

@@ -27,12 +27,13 @@ enum class Child : uint8_t {
   subtree,
 };
 
-struct Node {
+struct alignas(64) Node {
   uint32_t size[kFanOut];  // rows under each child; 0 for an empty slot
   const void* child[kFanOut];
   Child kind[kFanOut];
   uint32_t axis[kFanOut - 1];  // the splits, by which queries are sorted
   float pivot[kFanOut - 1];
+  uint32_t before[kFanOut];  // rows under the earlier slots
   // The bounds follow the struct, in groups of one float a child. Boxes: for each column the lowest
   // values, then the highest. Balls: for each column the centres, and last the radii.
 };

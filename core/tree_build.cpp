@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 #include <mutex>
+#include <numeric>
 #include <vector>
 
 namespace nearkin {
@@ -122,6 +123,7 @@ class Builder {
     size_t target = options_.leaf_size;
     while (target * kFanOut * 3 / 2 < records.count) target *= kFanOut;
     divide(*node, records, target, 0, depth, scratch);
+    std::exclusive_scan(node->size, node->size + kFanOut, node->before, uint32_t{0});
     return node;
   }
 

@@ -4,6 +4,7 @@
 
 #include "embed.hpp"
 #include "integer.hpp"
+#include "multiply.hpp"
 
 namespace nearkin {
 namespace {
@@ -71,7 +72,8 @@ template <class Sums>
 class L2Encoder {
  public:
   using Code = typename Sums::Code;
-  static constexpr size_t kGroup = kTileQueries;
+  static constexpr size_t kGroup = 24;
+  static_assert(kGroup >= kTileQueries);
 
   L2Encoder(const Dataset& data, const Codes& codes, Arena& arena)
       : data_(data),
@@ -93,27 +95,10 @@ class L2Encoder {
     embed(data_, frame_, matrix, row, scratch_, points_ + member * padded_);
   }
 
-  // Projects the whole group, if there is a projection.
-  NEARKIN_APART void project() const {
+  void project(size_t members) const {
     if (!projection_) return;
-    for (size_t first = 0; first < coded_; first += 2 * kLanes) {
-      Floats sums[kGroup][2] = {};
-      const float* basis = projection_->basis + first;
-      for (size_t c = 0; c < data_.rows.columns; ++c, basis += coded_) {
-        const Floats low = load<Floats>(basis), high = load<Floats>(basis + kLanes);
-        NEARKIN_UNROLL
-        for (size_t m = 0; m < kGroup; ++m) {
-          const Floats value = splat(points_[m * padded_ + c]);
-          sums[m][0] = multiply_add(value, low, sums[m][0]);
-          sums[m][1] = multiply_add(value, high, sums[m][1]);
-        }
-      }
-      NEARKIN_UNROLL
-      for (size_t m = 0; m < kGroup; ++m) {
-        store(heads_ + m * coded_ + first, sums[m][0]);
-        store(heads_ + m * coded_ + first + kLanes, sums[m][1]);
-      }
-    }
+    multiply({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
+             heads_);
   }
 
   // Leaves the member's codes, raised by `offset`, in codes().
@@ -194,7 +179,7 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
   for (size_t first = begin; first < padded_end; first += kGroup) {
     const size_t members = lesser(kGroup, padded_end - first);
     for (size_t m = 0; m < members; ++m) encoder.load_member(m, data.rows, row_at(first + m));
-    encoder.project();
+    encoder.project(members);
     for (size_t m = 0, at = first; m < members; ++m, ++at) {
       const L2Point point = encoder.encode(m, Sums::kRowOffset);
       const size_t slot = at % kPanelRows;

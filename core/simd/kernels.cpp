@@ -18,15 +18,16 @@ void search_codes(const Job& job, const Codes& codes, Task& task) {
   switch (codes.screen) {
     case Screen::floats:
       return with_powers(job.data->space, [&](auto powers) {
-        scan(job, task, FloatScreen(job, codes.frame, task, powers));
+        Scan(job, task, FloatScreen(job, codes.frame, task, powers)).run();
       });
     case Screen::bytes:
-      if (job.data->space.norm == Norm::l1) return scan(job, task, L1Screen(job, codes, task));
-      return scan(job, task, L2Screen<ByteProducts, false>(job, codes, task));
+      if (job.data->space.norm == Norm::l1)
+        return Scan(job, task, L1Screen(job, codes, task)).run();
+      return Scan(job, task, L2Screen<ByteProducts, false>(job, codes, task)).run();
     case Screen::shorts:
-      return scan(job, task, L2Screen<ShortProducts, false>(job, codes, task));
+      return Scan(job, task, L2Screen<ShortProducts, false>(job, codes, task)).run();
     case Screen::projected:
-      return scan(job, task, L2Screen<ByteProducts, true>(job, codes, task));
+      return Scan(job, task, L2Screen<ByteProducts, true>(job, codes, task)).run();
   }
 }
 
@@ -42,6 +43,7 @@ const Kernels kernels = {
     normalise,
     embed,
     farthest,
+    multiply,
     encode,
     search_directly,
     search_tree,

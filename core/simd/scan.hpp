@@ -7,6 +7,8 @@
 namespace nearkin {
 namespace {
 
+constexpr size_t kLargestBlock = 2048;
+
 // The ids of the held rows from `position` on. Lanes past the last row hold anything.
 NEARKIN_INLINE Ints held_rows(const Dataset& data, size_t position) {
   using Ids = Vector<RowId, kLanes>;
@@ -23,69 +25,160 @@ NEARKIN_INLINE Ints held_rows(const Dataset& data, size_t position) {
 // The rows in a block: whole panels that fill about `kBlockBytes`.
 size_t block_rows(size_t bytes_a_row) {
   constexpr size_t kBlockBytes = size_t{96} << 10;
-  return round_up(lesser<size_t>(1 + kBlockBytes / bytes_a_row, 4096), kPanelUnit);
+  return round_up(lesser(1 + kBlockBytes / bytes_a_row, kLargestBlock), kPanelUnit);
 }
 
-// A screen has:
-//   Query, a Search with whatever else it keeps for each query; allocate(query);
-//   Tile, which holds up to kQueries queries in the kernel's form; make_tile(); seat(tile, slot,
-//   ...); block(), a number of rows; open(begin, end); sweep(tile, queries, count, begin, end).
+// A panel in which some row may be near a query, with what the kernel summed for it.
+template <size_t kVectors>
+struct Hit {
+  Floats values[kVectors];
+  size_t at;
+};
+
+// Every panel is written down, and the pointer moves on only past a hit. So the kernel has no
+// branch to mispredict.
+template <size_t kVectors>
+NEARKIN_INLINE void note(Hit<kVectors>*& next, const Floats (&values)[kVectors], size_t at,
+                         Ints passed) {
+  for (size_t v = 0; v < kVectors; ++v) next->values[v] = values[v];
+  next->at = at;
+  next += lane_bits(passed) != 0;
+}
+
+struct Keys {
+  Floats lower;
+  Floats guess;
+};
+
+// A screen has these members:
+//   Query           a Search, which allocate(query) prepares
+//   Tile            up to kQueries queries in the kernel's form: make_tile() and seat(tile, ...)
+//   block()         the most rows that it takes at a time, and open(begin, end) to begin on them
+//   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a panel
+//   keys(...)       the shortlist's keys for one vector of a hit
 template <class AnyScreen>
-void scan(const Job& job, Task& task, AnyScreen screen) {
+class Scan {
+ public:
+  Scan(const Job& job, Task& task, AnyScreen screen)
+      : job_(job),
+        task_(task),
+        screen_(screen),
+        block_(lesser(screen.block(), round_up(task.end - task.begin, kPanelUnit))),
+        active_(task.query_count),
+        queries_(take<Query>(*task.arena, active_)),
+        numbers_(take<size_t>(*task.arena, active_)),
+        tiles_(take<Tile>(*task.arena, (active_ + kQueries - 1) / kQueries)) {
+    for (auto& hits : hits_) hits = take<Hit<kVectors>>(*task.arena, block_ / kPanelRows + 1);
+    for (size_t q = 0; q < active_; ++q) {
+      if (q % kQueries == 0) tiles_[q / kQueries] = screen_.make_tile();
+      screen_.allocate(queries_[q]);
+      queries_[q].start(numbers_[q] = task.queries[q]);
+    }
+  }
+
+  void run() {
+    while (active_ > 0 && pass()) {
+      size_t lost = 0;
+      for (size_t q = 0; q < active_; ++q) {
+        if (queries_[q].finish()) {
+          deliver(*job_.results, numbers_[q], queries_[q].exact.found);
+        } else {
+          queries_[q].start_again();
+          queries_[lost] = queries_[q];
+          numbers_[lost++] = numbers_[q];
+        }
+        if (gives_up()) return;
+      }
+      active_ = lost;
+    }
+  }
+
+ private:
   using Query = typename AnyScreen::Query;
   using Tile = typename AnyScreen::Tile;
-  constexpr size_t kQueries = AnyScreen::kQueries;
-  size_t active = task.query_count;
-  Query* const queries = take<Query>(*task.arena, active);
-  size_t* const numbers = take<size_t>(*task.arena, active);
-  Tile* const tiles = take<Tile>(*task.arena, (active + kQueries - 1) / kQueries);
-  for (size_t q = 0; q < active; ++q) {
-    if (q % kQueries == 0) tiles[q / kQueries] = screen.make_tile();
-    screen.allocate(queries[q]);
-    queries[q].start(numbers[q] = task.queries[q]);
+  static constexpr size_t kQueries = AnyScreen::kQueries, kVectors = AnyScreen::kVectors;
+  static constexpr size_t kPanelRows = kVectors * kLanes;
+
+  bool gives_up() const { return task_.work.verified > job_.most_verified; }
+
+  bool pass() {
+    for (size_t q = 0; q < active_; q += kQueries) {
+      screen_.seat(tiles_[q / kQueries], numbers_ + q, queries_ + q, lesser(kQueries, active_ - q));
+    }
+    for (size_t q = 0; q < active_; ++q) queries_[q].begin();
+    for (size_t begin = task_.begin, end; begin < task_.end; begin = end) {
+      // Limits tighten only between blocks, and at first they fall fast, so blocks start small.
+      const size_t grown = round_up(greater(begin - task_.begin, 2 * job_.k + 32) / 2, kPanelUnit);
+      end = lesser(begin + lesser(grown, block_), task_.end);
+      screen_.open(begin, end);
+      for (size_t first = 0; first < active_; first += kQueries) sweep(first, begin, end);
+      task_.work.screened += active_ * (end - begin);
+      if (gives_up()) return false;
+      check_in(*job_.team);
+    }
+    return true;
   }
 
-  while (active > 0) {
-    for (size_t q = 0; q < active; ++q) {
-      screen.seat(tiles[q / kQueries], q % kQueries, numbers[q], queries[q]);
-      queries[q].begin();
+  NEARKIN_INLINE void sweep(size_t first, size_t begin, size_t end) {
+    const Tile& tile = tiles_[first / kQueries];
+    const size_t count = lesser(kQueries, active_ - first);
+    float limits[kQueries];
+    Hit<kVectors>* ends[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      limits[q] = queries_[first + lesser(q, count - 1)].limit;
+      ends[q] = hits_[q];
     }
-    for (size_t begin = task.begin; begin < task.end; begin += screen.block()) {
-      const size_t end = lesser(begin + screen.block(), task.end);
-      screen.open(begin, end);
-      for (size_t q = 0; q < active; q += kQueries) {
-        screen.sweep(tiles[q / kQueries], queries + q, lesser(kQueries, active - q), begin, end);
-      }
-      task.work.screened += active * (end - begin);
-      if (task.work.verified > job.most_verified) return;
-      check_in(*job.team);
+    screen_.sweep(tile, limits, begin, end, ends);
+    for (size_t q = 0; q < count; ++q) {
+      if (ends[q] != hits_[q]) list(queries_[first + q], tile, q, ends[q], end);
     }
-    size_t lost = 0;
-    for (size_t q = 0; q < active; ++q) {
-      if (queries[q].finish()) {
-        deliver(*job.results, numbers[q], queries[q].exact.found);
-      } else {
-        queries[q].start_again();
-        queries[lost] = queries[q];
-        numbers[lost++] = numbers[q];
-      }
-    }
-    active = lost;
   }
-}
+
+  NEARKIN_APART void list(Query& query, const Tile& tile, size_t slot, const Hit<kVectors>* last,
+                          size_t end) {
+    for (const Hit<kVectors>* hit = hits_[slot]; hit != last;) {
+      const auto* const pause = lesser(hit + kMostAppended / kPanelRows, last);
+      for (const float limit = query.limit; hit != pause; ++hit) {
+        NEARKIN_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) {
+          const size_t at = hit->at + v * kLanes;
+          const Keys keys = screen_.keys(tile, slot, hit->values[v], at);
+          const unsigned near = lane_bits(keys.lower <= limit) & first_lanes(end - lesser(at, end));
+          query.list.append(near, keys.lower, keys.guess, held_rows(*job_.data, at));
+        }
+      }
+      query.update();
+    }
+  }
+
+  const Job& job_;
+  Task& task_;
+  const AnyScreen screen_;
+  const size_t block_;
+  size_t active_;  // the queries still to be answered come first
+  Query* const queries_;
+  size_t* const numbers_;
+  Tile* const tiles_;
+  Hit<kVectors>* hits_[kQueries];
+};
 
 // The gauge of the integer screens, whose keys are plain stand-in distances.
 struct DistanceGauge {
   const Dataset* data;
   double scale;
+  float slack;  // by which a true distance may exceed its stand-in
+
+  void aim(const Dataset& dataset, const Frame& frame) {
+    data = &dataset;
+    scale = frame.scale;
+    slack = 2 * limit(0);
+  }
 
   // The constant term covers squares that underflow.
   NEARKIN_INLINE float limit(double distance) const {
     return rounded_up(stand_in_radius(*data, distance) * scale * (1 + 0x1p-20) + 0x1p-50);
   }
-  NEARKIN_INLINE float expected_limit(float guess) const {
-    return guess * (1 + 0x1p-18f) + 2 * limit(0);
-  }
+  NEARKIN_INLINE float expected_limit(float guess) const { return guess * (1 + 0x1p-18f) + slack; }
   static size_t refine(RowId*, size_t count, float, Work&) { return count; }
 };
 

@@ -13,7 +13,7 @@ class FloatScreen {
  public:
   using Query = Search<SumGauge<Arithmetic>, false>;
   using Tile = float*;  // columns x kQueries
-  static constexpr size_t kQueries = 4;
+  static constexpr size_t kQueries = 4, kVectors = 2;
 
   FloatScreen(const Job& job, const Frame& frame, Task& task, Arithmetic powers)
       : job_(job),
@@ -35,10 +35,12 @@ class FloatScreen {
     query.gauge = make_gauge(*job_.data, powers_);
   }
 
-  void seat(Tile tile, size_t slot, size_t number, Query& query) const {
-    embed(*job_.data, frame_, job_.queries, number, scratch_, point_);
-    query.gauge.aim(frame_, point_, 0);
-    for (size_t c = 0; c < columns_; ++c) tile[c * kQueries + slot] = point_[c];
+  void seat(Tile tile, const size_t* numbers, Query* queries, size_t count) const {
+    for (size_t q = 0; q < count; ++q) {
+      embed(*job_.data, frame_, job_.queries, numbers[q], scratch_, point_);
+      queries[q].gauge.aim(frame_, point_, 0);
+      for (size_t c = 0; c < columns_; ++c) tile[c * kQueries + q] = point_[c];
+    }
   }
 
   void open(size_t begin, size_t end) const {
@@ -50,42 +52,32 @@ class FloatScreen {
     }
   }
 
-  NEARKIN_APART void sweep(Tile tile, Query* queries, size_t count, size_t begin,
-                           size_t end) const {
-    float limits[kQueries];
-    for (size_t q = 0; q < kQueries; ++q) limits[q] = q < count ? queries[q].limit : -1;
+  NEARKIN_APART void sweep(Tile tile, const float* limits, size_t begin, size_t end,
+                           Hit<kVectors>** hits) const {
+    const Arithmetic powers = powers_;
     const float* rows = panels_;
     for (size_t at = begin; at < end; at += kPanelRows) {
-      Floats sums[kQueries][2] = {};
+      Floats sums[kQueries][kVectors] = {};
       for (size_t c = 0; c < columns_; ++c, rows += kPanelRows) {
         const Floats first = load<Floats>(rows), second = load<Floats>(rows + kLanes);
         NEARKIN_UNROLL
         for (size_t q = 0; q < kQueries; ++q) {
           const Floats query = splat(tile[c * kQueries + q]);
-          sums[q][0] = powers_.add(sums[q][0], first - query);
-          sums[q][1] = powers_.add(sums[q][1], second - query);
+          sums[q][0] = powers.add(sums[q][0], first - query);
+          sums[q][1] = powers.add(sums[q][1], second - query);
         }
       }
       NEARKIN_UNROLL
       for (size_t q = 0; q < kQueries; ++q) {
-        if (lane_bits(lesser(sums[q][0], sums[q][1]) <= limits[q]) == 0) continue;
-        limits[q] = list(queries[q], sums[q][0], sums[q][1], at, end);
+        note(hits[q], sums[q], at, lesser(sums[q][0], sums[q][1]) <= limits[q]);
       }
     }
   }
 
- private:
-  static constexpr size_t kPanelRows = 2 * kLanes;
+  static NEARKIN_INLINE Keys keys(Tile, size_t, Floats sums, size_t) { return {sums, sums}; }
 
-  NEARKIN_APART float list(Query& query, Floats first, Floats second, size_t at, size_t end) const {
-    const Floats sums[] = {first, second};
-    for (size_t v = 0; v < 2 && at < end; ++v, at += kLanes) {
-      const unsigned near = lane_bits(sums[v] <= query.limit) & first_lanes(end - at);
-      query.list.append(near, sums[v], sums[v], held_rows(*job_.data, at));
-    }
-    query.update();
-    return query.limit;
-  }
+ private:
+  static constexpr size_t kPanelRows = kVectors * kLanes;
 
   const Job& job_;
   const Frame& frame_;

@@ -74,7 +74,7 @@ void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end
 class L1Screen {
  public:
   using Query = Search<DistanceGauge, true>;
-  static constexpr size_t kQueries = kTileQueries;
+  static constexpr size_t kQueries = kTileQueries, kVectors = 1;
   struct Tile {
     ByteGaps::Word* words;
     L1Point points[kQueries];
@@ -94,57 +94,51 @@ class L1Screen {
 
   void allocate(Query& query) const {
     query.allocate(job_, task_, 128 + lesser<size_t>(job_.queries.columns, 896));
-    query.gauge = {job_.data, codes_.frame.scale};
+    query.gauge.aim(*job_.data, codes_.frame);
   }
 
-  void seat(Tile& tile, size_t slot, size_t number, Query&) const {
-    tile.points[slot] = encoder_.encode(job_.queries, number);
-    place_query<ByteGaps>(encoder_.codes(), codes_.words, tile.words + slot,
-                          [](size_t, size_t) { return 0; });
-  }
-
-  NEARKIN_APART void sweep(const Tile& tile, Query* queries, size_t count, size_t begin,
-                           size_t end) const {
-    float limits[kQueries];
-    const auto aim = [&](size_t q) { limits[q] = queries[q].limit + tile.points[q].residual; };
-    for (size_t q = 0; q < kQueries; ++q) limits[q] = -kInfinity;
-    for (size_t q = 0; q < count; ++q) aim(q);
-
-    const size_t words = codes_.words;
-    for (size_t at = begin; at < end; at += kLanes) {
-      Floats gaps[kQueries];
-      unsigned hits = 0;
-      const auto test = [&](size_t q, Ints even, Ints odd) __attribute__((always_inline)) {
-        gaps[q] = to_floats(even | bits_as<Ints>(bits_as<Longs>(odd) << 32));
-        const Floats lower = lower_keys(gaps[q], tile.points[q], at);
-        hits |= unsigned{lane_bits(lower <= limits[q]) != 0} << q;
-      };
-      sum_tile<ByteGaps>(codes_.panels + at * words * sizeof(ByteGaps::Word), tile.words, words,
-                         test);
-      for (; hits != 0; hits &= hits - 1) {
-        const auto q = static_cast<size_t>(__builtin_ctz(hits));
-        list(queries[q], tile.points[q], gaps[q], at, end);
-        aim(q);
-      }
+  void seat(Tile& tile, const size_t* numbers, Query*, size_t count) const {
+    for (size_t q = 0; q < count; ++q) {
+      tile.points[q] = encoder_.encode(job_.queries, numbers[q]);
+      place_query<ByteGaps>(encoder_.codes(), codes_.words, tile.words + q,
+                            [](size_t, size_t) { return 0; });
     }
   }
 
- private:
-  // Without the query's residual.
-  NEARKIN_INLINE Floats lower_keys(Floats gaps, const L1Point& point, size_t at) const {
-    return gaps - load<Floats>(codes_.residual + at) +
-           magnitude(load<Floats>(codes_.rest + at) - point.rest);
+  NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
+                           Hit<kVectors>** hits) const {
+    float reaches[kQueries];
+    Hit<kVectors>* next[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      reaches[q] = limits[q] + tile.points[q].residual;
+      next[q] = hits[q];
+    }
+    const Codes codes = codes_;
+    for (size_t at = begin; at < end; at += kLanes) {
+      const auto test = [&](size_t q, Ints even, Ints odd) __attribute__((always_inline)) {
+        const Floats gaps[] = {to_floats(even | bits_as<Ints>(bits_as<Longs>(odd) << 32))};
+        note(next[q], gaps, at, row_bounds(codes, gaps[0], tile.points[q], at) <= reaches[q]);
+      };
+      sum_tile<ByteGaps>(codes.panels + at * codes.words * sizeof(ByteGaps::Word), tile.words,
+                         codes.words, test);
+    }
+    for (size_t q = 0; q < kQueries; ++q) hits[q] = next[q];
   }
 
-  NEARKIN_APART void list(Query& query, const L1Point& point, Floats gaps, size_t at,
-                          size_t end) const {
-    const Floats lower = lower_keys(gaps, point, at) - point.residual;
+  NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats gaps, size_t at) const {
+    const L1Point& point = tile.points[slot];
     const Floats residuals = load<Floats>(codes_.residual + at) + point.residual;
     const Floats rests = load<Floats>(codes_.rest + at) + point.rest;
-    const unsigned near = lane_bits(lower <= query.limit) & first_lanes(end - at);
-    query.list.append(near, lower, gaps + rests + residuals * likely_share_,
-                      held_rows(*job_.data, at));
-    query.update();
+    return {row_bounds(codes_, gaps, point, at) - point.residual,
+            gaps + rests + residuals * likely_share_};
+  }
+
+ private:
+  // The bound above, but for the query's residual.
+  static NEARKIN_INLINE Floats row_bounds(const Codes& codes, Floats gaps, const L1Point& point,
+                                          size_t at) {
+    return gaps - load<Floats>(codes.residual + at) +
+           magnitude(load<Floats>(codes.rest + at) - point.rest);
   }
 
   const Job& job_;

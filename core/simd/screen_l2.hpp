@@ -28,6 +28,11 @@ struct RefiningGauge : DistanceGauge {
   size_t padded;
   float blur;  // the rounding of the query's coordinates
 
+  void hold(const float* query) {
+    __builtin_memcpy(point, query, padded * sizeof(float));
+    blur = rounded_up(square_root(square_of(query, padded)) * 0x1p-22);
+  }
+
   size_t refine(RowId* rows, size_t count, float limit, Work& work) const {
     if (!projection) return count;
     constexpr size_t kAhead = 3;
@@ -65,14 +70,14 @@ template <class Sums, bool kProjected>
 class L2Screen {
  public:
   using Query = Search<RefiningGauge, true>;
-  static constexpr size_t kQueries = kTileQueries;
+  static constexpr size_t kQueries = kTileQueries, kVectors = 2;
 
   struct Seat {
-    float step;    // twice the query's
-    float tail;    // likewise
-    float square;  // |q'|^2, or for a far query |q|^2, rounded down
-    float near_residual;
-    float far_residual;  // one of the two is 0
+    float step;           // twice the query's
+    float tail;           // likewise
+    float square;         // |q'|^2, or for a far query |q|^2, rounded down
+    float near_residual;  // r(q), or 0 for a far query
+    float far_doubt;      // for a far query, a bound on 2 r(q) |x'| / step(x)
   };
   struct Tile {
     typename Sums::Word* words;
@@ -92,104 +97,87 @@ class L2Screen {
 
   void allocate(Query& query) const {
     query.allocate(job_, task_, 128 + lesser<size_t>(job_.queries.columns * 2, 896));
-    query.gauge = {{job_.data, codes_.frame.scale}, nullptr, nullptr, encoder_.padded(), 0};
-    if (!kProjected) return;
-    query.gauge.projection = &codes_.projection;
-    query.gauge.point = take<float>(*task_.arena, encoder_.padded());
+    query.gauge.aim(*job_.data, codes_.frame);
+    query.gauge.projection = kProjected ? &codes_.projection : nullptr;
+    query.gauge.padded = encoder_.padded();
+    query.gauge.point = kProjected ? take<float>(*task_.arena, encoder_.padded()) : nullptr;
   }
 
-  void seat(Tile& tile, size_t slot, size_t number, Query& query) const {
-    encoder_.load_member(0, job_.queries, number);
-    encoder_.project();
-    const L2Point point = encoder_.encode(0, 0);
-    const bool far = !kProjected && point.true_square > 6 * codes_.usual_square;
-    tile.seats[slot] = {2 * point.step, 2 * point.tail,
-                        (far ? point.true_square : point.coded_square) * (1 - kSquareSlack),
-                        far ? 0 : point.residual, far ? point.residual : 0};
-    const auto* const codes = encoder_.codes();
-    place_query<Sums>(codes, codes_.words, tile.words + slot, [&](size_t first, size_t words) {
-      uint32_t halves[2] = {};
-      for (size_t c = 4 * first; Sums::kRowOffset && c < 4 * (first + words); ++c) {
-        halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * codes[c]);
-      }
-      return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
-    });
-    if (!kProjected) return;
-    __builtin_memcpy(query.gauge.point, encoder_.point(0), encoder_.padded() * sizeof(float));
-    query.gauge.blur =
-        rounded_up(square_root(square_of(encoder_.point(0), encoder_.padded())) * 0x1p-22);
+  void seat(Tile& tile, const size_t* numbers, Query* queries, size_t count) const {
+    for (size_t q = 0; q < count; ++q) encoder_.load_member(q, job_.queries, numbers[q]);
+    encoder_.project(count);
+    for (size_t q = 0; q < count; ++q) {
+      const L2Point point = encoder_.encode(q, 0);
+      const bool far = !kProjected && point.true_square > 6 * codes_.usual_square;
+      tile.seats[q] = {2 * point.step, 2 * point.tail,
+                       (far ? point.true_square : point.coded_square) * (1 - kSquareSlack),
+                       far ? 0 : point.residual,
+                       far ? 2 * point.residual * codes_.most_norm_steps : 0};
+      place_query<Sums>(
+          encoder_.codes(), codes_.words, tile.words + q,
+          [&](size_t first, size_t words) { return offset_correction(first, words); });
+      if (kProjected) queries[q].gauge.hold(encoder_.point(q));
+    }
   }
 
-  NEARKIN_APART void sweep(const Tile& tile, Query* queries, size_t count, size_t begin,
-                           size_t end) const {
-    float margins[kQueries] = {}, floors[kQueries];
-    const auto aim = [&](size_t q) {
+  NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
+                           Hit<kVectors>** hits) const {
+    float margins[kQueries], floors[kQueries];
+    Hit<kVectors>* next[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
       const Seat& seat = tile.seats[q];
       // No two stand-in points are 2^62 apart, and an infinite radius would make NaNs.
-      const float radius =
-          lesser((queries[q].limit + seat.near_residual) * (1 + kSquareSlack), 0x1p62f);
-      margins[q] =
-          2 * (radius * codes_.most_residual_steps + seat.far_residual * codes_.most_norm_steps);
+      const float radius = lesser((limits[q] + seat.near_residual) * (1 + kSquareSlack), 0x1p62f);
+      margins[q] = 2 * radius * codes_.most_residual_steps + seat.far_doubt;
       floors[q] = seat.square - radius * radius;
-    };
-    for (size_t q = 0; q < kQueries; ++q) floors[q] = kInfinity;
-    for (size_t q = 0; q < count; ++q) aim(q);
-
-    const size_t words = codes_.words;
-    const float *const steps = codes_.step, *const biases = codes_.bias, *const tails = codes_.rest;
-    for (size_t at = begin; at < end; at += 2 * kLanes) {
-      Floats dots[kQueries][2];
-      Ints passed[kQueries], any = {};
+      next[q] = hits[q];
+    }
+    const Codes codes = codes_;
+    for (size_t at = begin; at < end; at += kVectors * kLanes) {
       const auto test = [&](size_t q, Ints first, Ints second) __attribute__((always_inline)) {
         // The test above, with both sides negated.
         const auto score = [&](Floats dot, size_t row) __attribute__((always_inline)) {
-          Floats rest = -load<Floats>(biases + row);
-          if (kProjected)
-            rest = multiply_add(load<Floats>(tails + row), splat(tile.seats[q].tail), rest);
+          Floats rest = -load<Floats>(codes.bias + row);
+          if constexpr (kProjected) {
+            rest = multiply_add(load<Floats>(codes.rest + row), splat(tile.seats[q].tail), rest);
+          }
           const Floats reach = multiply_add(dot, splat(tile.seats[q].step), splat(margins[q]));
-          return multiply_add(reach, load<Floats>(steps + row), rest);
+          return multiply_add(reach, load<Floats>(codes.step + row), rest);
         };
-        dots[q][0] = to_floats(first);
-        dots[q][1] = to_floats(second);
-        passed[q] = greater(score(dots[q][0], at), score(dots[q][1], at + kLanes)) >= floors[q];
-        any |= passed[q];
+        const Floats dots[] = {to_floats(first), to_floats(second)};
+        note(next[q], dots, at,
+             greater(score(dots[0], at), score(dots[1], at + kLanes)) >= floors[q]);
       };
-      sum_tile<Sums>(codes_.panels + at * words * sizeof(typename Sums::Word), tile.words, words,
-                     test);
-      if (lane_bits(any) == 0) [[likely]]
-        continue;
-      unsigned hits = 0;
-      NEARKIN_UNROLL
-      for (size_t q = 0; q < kQueries; ++q) hits |= unsigned{lane_bits(passed[q]) != 0} << q;
-      for (; hits != 0; hits &= hits - 1) {
-        const auto q = static_cast<size_t>(__builtin_ctz(hits));
-        list(queries[q], tile.seats[q], dots[q], at, end);
-        aim(q);
-      }
+      sum_tile<Sums>(codes.panels + at * codes.words * sizeof(typename Sums::Word), tile.words,
+                     codes.words, test);
     }
+    for (size_t q = 0; q < kQueries; ++q) hits[q] = next[q];
+  }
+
+  // Each row's own bound, and a guess. The bound takes two tails to be parallel, and the guess
+  // takes them to be at right angles.
+  NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats dots, size_t at) const {
+    const Seat& seat = tile.seats[slot];
+    const Floats step = load<Floats>(codes_.step + at);
+    const Floats residual = load<Floats>(codes_.residual + at);
+    const Floats squares = load<Floats>(codes_.bias + at) + residual * residual + seat.square;
+    const Floats apart = squares - dots * seat.step * step, doubt = step * seat.far_doubt;
+    Floats least = apart - doubt;
+    if constexpr (kProjected) least -= load<Floats>(codes_.rest + at) * seat.tail;
+    const Floats likely = apart + doubt * likely_share_ + squares * (2 * kSquareSlack);
+    const Floats residuals = residual + seat.near_residual;
+    return {square_root(greater(least, Floats{})) * (1 - kSquareSlack) - residuals,
+            square_root(greater(likely, Floats{})) + residuals * likely_share_};
   }
 
  private:
-  // Works out each row's own bound, and a guess.
-  NEARKIN_APART void list(Query& query, const Seat& seat, const Floats* dots, size_t at,
-                          size_t end) const {
-    for (size_t v = 0; v < 2 && at < end; ++v, at += kLanes) {
-      const Floats step = load<Floats>(codes_.step + at);
-      const Floats residual = load<Floats>(codes_.residual + at);
-      const Floats squares = load<Floats>(codes_.bias + at) + residual * residual + seat.square;
-      // The guess takes two tails to be at right angles, and the bound to be parallel.
-      const Floats apart = squares - dots[v] * seat.step * step;
-      const Floats far_doubt = step * (2 * seat.far_residual * codes_.most_norm_steps);
-      Floats least = apart - far_doubt;
-      if (kProjected) least -= load<Floats>(codes_.rest + at) * seat.tail;
-      const Floats residuals = residual + seat.near_residual;
-      const Floats lower = square_root(greater(least, Floats{})) * (1 - kSquareSlack) - residuals;
-      const Floats likely = apart + far_doubt * likely_share_ + squares * (2 * kSquareSlack);
-      const Floats guess = square_root(greater(likely, Floats{})) + residuals * likely_share_;
-      const unsigned near = lane_bits(lower <= query.limit) & first_lanes(end - at);
-      query.list.append(near, lower, guess, held_rows(*job_.data, at));
+  // What the rows' offset adds to each half of a run's sum, negated.
+  int32_t offset_correction(size_t first_word, size_t words) const {
+    uint32_t halves[2] = {};
+    for (size_t c = 4 * first_word; Sums::kRowOffset && c < 4 * (first_word + words); ++c) {
+      halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * encoder_.codes()[c]);
     }
-    query.update();
+    return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
   }
 
   const Job& job_;

@@ -178,7 +178,13 @@ class TreeWalk {
         search_.list.append(near & first_lanes(kLanes), sums[0], sums[0], load<Ints>(id));
         search_.list.append(near >> kLanes, sums[1], sums[1], load<Ints>(id + kVectorBytes));
       }
-      if (search_.list.size > search_.seen) search_.update();
+      if (search_.list.size == search_.seen) continue;
+      if constexpr (kColumns > 0) {  // verifying comes soon, and would wait for these rows
+        for (size_t i = search_.seen; i < search_.list.size; ++i) {
+          __builtin_prefetch(rows_ + search_.list.rows[i] * row_bytes_);
+        }
+      }
+      search_.update();
     }
   }
 
@@ -186,6 +192,8 @@ class TreeWalk {
   const Tree& tree_;
   Task& task_;
   const size_t columns_;
+  const char* const rows_ = row_address(job_.data->rows, 0);
+  const size_t row_bytes_ = row_bytes(job_.data->rows);
   Search<SumGauge<Arithmetic>, false> search_;
   size_t query_ = 0;
   const Frame* frame_ = nullptr;

@@ -46,13 +46,16 @@ class Engine:
     def distinct(self) -> int:
         """The rows that the structure holds, once frequent duplicates are folded."""
     @property
+    def components(self) -> int:
+        """The size of the fitted basis, or 0."""
+    @property
     def nbytes(self) -> int: ...
     def build_tree(
         self, bound: str, split: str, pivot: str, leaf_size: int, threads: int, /
     ) -> None: ...
-    def build_codes(self, screen: str, basis: NDArray[np.float32] | None, threads: int) -> None: ...
-    def embed_sample(self, points: NDArray[np.float32]) -> None:
-        """Fill ``points`` with some rows as the L2 screens see them."""
+    def fit_basis(self, most: int, threads: int, /) -> float:
+        """Prepare the screen "projected", and return the share of the energy that it keeps."""
+    def build_codes(self, screen: str, threads: int, /) -> None: ...
     def nearest(
         self,
         queries: _Rows,

@@ -10,7 +10,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin import _core
 from nearkin.search._costs import Costs, Work
@@ -19,13 +18,16 @@ from nearkin.search._engines import (
     Formula,
     build_engine,
     direct_engine,
-    fit_basis,
+    most_components,
     screens_for,
 )
 from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Settings
 
 _TRIAL_QUERIES = 12
+
+# A projection that keeps less of the rows' energy than this rejects too few of them.
+_LEAST_ENERGY = 0.7
 
 # A batch that costs this many nanoseconds is worth planning for afresh, if its question is new.
 _LARGE_BATCH = 5e6
@@ -64,7 +66,6 @@ class _Plan(NamedTuple):
     kind: str
     engine: _core.Engine
     rate: float  # the cost of one query
-    components: int = 0
 
 
 class Planner:
@@ -147,11 +148,12 @@ class Planner:
                 continue
             del hopes[kind]
             self._tried.add(kind)
-            basis = self._basis() if kind == "projected" else None
-            if kind == "projected" and basis is None:
-                continue
-            engine = self._build(kind, self._rows, n_jobs, basis)
-            rival = _Plan(kind, engine, plan.rate, 0 if basis is None else basis.shape[1])
+            engine = self._build(kind, self._rows, n_jobs)
+            if kind == "projected" and not engine.components:
+                kind = "bytes"
+                hopes.pop(kind, None)
+                self._tried.add(kind)
+            rival = _Plan(kind, engine, plan.rate)
             plan = min(plan, self._measured(rival, sample), key=lambda one: one.rate)
             del engine, rival  # A loser's memory is free before the next is built.
         self._plan = plan if plan.rate <= self._costs.direct(len(self._rows)) else self._direct()
@@ -161,11 +163,8 @@ class Planner:
         n_rows, n_columns = self._rows.shape
         scan = Work(0, n_rows, k * (1 + math.log(n_rows / max(k, 1))), 0, k)
         hopes = {
-            kind: self._costs.search(
-                kind, scan, self._most_components() if kind == "projected" else 0
-            )
+            kind: self._costs.search(kind, scan, most_components(n_columns) * (kind == "projected"))
             for kind in screens_for(self._formula, n_columns)
-            if kind != "projected" or self._most_components()
         }
         if self._settings.algorithm == "auto":
             hopes["kd_tree"] = self._costs.search("kd_tree", Work(4, 64 + 2 * k, 2 * k, 0, k))
@@ -173,13 +172,6 @@ class Planner:
 
     def _total(self, kind: str, rate: float) -> float:
         return self._costs.build(kind, len(self._rows)) + self._seen * rate
-
-    def _most_components(self) -> int:
-        n_rows, n_columns = self._rows.shape
-        return min(128, n_columns // 48 * 16) if n_columns >= 96 and n_rows >= 4096 else 0
-
-    def _basis(self) -> NDArray[np.float32] | None:
-        return fit_basis(self._rows, self._formula, self._most_components())
 
     def _forecast_tree(self, sample: _Question, least: float) -> float:
         """Estimate a query's cost on a tree of all the rows from a tree of a few."""
@@ -201,14 +193,12 @@ class Planner:
         limit = max(plan.rate, self._plan.rate) * 2
         most_verified = limit / self._costs.search(plan.kind, Work(verified=1)) + 4 * sample.k + 64
         work = sample.trial(plan.engine, most_verified)
-        return plan._replace(rate=self._costs.search(plan.kind, work, plan.components))
+        return plan._replace(rate=self._costs.search(plan.kind, work, plan.engine.components))
 
     def _direct(self) -> _Plan:
         engine = direct_engine(self._rows, self._formula)
         return _Plan("direct", engine, self._costs.direct(len(self._rows)))
 
-    def _build(
-        self, kind: str, rows: Rows, n_jobs: int | None, basis: NDArray[np.float32] | None = None
-    ) -> _core.Engine:
+    def _build(self, kind: str, rows: Rows, n_jobs: int | None) -> _core.Engine:
         threads = thread_count(n_jobs, self._costs.build(kind, len(rows)))
-        return build_engine(kind, rows, self._formula, self._settings, threads, basis)
+        return build_engine(kind, rows, self._formula, self._settings, threads, _LEAST_ENERGY)
