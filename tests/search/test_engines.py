@@ -92,18 +92,12 @@ def engines(rng, rows, formula):
     yield "direct", direct_engine(rows, formula)
     trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
     for kind in (*trees, *screens_for(formula, d)):
-        basis = None
-        if kind == "projected":
-            if d < 16:
-                continue
-            axes = np.linalg.svd(np.vstack([np.sign(rows[:40]), np.eye(d) / 99]), False)[2].T
-            basis = np.ascontiguousarray(axes[:, : 16 * rng.integers(1, d // 16 + 1)], np.float32)
         settings = Settings(
             leaf_size=rng.choice([None, 1, 5, 200]),
             split=rng.choice(["spread", "variance", "cycle"]),
             pivot=rng.choice(["sample", "median", "midpoint"]),
         )
-        yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)), basis)
+        yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)))
 
 
 def assert_same_bits(found, expected, kind):

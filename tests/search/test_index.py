@@ -1,0 +1,196 @@
+"""Index's arguments, results and errors."""
+
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from nearkin import Index
+from nearkin.search import _machine, _planner
+
+ROWS = np.random.default_rng(0).integers(0, 9, (60, 3)).astype(float)
+QUERIES = np.random.default_rng(1).random((9, 3)) * 9
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
+def test_rows_keep_their_type_and_queries_are_not_narrowed(dtype):
+    index = Index(ROWS.astype(dtype))
+    assert index.rows.dtype == dtype
+    assert not index.rows.flags.writeable
+    assert_array_equal(index.query(QUERIES), Index(ROWS).query(QUERIES))
+
+
+def read_only(rows):
+    rows = rows.copy()
+    rows.flags.writeable = False
+    return rows
+
+
+def unaligned(rows):
+    return np.frombuffer(b"\0" + rows.tobytes(), rows.dtype, offset=1).reshape(rows.shape)
+
+
+FORMS = {
+    "list": np.ndarray.tolist,
+    "int16": lambda rows: rows.astype(np.int16),
+    "float16": lambda rows: rows.astype(np.float16),
+    "big-endian": lambda rows: rows.astype(">f8"),
+    "objects": lambda rows: rows.astype(object),
+    "column-major": np.asfortranarray,
+    "strided": lambda rows: np.repeat(rows, 2, axis=1)[:, ::2],
+    "read-only": read_only,
+    "unaligned": unaligned,
+    "pandas": lambda rows: pytest.importorskip("pandas").DataFrame(rows),
+    "polars": lambda rows: pytest.importorskip("polars").DataFrame(rows),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("copy", [True, False])
+def test_any_array_like_gives_the_same_answer(form, copy):
+    given = FORMS[form](ROWS)
+    assert_array_equal(Index(given, copy=copy).query(given), Index(ROWS).query(ROWS))
+
+
+def test_copy_false_borrows_the_rows():
+    assert np.shares_memory(Index(ROWS, copy=False).rows, ROWS)
+    assert not np.shares_memory(Index(ROWS).rows, ROWS)
+    assert ROWS.flags.writeable
+
+
+def test_no_queries_give_empty_results():
+    index = Index(ROWS)
+    assert index.query(QUERIES[:0], 4)[1].shape == (0, 4)
+    assert index.query_radius(QUERIES[:0], 1)[1].shape == (0,)
+
+
+@pytest.mark.parametrize("sort_results", [True, False])
+def test_a_radius_for_each_query(sort_results):
+    radii = np.linspace(0, 5, len(QUERIES))
+    index = Index(ROWS)
+    distances, ids = index.query_radius(QUERIES, radii, sort_results=sort_results)
+    for i, (all_distances, all_ids) in enumerate(zip(*index.query(QUERIES, 60), strict=True)):
+        inside = np.flatnonzero(all_distances <= radii[i])
+        inside = inside if sort_results else inside[np.argsort(all_ids[inside])]
+        assert_array_equal((distances[i], ids[i]), (all_distances[inside], all_ids[inside]))
+    assert index.query_radius(QUERIES, radii, count_only=True).tolist() == list(map(len, ids))
+
+
+def test_the_rows_own_radius_search_leaves_each_out_or_puts_it_first():
+    index = Index([[5], [5], [6], [9]])
+    found = [index.query_radius(None, 1, include_self=own)[1] for own in (False, True)]
+    assert [ids.tolist() for ids in found[0]] == [[1, 2], [0, 2], [0, 1], []]
+    assert [ids.tolist() for ids in found[1]] == [[0, 1, 2], [1, 0, 2], [2, 0, 1], [3]]
+    assert index.query_radius(None, 1, count_only=True).tolist() == [2, 2, 2, 0]
+    assert index.query_radius(None, 1, count_only=True, include_self=True).tolist() == [3, 3, 3, 1]
+
+
+@pytest.mark.parametrize("include_self", [False, True])
+@pytest.mark.parametrize("metric", ["minkowski", "cosine"])
+def test_counts_of_the_rows_own_neighbours_match_their_lists(metric, include_self):
+    index, mask = Index(np.r_[ROWS, np.zeros((2, 3))], metric), np.arange(62) % 3 > 0
+    options = {"r": 0.5, "include_self": include_self, "mask": mask}
+    lists = index.query_radius(None, **options)[1]
+    assert index.query_radius(None, count_only=True, **options).tolist() == list(map(len, lists))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"p": 0}, "'p' parameter"),
+        ({"p": float("nan")}, "'p' parameter"),
+        ({"p": 0.5, "algorithm": "ball_tree"}, "triangle inequality"),
+        ({"metric": "euclidian"}, "euclidian"),
+        ({"algorithm": "fast"}, "'algorithm' parameter"),
+        ({"split": "widest"}, "'split' parameter"),
+        ({"pivot": "mean"}, "'pivot' parameter"),
+        ({"leaf_size": 0}, "'leaf_size' parameter"),
+        ({"n_jobs": 0}, "'n_jobs' parameter"),
+        ({"metric_params": {"w": [1, 2]}}, "3 columns"),
+        ({"metric_params": {"w": [1, -2, 1]}}, "column 1"),
+        ({"metric_params": {"weights": [1, 2, 1]}}, "weights"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        Index(ROWS, **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda index: index.query(QUERIES[:, :2]), "Q has 2 columns, but the index has 3"),
+        (lambda index: index.query(QUERIES[0]), "reshape"),
+        (lambda index: index.query(QUERIES, 0), "'k' parameter"),
+        (lambda index: index.query(QUERIES, 2.0), "'k' parameter"),
+        (lambda index: index.query(QUERIES, include_self=True), "Q=None"),
+        (lambda index: index.query(QUERIES, mask=[True] * 59), "each of the 60 ids"),
+        (lambda index: index.query(QUERIES, mask=[1] * 60), "boolean"),
+        (lambda index: index.query(QUERIES, mask=np.arange(60) < 4), "mask allows 4 rows"),
+        (lambda index: index.query_radius(QUERIES, -1), "at least 0"),
+        (lambda index: index.query_radius(QUERIES, [1] * 8 + [np.nan]), "query 8"),
+        (lambda index: index.query_radius(QUERIES, [1, 2]), "one a query"),
+    ],
+)
+def test_a_bad_question_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(Index(ROWS))
+
+
+def test_an_unknown_simd_level_is_refused(monkeypatch):
+    monkeypatch.setenv("NEARKIN_SIMD", "mmx")
+    with pytest.raises(ValueError, match=r"NEARKIN_SIMD is 'mmx'.*portable"):
+        Index(ROWS)
+
+
+def test_omp_num_threads_caps_only_the_default(monkeypatch):
+    monkeypatch.setattr(_machine, "_cores", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert [_machine.thread_count(n_jobs) for n_jobs in (None, 5, -1, -2, -99)] == [3, 5, 8, 7, 1]
+
+
+def test_results_too_large_for_memory_are_refused(monkeypatch):
+    rows = np.random.default_rng(0).random((400_000, 1))
+    with pytest.raises(MemoryError, match="fewer neighbours"):
+        Index(rows).query(rows, 400_000)
+    monkeypatch.setattr(_planner, "free_bytes", lambda: 20 << 20)
+    with pytest.raises(MemoryError, match="smaller radius"):
+        Index(rows).query_radius(rows, 1)
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_ctrl_c_stops_a_search_that_would_take_minutes(algorithm, n_jobs):
+    rows = np.random.default_rng(0).random((60_000, 40))
+    index = Index(rows, p=2.7, algorithm=algorithm, n_jobs=n_jobs)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.4, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        index.query(rows)
+    signal.signal(signal.SIGINT, before)
+    assert index.query(rows[:1], 1)[1].item() == 0
+
+
+def test_searching_imports_nothing_but_numpy():
+    script = (
+        "import sys, numpy; before = set(sys.modules); import nearkin;"
+        "nearkin.KNeighborsClassifier(1).fit([[0], [1]], [0, 1]).predict([[0]]);"
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert set(loaded.stdout.split()) <= {"nearkin", "numpy"}
+
+
+def test_a_file_of_format_1_opens():
+    index = Index.load(Path(__file__).with_name("index-format-1.kin"))
+    assert (index.ids.tolist(), index.rows.dtype, index.p) == ([0, 2, 3], np.float32, 1)
+    distances, ids = index.query([[0, 0]], 3)
+    assert (distances.tolist(), ids.tolist()) == ([[0, 14, 21]], [[0, 2, 3]])
+    assert index.add([[1, 1]]).tolist() == [5]
