@@ -1,0 +1,87 @@
+"""The headline workloads beside the peers: build and query, from float64 rows to neighbours."""
+
+import argparse
+import importlib.metadata
+import math
+import statistics
+
+import numpy as np
+
+from benchmarks.arena import Arena
+from benchmarks.libraries import CORES, PEERS, Task
+from benchmarks.workloads import WORKLOADS
+
+
+def wrong_share(task: Task, found: np.ndarray, exact: np.ndarray) -> float:
+    """Return the share of neighbours that lie beyond the true k-th. Ties count as right."""
+
+    def distances(ids: np.ndarray) -> np.ndarray:
+        gaps = task.rows[ids] - task.queries[: len(ids), None]
+        return np.linalg.norm(gaps, task.p, axis=2)
+
+    return float(np.mean(distances(found) > distances(exact[:, -1:]) * (1 + 1e-12)))
+
+
+def draw_chart(speedups: dict[str, float], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    names = list(speedups)[::-1]
+    bars = axes.barh(names, [speedups[name] for name in names], color="#3274a1")
+    axes.bar_label(bars, fmt="%.1fx", padding=3)
+    axes.set_xscale("log")
+    axes.set_xlim(1, 1.5 * max(speedups.values()))
+    axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
+    axes.set_xlabel("times as fast as the fastest peer, build included")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--chart", metavar="FILE", help="draw the speed-ups")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(WORKLOADS):
+        parser.error(f"no workload is called {min(unknown)}")
+
+    print("| Workload | Rows x columns, queries, k, p | nearkin (s) | scikit-learn (s) ", end="")
+    print("| Fastest peer (s) | Speed-up | Bar |\n|---|---|---|---|---|---|---|")
+    speedups, wrong = {}, {}
+    with Arena() as arena:
+        for name in arguments.names or WORKLOADS:
+            make, k, p, bar = WORKLOADS[name]
+            task = Task(*make(), k, p)
+            arena.pose(task)
+            reference = arena.time("scikit-learn")
+            peers = arena.race(reference.seconds + 0.3, 3, skip="scikit-learn")
+            peers["scikit-learn"] = reference
+            ours = arena.time("auto")
+            best = min(peers, key=lambda peer: peers[peer].seconds)
+            speedups[name] = peers[best].seconds / ours.seconds
+            for peer, timing in peers.items():
+                if math.isfinite(timing.seconds):
+                    wrong.setdefault(peer, {})[name] = wrong_share(
+                        task, timing.indices, ours.indices
+                    )
+            print(
+                f"| {name} | {len(task.rows):,} x {task.rows.shape[1]}, {len(task.queries):,}, {k}, {p} "
+                f"| {ours.seconds:.3g} | {reference.seconds:.3g} | {best} {peers[best].seconds:.3g} "
+                f"| {speedups[name]:.1f}x | {bar}x |",
+                flush=True,
+            )
+    print(
+        f"\nGeometric mean: {statistics.geometric_mean(speedups.values()):.1f}x on {CORES} cores.\n"
+    )
+    print("| Peer | Version | Workloads finished | Wrong neighbours |\n|---|---|---|---|")
+    for peer, shares in wrong.items():
+        errors = ", ".join(f"{share:.3%} on {name}" for name, share in shares.items() if share)
+        version = importlib.metadata.version(PEERS[peer].distribution)
+        print(f"| {peer} | {version} | {len(shares)} | {errors or 'none'} |")
+    if arguments.chart:
+        draw_chart(speedups, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()
