@@ -1,0 +1,52 @@
+# Every target sets up what it needs, in .venv and build/.
+PYTHON ?= python3
+BIN := .venv/bin
+CORE := CMakeLists.txt $(wildcard core/*.* core/*/*.*)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+BUILD := $(INSTALL) --no-build-isolation
+
+.PHONY: demo test lint sanitize emulate bench clean
+
+demo: .venv/built
+	$(BIN)/nearkin train examples/penguins.csv --target species
+
+test: .venv/with-test
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4
+
+lint: .venv/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(filter core/%,$(CORE))
+
+# The core's tests under AddressSanitizer and UBSan.
+sanitize: .venv/with-test
+	$(BUILD) --no-deps --upgrade --target build/sanitized . -Cbuild-dir=build/sanitize \
+		-Ccmake.define.NEARKIN_SANITIZE=ON -Cinstall.strip=false
+	scripts/sanitize.sh
+
+# The core's tests on the other architecture, and on an x86 CPU without AVX2.
+emulate: .venv/with-test
+	scripts/emulate.sh
+
+bench: .venv/with-bench
+	$(BIN)/python -m benchmarks.search
+
+clean:
+	rm -rf .venv build dist
+
+.venv/tools:
+	$(PYTHON) -m venv .venv
+	$(INSTALL) scikit-build-core nanobind cmake ninja
+	touch $@
+
+EDITABLE = $(BUILD) -Cbuild-dir=build/editable -Ccmake.define.NEARKIN_WERROR=$(if $(WERROR),ON,OFF) --editable
+
+.venv/built: .venv/tools pyproject.toml $(CORE)
+	$(EDITABLE) .
+	touch $@
+
+.venv/with-%: .venv/built
+	$(EDITABLE) '.[$*]'
+	touch $@
