@@ -29,6 +29,10 @@ add_library(engine STATIC
   core/codes_build.cpp
   core/collector.cpp
   core/dataset.cpp
+  core/distances/formulas.cpp
+  core/distances/inverted.cpp
+  core/distances/question.cpp
+  core/distances/sparse.cpp
   core/duplicates.cpp
   core/engine.cpp
   core/levels.cpp
@@ -43,7 +47,7 @@ target_link_libraries(engine PUBLIC settings)
 # The kernels, once for each instruction set. levels.cpp chooses among them at run time.
 function(add_level name)
   string(TOUPPER ${name} upper)
-  add_library(level_${name} OBJECT core/simd/kernels.cpp)
+  add_library(level_${name} OBJECT core/simd/kernels.cpp core/simd/distances.cpp)
   target_link_libraries(level_${name} PRIVATE settings)
   target_compile_definitions(level_${name} PRIVATE NEARKIN_LEVEL=${name} NEARKIN_${upper})
   target_compile_options(level_${name} PRIVATE ${ARGN})
@@ -60,6 +64,7 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS core/bindings.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  core/bindings.cpp core/distances/bindings.cpp)
 target_link_libraries(_core PRIVATE engine)
 install(TARGETS _core LIBRARY DESTINATION nearkin)

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string_view>
 
+#include "distances/bindings.hpp"
 #include "engine.hpp"
 #include "levels.hpp"
 #include "python.hpp"
@@ -204,6 +205,7 @@ NB_MODULE(_core, module) {
   module.attr("SIMD_LEVELS") = nb::tuple(levels);
   module.attr("MOST_CODED_COLUMNS") = kMostCodedColumns;
 
+  bind_distances(module);
   module.def("check_finite", check_finite, "rows"_a, out("copy").none(), "threads"_a);
   module.def("plain_distances", plain_distances, "rows"_a, "queries"_a, "ids"_a, "metric"_a, "p"_a,
              "weights"_a.none(), out("distances"));

@@ -8,6 +8,7 @@
 namespace nearkin {
 
 class Results;
+struct DistanceKernels;
 
 // What a search did, for the planner: counts, which unlike a clock are the same on every run.
 struct Work {
@@ -55,6 +56,7 @@ struct Strided {
 
 struct Kernels {
   const char* name;
+  const DistanceKernels* distances;
   void (*normalise)(double* point, size_t columns);
   // Writes the stand-in coordinates of a row. `scratch` has room for a row of doubles.
   void (*embed)(const Dataset&, const Frame&, const Matrix&, size_t row, double* scratch,

@@ -37,9 +37,11 @@ void search_codes(const Job& job, const Codes& codes, Task& task) {
 #define NEARKIN_NAME(name) NEARKIN_TEXT(name)
 
 namespace NEARKIN_LEVEL {
+extern const DistanceKernels distances;
 extern const Kernels kernels;
 const Kernels kernels = {
     NEARKIN_NAME(NEARKIN_LEVEL),
+    &distances,
     normalise,
     embed,
     farthest,

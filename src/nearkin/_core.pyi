@@ -1,5 +1,6 @@
 """The C++ core. Arrays are C-contiguous; rows and queries are float64, float32 or uint8."""
 
+import enum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,3 +87,68 @@ class Engine:
         most_bytes: int,
     ) -> tuple[_Doubles, _Ids, _Work]:
         """Return all queries' neighbours end to end; raise MemoryError past ``most_bytes``."""
+
+# k (or 0), the radii (or None), whether only to count, whether to sort by rank, the mask, the
+# threads, and the most bytes. A search that is given one returns what `Engine.nearest` fills in, or
+# the counts, or (distances, rows, offsets). A level is a position in SIMD_LEVELS.
+_Question: TypeAlias = tuple[int, _Doubles | None, bool, bool, _Mask, int, int]
+# Row starts, columns (ascending in each row), values (one a line) and the number of columns.
+_Compressed: TypeAlias = tuple[_Ids, NDArray[np.int32], _Rows, int]
+
+class ColumnMetric(enum.Enum):
+    nan_euclidean = ...
+    nan_squared = ...
+    hamming = ...
+    canberra = ...
+    braycurtis = ...
+
+class BitMetric(enum.Enum):
+    hamming = ...
+    jaccard = ...
+    dice = ...
+    rogerstanimoto = ...
+    russellrao = ...
+    sokalsneath = ...
+    yule = ...
+
+class SparseMetric(enum.Enum):
+    manhattan = ...
+    euclidean = ...
+    sqeuclidean = ...
+    cosine = ...
+
+def search_columns(
+    question: _Question, metric: ColumnMetric, rows: _Rows, queries: _Rows, level: int, /
+) -> Any: ...
+def search_bits(
+    question: _Question, metric: BitMetric, rows: _Rows, queries: _Rows, columns: int, level: int, /
+) -> Any:
+    """Search rows of ``columns`` bits, packed and padded with zeros to whole words of 64."""
+
+def search_table(question: _Question, distances: _Rows, /) -> Any:
+    """Rank given distances: a line for each query, and a column for each row."""
+
+def search_lists(
+    question: _Question, distances: _Doubles, ids: _Ids, offsets: _Ids, n_rows: int, /
+) -> Any:
+    """Rank the given distances of each query's listed rows, at least k of which are allowed."""
+
+def measure_lists(
+    rows: _Rows,
+    queries: _Rows,
+    ids: _Ids,
+    offsets: _Ids,
+    whitener: _Doubles | None,
+    distances: _Doubles,
+    threads: int,
+) -> None:
+    """Write the listed rows' Mahalanobis distances or, with no whitener, their haversines."""
+
+def centre_rows(rows: _Rows, centred: _Doubles, threads: int) -> None:
+    """Write each row less its mean, times a power of two."""
+
+class InvertedIndex:
+    """Searches borrowed sparse rows."""
+
+    def __init__(self, rows: _Compressed, metric: SparseMetric, /) -> None: ...
+    def search(self, question: _Question, queries: _Compressed, /) -> Any: ...

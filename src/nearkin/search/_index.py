@@ -9,11 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.base._validation import as_rows, bad_parameter, check_choice, check_count
+from nearkin.base._validation import as_rows, bad_parameter, check_choice, check_count, is_sparse
+from nearkin.search._distances._question import Converting
+from nearkin.search._distances._sparse import read_only, sparse_rows
 from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._metrics import fit_metric
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_for_own
-from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Settings
+from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Searcher, Settings
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
@@ -28,10 +30,11 @@ class Index:
 
     Parameters
     ----------
-    X : array-like of shape (n_rows, n_columns)
+    X : array-like or sparse matrix of shape (n_rows, n_columns)
         Finite numbers. float64, float32 and uint8 keep their type, and others become float64.
         Row i gets the id i.
-    metric : str, default "minkowski"
+    metric : str or callable, default "minkowski"
+        Any name that scikit-learn's neighbours take, "precomputed", or a function of two rows.
     p : float, default 2
         Minkowski's power: any number above 0, or infinity.
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default "auto"
@@ -40,7 +43,8 @@ class Index:
         Threads. None means the cores that the process may use, capped by ``OMP_NUM_THREADS``;
         -1 means all of them, -2 all but one.
     metric_params : dict, optional
-        Such as ``{"w": column_weights}``.
+        Such as ``{"w": column_weights}``. "seuclidean" and "mahalanobis" fit theirs from X if none
+        are given.
     leaf_size : int, optional
         About how many rows a tree's leaf holds. None chooses by the number of columns.
     split : {"spread", "variance", "cycle"}, default "spread"
@@ -79,7 +83,7 @@ class Index:
             leaf_size = check_count("leaf_size", leaf_size)
         if metric_params is not None and not isinstance(metric_params, dict):
             raise bad_parameter("metric_params", metric_params, "a dict or None")
-        X = as_rows(X, "X", check_finite=False)
+        X = X if is_sparse(X) else as_rows(X, "X", check_finite=False)
         _check_size(X.shape[0])
 
         self._name, self._p = metric, p
@@ -124,7 +128,9 @@ class Index:
         segments = self._segments
         if type(k) is not int or k < 1:
             k = check_count("k", k)
-        queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
+        searcher, queries, own, allowed, n_jobs = self._check(
+            segments, Q, include_self, mask, n_jobs
+        )
         searched = k + (own is not None and not include_self)
         if searched > (available := segments.count_allowed(allowed)):
             raise ValueError(_too_few_rows(k, available, searched > k, mask is not None))
@@ -133,7 +139,7 @@ class Index:
             "The results",
             "Ask for fewer neighbours, or for fewer queries at a time.",
         )
-        found = segments.nearest(queries, searched, allowed, n_jobs)
+        found = searcher.nearest(queries, searched, allowed, n_jobs)
         if own is None:
             return found
         return (nearest_with_own_first if include_self else nearest_without_own)(*found, own)
@@ -167,9 +173,10 @@ class Index:
             Each holds one array a query. With ``count_only``, one array of int64 instead.
         """
         if count_only and Q is not None:
-            segments = self._segments
-            queries, _, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
-            return segments.count(queries, _check_radii(r, queries.shape[0]), allowed, n_jobs)
+            searcher, queries, _, allowed, n_jobs = self._check(
+                self._segments, Q, include_self, mask, n_jobs
+            )
+            return searcher.count(queries, _check_radii(r, queries.shape[0]), allowed, n_jobs)
         distances, ids, offsets = self.query_radius_flat(
             Q,
             r,
@@ -199,15 +206,20 @@ class Index:
         distances, indices, offsets : ndarrays
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
-        segments = self._segments
-        queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
+        searcher, queries, own, allowed, n_jobs = self._check(
+            self._segments, Q, include_self, mask, n_jobs
+        )
         radii = _check_radii(r, queries.shape[0])
-        found = segments.within(queries, radii, bool(sort_results), allowed, n_jobs)
+        found = searcher.within(queries, radii, bool(sort_results), allowed, n_jobs)
         return found if own is None else within_for_own(found, own, include_self)
 
     def add(self, rows: Any) -> Ids:
         """Add a copy of the rows, and return their ids. An id is never given out twice."""
-        rows = self._check_rows(rows, "rows", True, self._settings.n_jobs)
+        if is_sparse(rows) and not self._metric.sparse:
+            rows = rows.toarray()
+        rows = self._metric.check(rows, "rows", True, self._settings.n_jobs)
+        if rows.shape[1] != self._n_columns:
+            raise self._wrong_width(rows, "rows")
         with self._changing:
             before = self._segments
             _check_size(before.size + rows.shape[0])
@@ -236,9 +248,7 @@ class Index:
     @property
     def rows(self) -> Any:
         """The rows, read-only, in the order of `ids`."""
-        rows = self._segments.living()[0].view()
-        rows.flags.writeable = False
-        return rows
+        return read_only(self._segments.living()[0])
 
     @property
     def ids(self) -> Ids:
@@ -298,18 +308,15 @@ class Index:
         rows = self._metric.check(rows, "X", False, self._settings.n_jobs)
         self._segments = self._segments.restored(rows, ids, next_id)
 
-    def _check_rows(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
-        rows = self._metric.check(X, name, copy, n_jobs)
-        if rows.shape[1] != self._n_columns:
-            raise ValueError(
-                f"{name} has {rows.shape[1]} columns, but the index has {self._n_columns}."
-            )
-        return rows
+    def _wrong_width(self, rows: Rows, name: str) -> ValueError:
+        return ValueError(
+            f"{name} has {rows.shape[1]} columns, but the index has {self._n_columns}."
+        )
 
     def _check(
         self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
-    ) -> tuple[Rows, Ids | None, Mask, int | None]:
-        """Return the queries, their ids if they are the index's own rows, the mask and n_jobs."""
+    ) -> tuple[Searcher, Rows, Ids | None, Mask, int | None]:
+        """Return whom to ask, the queries, their ids if they are the rows, the mask and n_jobs."""
         if n_jobs is None:
             n_jobs = self._settings.n_jobs
         else:
@@ -317,10 +324,19 @@ class Index:
         if mask is not None:
             mask = _check_mask(mask, segments.next_id)
         if Q is None:
-            return *segments.living(), mask, n_jobs
+            return segments, *segments.living(), mask, n_jobs
         if include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        return self._check_rows(Q, "Q", False, n_jobs), None, mask, n_jobs
+        searcher: Searcher = segments
+        metric = self._metric
+        if type(Q) is np.ndarray or metric.sparse or not is_sparse(Q):
+            queries = metric.check(Q, "Q", False, n_jobs)
+        else:
+            queries = sparse_rows(Q, "Q", False)
+            searcher = Converting(segments, lambda q: metric.check(q.toarray(), "Q", False, n_jobs))
+        if queries.shape[1] != self._n_columns:
+            raise self._wrong_width(queries, "Q")
+        return searcher, queries, None, mask, n_jobs
 
 
 def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:

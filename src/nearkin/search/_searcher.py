@@ -50,15 +50,27 @@ class Searcher(Protocol):
 class Metric(ABC):
     """A distance with its parameters checked, fitted and frozen."""
 
-    params: dict[str, Any]  # With the metric's name and p, these make the same metric again.
+    sparse = False  # whether `check` and the searchers take sparse rows
+
+    def __init__(self, params: dict[str, Any] | None = None) -> None:
+        # With the metric's name and p, these make the same metric again.
+        self.params = dict(params or {})
 
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
         """Return rows or queries in the form that this metric's searchers take."""
         return finite_rows(as_rows(X, name, check_finite=False), name, copy, n_jobs)
 
     @abstractmethod
-    def searcher(self, rows: Rows, settings: Settings) -> Searcher:
-        """Return a searcher of at least one row, which it borrows."""
+    def searcher(self, rows: Rows, ids: Ids | int, settings: Settings) -> Searcher:
+        """Return a searcher of at least one row, which it borrows. An int is the first id."""
+
+
+def own_rows(rows: Rows, name: str, copy: bool) -> Rows:
+    """Return the rows C-contiguous and aligned, whatever their values."""
+    if not copy and rows.flags.c_contiguous and rows.flags.aligned:
+        return rows
+    require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
+    return rows.copy(order="C")
 
 
 def finite_rows(rows: Rows, name: str, copy: bool, n_jobs: int | None) -> Rows:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.base._validation import is_sparse
 from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Searcher
 
 # A segment joins the one before it unless that is this many times larger.
@@ -50,7 +51,7 @@ class Segment(NamedTuple):
 class Segments:
     def __init__(
         self,
-        make_searcher: Callable[[Rows], Searcher],
+        make_searcher: Callable[[Rows, Ids | int], Searcher],
         no_rows: Rows,
         parts: tuple[Segment, ...] = (),
         next_id: int = 0,
@@ -66,7 +67,7 @@ class Segments:
         size = rows.shape[0]
         first = ids if isinstance(ids, int) else int(ids[0])
         listed = None if isinstance(ids, int) or ids[-1] - first == size - 1 else ids
-        return Segment(rows, first, listed, None, size, self._make_searcher(rows))
+        return Segment(rows, first, listed, None, size, self._make_searcher(rows, ids))
 
     def _with(self, parts: list[Segment], next_id: int) -> "Segments":
         return Segments(self._make_searcher, self._no_rows, tuple(parts), next_id)
@@ -171,4 +172,8 @@ def _joined(pieces: list[tuple[Rows, Ids]]) -> tuple[Rows, Ids]:
     if len(pieces) == 1:
         return pieces[0]
     rows, ids = zip(*pieces, strict=True)
-    return np.concatenate(rows), np.concatenate(ids)
+    if not any(map(is_sparse, rows)):
+        return np.concatenate(rows), np.concatenate(ids)
+    from scipy.sparse import vstack
+
+    return vstack(rows, format="csr"), np.concatenate(ids)

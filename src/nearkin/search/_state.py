@@ -7,15 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.base._validation import is_sparse
+
 _PARAMETER = "metric_params."
+_CSR = ("data", "indices", "indptr")
 
 
 def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     from nearkin.base._archive import write_archive
 
+    if not isinstance(state["metric"], str) or state["metric"] == "pyfunc":
+        raise ValueError(
+            "This index's metric is a function, and an index file holds no code. Pickle the index, "
+            "or save its rows and build it again."
+        )
     manifest = dict(state)
     del manifest["n_jobs"]  # It belongs to a machine, not to the data.
     arrays = {name: manifest.pop(name) for name in ("rows", "ids")}
+    if is_sparse(arrays["rows"]):
+        rows = arrays.pop("rows")
+        manifest["sparse_columns"] = int(rows.shape[1])
+        arrays |= {f"rows.{part}": getattr(rows, part) for part in _CSR}
     arrays |= {
         _PARAMETER + name: np.asarray(value)
         for name, value in manifest.pop("metric_params").items()
@@ -33,7 +45,7 @@ def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]],
 
     state, arrays = read_archive(path, "index")
     try:
-        rows, ids = arrays.pop("rows"), arrays.pop("ids", None)
+        rows, ids = _take_rows(state, arrays), arrays.pop("ids", None)
         if ids is not None:
             _check_ids(ids, rows.shape[0], state["next_id"])
         params = {name.removeprefix(_PARAMETER): value[()] for name, value in arrays.items()}
@@ -41,6 +53,15 @@ def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]],
         restore({**state, "rows": rows, "ids": ids, "p": p, "metric_params": params})
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise ValueError(f"{path} doesn't hold a valid index: {error}") from None
+
+
+def _take_rows(state: dict[str, Any], arrays: dict[str, Any]) -> Any:
+    if "sparse_columns" not in state:
+        return arrays.pop("rows")
+    from scipy.sparse import csr_array
+
+    data, indices, indptr = (arrays.pop(f"rows.{part}") for part in _CSR)
+    return csr_array((data, indices, indptr), shape=(len(indptr) - 1, state.pop("sparse_columns")))
 
 
 def _check_ids(ids: Any, n_rows: int, next_id: int) -> None:
