@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 from nearkin.base._errors import NotFittedError
 from nearkin.base._features import check_feature_names, feature_names
 from nearkin.base._routing import MetadataConsumer
+from nearkin.base._validation import require_rows
 
 T = TypeVar("T")
 
@@ -155,8 +156,7 @@ class Estimator(MetadataConsumer):
 
     def _record_columns(self, X: Any, shape: tuple[int, ...]) -> None:
         """In ``fit``: note the names of X, as the user gave it, and its width; refuse no rows."""
-        if shape[0] == 0:
-            raise ValueError(f"X has 0 sample(s) (shape={shape}) while a minimum of 1 is required.")
+        require_rows(shape)
         names = feature_names(X)
         if names is None:
             vars(self).pop("feature_names_in_", None)

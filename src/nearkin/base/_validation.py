@@ -207,6 +207,12 @@ def count_rows(X: Any) -> int:
     return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
+def require_rows(shape: tuple[int, ...]) -> None:
+    """Refuse an X of this shape if it has no rows to learn from."""
+    if shape[0] == 0:
+        raise ValueError(f"X has 0 sample(s) (shape={shape}) while a minimum of 1 is required.")
+
+
 def check_same_length(**arrays: Any) -> None:
     """Refuse arguments, other than None, that differ in their number of rows."""
     lengths = {name: count_rows(array) for name, array in arrays.items() if array is not None}

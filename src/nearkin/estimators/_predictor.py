@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
-from nearkin.base._validation import Array, check_same_length, count_rows
+from nearkin.base._validation import Array, check_same_length, require_rows
 from nearkin.estimators._indexed import Indexed, as_searchable
 from nearkin.estimators._queries import KQueries
 from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
@@ -60,6 +60,7 @@ class Predictor(Indexed, ABC):
     def _fit(self, X: Any, y: Any, split: Callable[[Array], list[Any]]) -> Self:
         self._check_parameters()
         rows = as_searchable(X)
+        require_rows(rows.shape)
         targets = self._read_targets(y, rows)
         outputs = split(targets)
         self._index_rows(X, rows)
@@ -93,7 +94,7 @@ class Predictor(Indexed, ABC):
         except BaseException:
             self._keep(before, self.outputs_2d_)
             raise
-        self.n_samples_fit_ += count_rows(rows)
+        self.n_samples_fit_ += rows.shape[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -120,8 +120,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
 
     def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
         outputs = super()._split(targets, classes)
-        if len(targets):
-            self._outlier_labels(outputs)
+        self._outlier_labels(outputs)
         return outputs
 
     def _keep(self, outputs: list[Labels], two_dimensional: bool) -> None:
