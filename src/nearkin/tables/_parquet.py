@@ -72,9 +72,8 @@ def write_parquet(path: Path, batches: Iterable[Table]) -> None:
                 connection.register("batch", arrays)
                 verb = "INSERT INTO result" if number else "CREATE TABLE result AS"
                 connection.execute(f"{verb} SELECT {selection} FROM batch")
-            connection.execute(
-                "COPY result TO ? (FORMAT parquet, USE_TMP_FILE false)", [str(path.absolute())]
-            )
+            literal = str(path.absolute()).replace("'", "''")
+            connection.execute(f"COPY result TO '{literal}' (FORMAT parquet, USE_TMP_FILE false)")
     except duckdb.Error as error:
         raise OSError(f"Can't write Parquet: {_first_line(error)}") from error
 
