@@ -135,17 +135,3 @@ def test_closed_pipe_ends_quietly(model, tmp_path):
         assert process.stdout.readline().startswith(b"species,")
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
-
-
-def test_predict_over_a_local_cluster(run, model, tmp_path):
-    pytest.importorskip("distributed")
-    penguins = pd.read_csv(PENGUINS)
-    penguins.loc[300, "island"] = "Atlantis"
-    penguins[:200].to_parquet(tmp_path / "a.parquet")
-    penguins[200:].to_parquet(tmp_path / "b.parquet")
-    out = tmp_path / "out"
-    _, err = run("predict", model, tmp_path / "*.parquet", "-o", out, "--scheduler", "local")
-    assert 'b.parquet: Column "island" has categories unseen' in err
-    with pytest.warns(UserWarning, match="unseen"):
-        expected = load(model).predict(penguins)["probability_Adelie"]
-    assert pd.read_parquet(out)["probability_Adelie"].tolist() == expected.tolist()

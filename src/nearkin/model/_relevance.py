@@ -16,13 +16,13 @@ _QUERIES = 64
 _REFERENCES = 400
 _BATCH_CELLS = 2_000_000
 _RATE = 0.1
-_SHRINKAGE = 0.25
+_SHRINKAGE = 0.1
 
 
 def learn_relevance(
     rows: Rows, groups: Array, points: Array, owners: Array, seed: int
 ) -> tuple[Array, Array]:
-    """Return each column's share of a well-chosen distance, and the weight that gives it that.
+    """Return each column's share of a well-chosen distance, and the usual size of its part.
 
     ``points`` are the rows in the model's space, and ``owners`` the column of each of its axes.
     """
@@ -56,10 +56,10 @@ def learn_relevance(
         weights = weights.astype(np.float32)
         if step > _STEPS // 2:
             total += weights
-    total[differences.usual == 0] = 0
+    total[differences.is_constant] = 0
     if not total.any():
         total += 1
-    return total / total.sum(), total / np.where(differences.usual > 0, differences.usual, 1)
+    return total / total.sum(), differences.sizes
 
 
 def _pull(shares: Array, truth: Array, targets: Array, classify: bool) -> Array:
@@ -86,8 +86,9 @@ class _Differences:
         self._columns = np.ascontiguousarray(self._columns, np.float32)
         # The rows are shuffled, so each and the next are a random pair.
         per_axis = np.abs(np.diff(points, axis=0)).mean(axis=0, dtype=np.float64)
-        self.usual = np.bincount(owners, per_axis)
-        sizes = np.where(self.usual > 0, self.usual, 1).astype(np.float32)
+        usual = np.bincount(owners, per_axis)
+        self.is_constant = usual == 0
+        self.sizes = sizes = np.where(self.is_constant, 1, usual).astype(np.float32)
         self._columns[~self._is_category] /= sizes[~self._is_category, None]
         # Two categories differ on two axes or none: spread the codes, then cap their differences.
         self._caps = 2 / sizes[self._is_category]

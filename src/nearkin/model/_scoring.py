@@ -25,7 +25,7 @@ class Scorer:
 
     def __init__(self, name: str, rows: Rows) -> None:
         self.name = name
-        self.needs_probabilities = name == "roc_auc"
+        self.needs_probabilities = name in ("accuracy", "roc_auc")
         self.weighs_classes = name in ("balanced_accuracy", "f1", "f1_macro")
         self.positive: int | None = None
         if rows.n_classes:
@@ -60,6 +60,19 @@ class Scorer:
             case _:
                 score = -metrics.root_mean_squared_error(y, predicted)
         return float(score)
+
+    def merit(self, y: Array, answers: Answers) -> float:
+        """Return what tuning maximises: the score, or for accuracy a steadier form of it.
+
+        Accuracy turns on the few rows near a boundary, so its best among many settings is largely
+        luck. Taking away the Brier score, to which every row adds, chooses settings that are more
+        accurate on new rows.
+        """
+        if self.name != "accuracy":
+            return self(y, answers)
+        shares = answers.doubt
+        squares = np.einsum("ij,ij->", shares, shares) - 2 * shares[np.arange(len(y)), y].sum()
+        return self(y, answers) - float(squares / len(y) + 1)
 
     def baseline(self, y: Array) -> float:
         """Score the best answer that ignores the columns: the commonest class, say, or the mean."""

@@ -11,7 +11,7 @@ from nearkin.model._scoring import Scorer, measure, roc_curves
 from nearkin.model._splits import DEFAULT_FOLDS, Plan
 from nearkin.model._state import spell_power
 from nearkin.model._trials import MAX_SCORED, sample_size
-from nearkin.model._tuning import MAX_SELECTED_COLUMNS, Choice
+from nearkin.model._tuning import MAX_SELECTED_COLUMNS
 from nearkin.model._voter import Answers, Rows, Settings, join_answers
 from nearkin.tables._text import listed
 
@@ -25,7 +25,8 @@ class Outcome(NamedTuple):
     plan: Plan
     scorer: Scorer
     tested: list[tuple[Array, Answers]]
-    choice: Choice
+    settings: Settings
+    curve: dict[str, Any]
     importance: Array | None
     select: bool
 
@@ -34,7 +35,7 @@ def summarize(
     rows: Rows, labels: list[str], roles: list[Role], outcome: Outcome, notes: list[str]
 ) -> dict[str, Any]:
     """Return the part of `Model.summary` that follows from training."""
-    scorer, choice = outcome.scorer, outcome.choice
+    scorer = outcome.scorer
     y = np.concatenate([truth for truth, _ in outcome.tested])
     answers = join_answers([answers for _, answers in outcome.tested])
     parts = outcome.tested
@@ -46,7 +47,7 @@ def summarize(
         "task": "classification" if labels else "regression",
         "training_rows": len(rows),
         "dropped": [d["name"] for d in decisions if not d["used"] and d["kind"] != "target"],
-        "params": _params(rows, labels, choice.settings),
+        "params": _params(rows, labels, outcome.settings),
         "scoring": scorer.name,
         "score": scorer(y, answers),
         "spread": float(np.std([scorer(*part) for part in parts], ddof=1)),
@@ -54,7 +55,7 @@ def summarize(
         "validation": _validation(outcome.plan, len(y)),
         "metrics": measure(y, answers, labels),
         "decisions": decisions,
-        "curve": {"k": choice.ks, "scores": choice.curves},
+        "curve": outcome.curve,
         "roc": roc_curves(y, answers.doubt, labels) if labels else [],
     }
     return {**summary, "notes": notes + _limits(rows, labels, outcome) + _advice(summary, outcome)}
@@ -70,7 +71,7 @@ def _decisions(rows: Rows, roles: list[Role], outcome: Outcome) -> list[dict[str
     decisions = {role.name: describe(role) for role in roles}
     for j, feature in enumerate(rows.features):
         decision = decisions[feature.name]
-        decision["weight"] = outcome.choice.settings.column_weights[j]
+        decision["weight"] = outcome.settings.column_weights[j]
         if not decision["weight"]:
             decision.update(used=False, reason="not selected: the score is better without it")
         if outcome.importance is not None:

@@ -49,8 +49,10 @@ def _task_of_numbers(column: Column, notes: list[str]) -> str:
     values = column.numbers().values
     values = values[~np.isnan(values)]
     distinct = np.unique(values)
-    most = 100 if last_word(column.name) in _CLASS_WORDS else _FEW_CLASSES
-    coded = len(distinct) <= min(most, len(values) / 3) and not (distinct % 1).any()
+    most = min(_FEW_CLASSES, len(values) / 3)
+    if last_word(column.name) in _CLASS_WORDS:
+        most = max(most, min(100, len(values) / 10))
+    coded = len(distinct) <= most and not (distinct % 1).any()
     task, other = TASKS if coded or len(distinct) <= 2 else TASKS[::-1]
     if 2 < len(distinct) <= 3 * _FEW_CLASSES or (coded and len(distinct) > 2):
         notes.append(

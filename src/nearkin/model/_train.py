@@ -19,7 +19,7 @@ from nearkin.model._summary import Outcome, summarize
 from nearkin.model._survey import Key, Keys, Survey, find_columns, survey
 from nearkin.model._target import TASKS
 from nearkin.model._trials import Trials
-from nearkin.model._tuning import WEIGHTS, Pins, tune
+from nearkin.model._tuning import WEIGHTS, Pins, score_curves, tune
 from nearkin.model._voter import Rows, Voter
 from nearkin.model_selection._evaluation import _with_progress
 from nearkin.tables import ReadOptions, Table, read_table
@@ -122,7 +122,7 @@ def train(
     positions = tuple(j for j, each in enumerate(rows.features) if each.name in kept)
     pins = Pins(scaler, None if p is None else float(p), k and int(k), weights, select, positions)
     outcome = _validate(rows, groups, plan, scorer, pins, int(seed), progress)
-    settings = outcome.choice.settings
+    settings = outcome.settings
     summary = {
         "file": source.name,
         "rows": n_read,
@@ -219,8 +219,10 @@ def _validate(
     tested = []
     for training, test in _with_progress(steps, len(steps), progress):
         part = rows.take(training)
-        choice, importance = tune(Trials(part, groups[training], scorer), pins, seed)
+        trials = Trials(part, groups[training], scorer)
+        choice, importance = tune(trials, pins, seed)
         if test is not None:
             voter = Voter(part, choice.settings)
             tested.append((rows.y[test], voter.answer(*voter.search(rows.values[test]))))
-    return Outcome(plan, scorer, tested, choice, importance, pins.select)
+    curve = score_curves(trials, choice)
+    return Outcome(plan, scorer, tested, choice.settings, curve, importance, pins.select)

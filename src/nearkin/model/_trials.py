@@ -88,6 +88,3 @@ class Trials:
 
     def answers(self, settings: Settings, neighbors: Neighbors) -> Answers:
         return vote(self.rows, settings, *neighbors, self.scorer.needs_probabilities)
-
-    def score(self, settings: Settings, neighbors: Neighbors) -> float:
-        return self.scorer(self.truth, self.answers(settings, neighbors))

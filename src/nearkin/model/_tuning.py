@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _KS = (1, 2, 3, 5, 7, 9, 12, 15, 19, 25, 31, 41, 51, 65, 81, 101, 131, 165, 201,
 _FIRST_KS = 11
 _BALANCES = (0.0, 0.5, 0.75, 1.0)
 _RESAMPLES = 30
-_CLEARLY = 1.0
+_STANDARD_ERRORS = 0.5
 
 _T = TypeVar("_T")
 
@@ -38,13 +38,13 @@ class Pins:
 
 
 class Choice(NamedTuple):
-    """The best vote under one distance, and the curve over k of each weighting that was tried."""
+    """The best vote under one distance, and the ks and the weightings that it was chosen from."""
 
-    score: float
+    merit: float
     settings: Settings
     neighbors: Neighbors
     ks: list[int]
-    curves: dict[str, list[float]]
+    weightings: tuple[str, ...]
 
 
 def tune(trials: Trials, pins: Pins, seed: int) -> tuple[Choice, Array | None]:
@@ -55,24 +55,30 @@ def tune(trials: Trials, pins: Pins, seed: int) -> tuple[Choice, Array | None]:
             f"k = {pins.k or 1} is more than the {trials.most} neighbours that a row has once its "
             "fold and its own group are set aside. Use a smaller --k, or more rows."
         )
-    scalers = _SCALERS[:1] if all(feature.is_category for feature in features) else _SCALERS
-    every = (1.0,) * len(features)
-    best = _best_distance(
-        trials,
-        pins,
-        [
-            Settings(scaler, p, every)
-            for scaler, p in product(_or(pins.scaler, scalers), _or(pins.p, _POWERS))
-        ],
-    )
+    usual, *others = _or(pins.scaler, _SCALERS)
+    alike = (1.0,) * len(features)
+    best = _best_distance(trials, pins, [Settings(usual, p, alike) for p in _or(pins.p, _POWERS)])
+    if others and not all(feature.is_category for feature in features):
+        rivals = [replace(best.settings, scaler=scaler) for scaler in others]
+        best = _challenge(trials, best, _best_distance(trials, pins, rivals), seed)
     importance = None
     if pins.select and 1 < len(features) <= MAX_SELECTED_COLUMNS:
         space = trials.space(best.settings.scaler)
-        importance, weights = learn_relevance(trials.rows, trials.groups, *space, seed)
-        rival = _best_distance(trials, pins, _selections(best.settings, importance, weights, pins))
-        if _clearly_beats(trials, rival, best, seed):
-            best = rival
+        importance, sizes = learn_relevance(trials.rows, trials.groups, *space, seed)
+        rivals = _selections(best.settings, importance, sizes, pins)
+        best = _challenge(trials, best, _best_distance(trials, pins, rivals), seed)
     return _best_vote(trials, pins, best), importance
+
+
+def score_curves(trials: Trials, choice: Choice) -> dict[str, Any]:
+    """Return the score over k for each weighting that was tried, under the chosen distance."""
+
+    def score(weights: str, k: int) -> float:
+        settings = replace(choice.settings, weights=weights, k=k)
+        return trials.scorer(trials.truth, trials.answers(settings, choice.neighbors))
+
+    scores = {weights: [score(weights, k) for k in choice.ks] for weights in choice.weightings}
+    return {"k": choice.ks, "scores": scores}
 
 
 def _or(pinned: _T | None, choices: tuple[_T, ...]) -> tuple[_T, ...]:
@@ -86,12 +92,12 @@ def _ks(trials: Trials, pins: Pins, n: int) -> list[int]:
 def _best_distance(trials: Trials, pins: Pins, candidates: list[Settings]) -> Choice:
     """Compare distances by a few quick votes. The first of equals wins."""
     ks = _ks(trials, pins, _FIRST_KS)[::2]
-    weightings = _or(pins.weights, WEIGHTS[:2])
+    weightings = _or(pins.weights, ("distance", "triangular"))
     choices = (
         _sweep(trials, settings, trials.search(settings, ks[-1]), ks, weightings)
         for settings in candidates
     )
-    return max(choices, key=lambda choice: choice.score)
+    return max(choices, key=lambda choice: choice.merit)
 
 
 def _best_vote(trials: Trials, pins: Pins, best: Choice) -> Choice:
@@ -119,38 +125,45 @@ def _sweep(
         replace(distance, balance=balance, weights=weights, k=k)
         for balance, weights, k in product(balances, weightings, ks)
     ]
-    scores = np.array([trials.score(settings, neighbors) for settings in grid])
-    scores = scores.reshape(len(balances), len(weightings), len(ks))
-    # A lone peak is luck, so each k is judged together with the two beside it.
-    padded = np.pad(scores, ((0, 0), (0, 0), (1, 1)), "edge")
-    smooth = (padded[..., :-2] + 2 * scores + padded[..., 2:]) / 4
-    best = int(smooth.argmax())
-    curves = scores[np.unravel_index(best, scores.shape)[0]].tolist()
-    return Choice(
-        smooth.item(best), grid[best], neighbors, ks, dict(zip(weightings, curves, strict=True))
+    merits = np.array(
+        [trials.scorer.merit(trials.truth, trials.answers(s, neighbors)) for s in grid]
     )
+    merits = merits.reshape(-1, len(ks))
+    # A lone peak is luck, so each k is judged together with the two beside it.
+    padded = np.pad(merits, ((0, 0), (1, 1)), "edge")
+    smooth = (padded[:, :-2] + 4 * merits + padded[:, 2:]) / 6
+    best = int(smooth.argmax())
+    return Choice(smooth.item(best), grid[best], neighbors, ks, weightings)
 
 
-def _selections(base: Settings, importance: Array, weights: Array, pins: Pins) -> list[Settings]:
-    """Return the rivals of using all columns alike: the learned weights, and the top few alone."""
-    kept = np.isin(np.arange(len(weights)), pins.kept)
-    useful = importance >= importance.max() / 20
-    learned = np.where(useful, weights, np.median(weights[useful]) * kept) / weights[useful].max()
-    rounded = tuple(float(f"{weight:.2g}") for weight in learned)
-    rivals = [replace(base, column_weights=rounded, p=p) for p in _or(pins.p, _POWERS)]
-    ranks = np.argsort(np.argsort(-importance, kind="stable"))
-    sizes = {round(useful.sum() * share) for share in (0.25, 0.5, 0.75, 1)} - {0, len(ranks)}
-    subsets = [tuple(((ranks < size) | kept).astype(float).tolist()) for size in sorted(sizes)]
-    return [replace(base, column_weights=subset) for subset in subsets] + rivals
+def _selections(base: Settings, importance: Array, sizes: Array, pins: Pins) -> list[Settings]:
+    """Return the rivals of using all columns alike.
+
+    They leave out the columns of little importance. The rest count alike, or as learned, or by the
+    root of that, which trusts the learning less.
+    """
+    floor = importance.max() / 20
+    chosen = importance >= floor
+    chosen[list(pins.kept)] = True
+    rivals = [] if chosen.all() else [replace(base, column_weights=_rounded(chosen))]
+    for power, p in product((0.5, 1), _or(pins.p, _POWERS)):
+        weights = chosen * np.maximum(importance, floor) ** power / sizes
+        rivals.append(replace(base, column_weights=_rounded(weights), p=p))
+    return rivals
 
 
-def _clearly_beats(trials: Trials, rival: Choice, holder: Choice, seed: int) -> bool:
-    """Say whether the rival's gain is more than the luck of which rows there are."""
-    random = np.random.default_rng(seed)
+def _rounded(weights: Array) -> tuple[float, ...]:
+    return tuple(float(f"{weight:.2g}") for weight in weights / weights.max())
+
+
+def _challenge(trials: Trials, holder: Choice, rival: Choice, seed: int) -> Choice:
+    """Return the rival only if its gain stands out from the luck of which rows there are."""
+    if rival.merit <= holder.merit:
+        return holder
     first, second = (trials.answers(each.settings, each.neighbors) for each in (rival, holder))
-    truth = trials.truth
+    truth, merit = trials.truth, trials.scorer.merit
     gains = [
-        trials.scorer(truth[rows], first.take(rows)) - trials.scorer(truth[rows], second.take(rows))
-        for rows in random.integers(len(truth), size=(_RESAMPLES, len(truth)))
+        merit(truth[rows], first.take(rows)) - merit(truth[rows], second.take(rows))
+        for rows in np.random.default_rng(seed).integers(len(truth), size=(_RESAMPLES, len(truth)))
     ]
-    return bool(rival.score - holder.score > _CLEARLY * np.std(gains))
+    return rival if rival.merit - holder.merit > _STANDARD_ERRORS * np.std(gains) else holder
