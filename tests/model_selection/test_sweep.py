@@ -5,12 +5,19 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import sklearn.metrics
 import sklearn.model_selection
 import sklearn.pipeline
 from numpy.testing import assert_array_equal
 
-from nearkin import Index, KNeighborsClassifier, KNeighborsRegressor, Pipeline
+from nearkin import (
+    Index,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    KNeighborsTransformer,
+    Pipeline,
+)
 from nearkin.base._estimator import clone
 from nearkin.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict
 from nearkin.model_selection._scoring import get_scorer
@@ -163,3 +170,35 @@ def test_leave_one_out_predictions_are_one_self_query(method, searches):
     at_once = cross_val_predict(knn, X, y, cv=LeaveOneOut(), method=method)
     assert len(searches) == 1
     assert_array_equal(at_once, cross_val_predict(knn, X, y, cv=KFold(14), method=method))
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_leave_one_out_refits_a_metric_that_is_fitted_from_the_rows(metric, searches):
+    X, _, y = tied_data(14)
+    search = GridSearchCV(KNeighborsRegressor(metric=metric), {"n_neighbors": [1, 3]})
+    search.set_params(cv=LeaveOneOut(), scoring="neg_mean_absolute_error").fit(X, y)
+    assert len(searches) == 14
+    assert_equals_refitting(search, X, y)
+
+
+def test_sparse_rows_share_a_search(searches):
+    X, y, _ = tied_data()
+    X = scipy.sparse.csr_array(X)
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 4]}, cv=FOLDS).fit(X, y)
+    assert len(searches) == 3
+    assert_equals_refitting(search, X, y)
+
+
+def test_precomputed_distances_are_split_by_column_too():
+    X, y, _ = tied_data()
+    distances = np.abs(X[:, None] - X).sum(axis=2)
+    found = cross_val_predict(KNeighborsClassifier(metric="precomputed"), distances, y, cv=FOLDS)
+    assert_array_equal(found, cross_val_predict(KNeighborsClassifier(p=1), X, y, cv=FOLDS))
+
+
+def test_a_graph_may_hold_no_more_neighbours_than_the_largest_k():
+    X, y, _ = tied_data()
+    knn = KNeighborsClassifier(metric="precomputed")
+    estimator = Pipeline([("graph", KNeighborsTransformer(n_neighbors=3)), ("knn", knn)])
+    search = GridSearchCV(estimator, {"knn__n_neighbors": [1, 4]}, cv=FOLDS, error_score="raise")
+    assert_equals_refitting(search.fit(X, y), X, y)

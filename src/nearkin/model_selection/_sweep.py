@@ -16,6 +16,7 @@ from nearkin.base._pipeline import Pipeline
 from nearkin.base._validation import Array, is_sparse, is_whole
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.search import Index
+from nearkin.search._fitting import needs_fitting
 
 Setting = Mapping[str, Any]
 
@@ -126,7 +127,7 @@ def can_leave_itself_out(knn: Any) -> bool:
     """Say whether a self-query equals leave-one-out: whether nothing else depends on the rows."""
     return (
         is_plain_knn(knn)
-        and not (knn.metric in ("mahalanobis", "seuclidean") and not knn.metric_params)
+        and not needs_fitting(knn.metric, knn.metric_params)
         and knn.metric != "precomputed"  # A sparse graph may hold too few neighbours for it.
         and not callable(knn.weights)  # A function may look across the queries.
         and isinstance(getattr(knn, "class_weight", None), Mapping | None)
