@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 
 from nearkin import distributed, estimators, preprocessing
 
@@ -59,13 +60,28 @@ def test_neighbours_do_not_depend_on_the_partitions(rows):
         {"p": 0.5},
         {"metric": "chebyshev"},
         {"p": 3, "metric_params": {"w": [0.01, 0, 2]}},
-        {"metric": "cosine"},
+        *({"metric": name} for name in ("cosine", "correlation", "hamming", "nan_euclidean")),
     ],
     ids=str,
 )
 def test_metrics_agree_with_one_machine(metric):
     many = distributed.NearestNeighbors(**metric).fit(lazy(SORTED, (1, 149, 150)))
     assert_same(many.kneighbors(Q), estimators.NearestNeighbors(**metric).fit(SORTED).kneighbors(Q))
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_parameters_are_fitted_from_all_rows_as_on_one_machine(metric):
+    rows = np.sort(np.random.default_rng(3).lognormal(size=(40_000, 3)), axis=0)
+    many = distributed.NearestNeighbors(metric=metric).fit(lazy(rows, (1, 0, 20_000, 19_999)))
+    assert_same(
+        many.kneighbors(Q), estimators.NearestNeighbors(metric=metric).fit(rows).kneighbors(Q)
+    )
+
+
+def test_sparse_partitions_agree_with_one_machine():
+    many = distributed.NearestNeighbors().fit(lazy(X, (100, 200)).map_blocks(csr_array))
+    one = estimators.NearestNeighbors().fit(csr_array(X))
+    assert_same(many.kneighbors(csr_array(Q)), one.kneighbors(csr_array(Q)))
 
 
 def test_dask_queries_give_lazy_results_and_none_leaves_each_row_out():

@@ -12,13 +12,14 @@ from distributed import get_client
 
 from nearkin import estimators
 from nearkin.base._validation import Array, check_same_length
-from nearkin.distributed._partitions import is_lazy, partitioned, parts, rows_from
+from nearkin.distributed._partitions import fold, is_lazy, partitioned, parts, rows_from
 from nearkin.distributed._search import Request, ShardedIndex
 from nearkin.distributed._shard import Found
 from nearkin.estimators._labels import Labels, encode_outputs, join
 from nearkin.estimators._predictor import KPredictor
 from nearkin.estimators._queries import KQueries
 from nearkin.metrics import accuracy_score, r2_score
+from nearkin.search import _fitting
 
 
 @property  # type: ignore[misc]
@@ -60,7 +61,11 @@ class _Sharded(KQueries):
 
     def _shared_params(self, rows: Any) -> dict[str, Any] | None:
         """Return the metric's parameters, fitting from all rows any that each shard would fit."""
-        return self.metric_params
+        if not _fitting.needs_fitting(self.metric, self.metric_params):
+            return self.metric_params
+        metric = str(self.metric)
+        moments = fold(rows, _fitting.BLOCK_ROWS, partial(_fitting.measure, metric), _fitting.merge)
+        return {**(self.metric_params or {}), **_fitting.fitted_params(metric, moments)}
 
     def _ask(self, X: Any, k: int, request: Request) -> list[Any]:
         if is_lazy(X):
