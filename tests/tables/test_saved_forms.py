@@ -87,6 +87,7 @@ FORMS = {
     "units row of dashes": HEAD + "-,-,,\n" + BODY,
     "repeated header": HEAD + joined(rows=ROWS[:4]) + "\ufeff" + HEAD + joined(rows=ROWS[4:]),
     "totals": CLEAN + ",,,\n25.6,14525,Total,\n",
+    "unlabelled totals": CLEAN + "25.6,14525,,\n",
     "footnotes": CLEAN + "\nSource: the survey,,,\nMasses are in grams\n",
     "decimal commas": joined(";").replace(".", ","),
     "quoted decimal commas": joined(cell='"{}"').replace(".", ","),

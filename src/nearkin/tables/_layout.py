@@ -17,7 +17,7 @@ _MAX_PREAMBLE = 200
 _MAX_HEADER_ROWS = 4
 _PROFILED_COLUMNS = 200
 _PROFILED_ROWS = 100
-_COMMENT = re.compile(r"#(?!$)|sep=|```")
+_COMMENT = re.compile(r"#(?!$)|% |sep=|```")
 
 
 @dataclass
@@ -74,6 +74,13 @@ class _Body:
             return []
         return [cell for cell, column in under if is_word(cell) and cell not in column]
 
+    def is_all_new(self, cells: list[str]) -> bool:
+        """Whether each cell is a word that its column, of numbers or few categories, never has."""
+        return len(cells) == len(self.columns) > 1 and all(
+            is_word(cell) and cell not in column and (i in self.values or _repeats(column))
+            for i, (cell, column) in enumerate(zip(cells, self.columns, strict=True))
+        )
+
     def is_caption(self, cells: list[str]) -> bool:
         """Whether a row under the first is more header. One word could be a slip in the data."""
         words = self.strange_words(cells)
@@ -82,7 +89,7 @@ class _Body:
             return set(filled(cells)) == {"-"}  # Units, for columns that have none.
         if self.width == 1 or not words:
             return False
-        several = len(set(words)) > 1 or len(words) > 2
+        several = len(set(words)) > 1 or len(words) > 2 or self.is_all_new(cells)
         return several or words == present or all(cell[0] in "([" for cell in present)
 
 
@@ -109,7 +116,7 @@ def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     while end < min(len(rows) - 1, len(near)) and body.is_caption(rows[end][1]):
         end += 1
     # Several rows of words are names with groups above them, or with units below.
-    best = max(range(top, end), key=lambda i: (matches[i], _distinct(rows[i][1], body)))
+    best = max(range(top, end), key=lambda i: (matches[i], *_likeness_to_names(rows[i][1], body)))
     number, names = rows[best]
     if best + 1 < end and _interlock(names, rows[best + 1][1]):
         names = _merged(names, rows[best + 1][1])
@@ -136,8 +143,14 @@ def _holds_values(column: list[str]) -> bool:
     return sum(map(is_value, present)) > 0.7 * len(present)
 
 
-def _distinct(cells: list[str], body: _Body) -> int:
-    return len({cell for cell in cells[: body.width] if not is_gap(cell)})
+def _repeats(column: list[str]) -> bool:
+    return len(set(column)) <= len(column) / 2
+
+
+def _likeness_to_names(cells: list[str], body: _Body) -> tuple[int, int]:
+    """Return how many distinct cells a row has, and how many of those are words."""
+    distinct = {cell for cell in cells[: body.width] if not is_gap(cell)}
+    return len(distinct), sum(map(is_word, distinct))
 
 
 def _fits_data(cells: list[str], body: _Body) -> bool:
@@ -154,7 +167,7 @@ def _first_full_row(rows: list[Row], body: _Body) -> int:
         count = len(filled(cells)) + (width == 2 and cells[0] == "")
         is_comment = _COMMENT.match(cells[0]) or (cells[0] == "#" and len(cells) != width)
         if is_comment and not (hashes_are_data and len(cells) == width):
-            is_last = not below[0].startswith("#") and not body.strange_words(below)
+            is_last = not _COMMENT.match(below[0]) and not body.strange_words(below)
             if is_last and len(cells) in (width, width + 1) and count > 1:
                 return position  # The last comment names the columns.
         elif count > max(usual / 2, width > 1) and len(cells) >= min(width - 1, usual):
@@ -168,13 +181,14 @@ def _names_come_later(rows: list[Row], body: _Body) -> bool:
     """Whether the rows start with prose or details that are set apart from the names below."""
     first = rows[0][1]
     for (number, cells), (next_number, below) in pairwise(rows):
-        is_data = not any(is_word(cells[i]) for i in body.values if i < len(cells))
+        is_data = len(cells) == body.width and not any(is_word(cells[i]) for i in body.values)
         if is_data and not cells[0].endswith(":"):
             return False
         apart = next_number > number + 1 or len(cells) != len(below) or cells[0].endswith(":")
         if apart and len(below) == body.width and not below[0].endswith(":"):
-            as_full = _distinct(below, body) >= _distinct(first, body)
-            return as_full and below != first and bool(body.strange_words(below))
+            as_full = _likeness_to_names(below, body) >= _likeness_to_names(first, body)
+            is_names = bool(body.strange_words(below)) or body.is_all_new(below)
+            return as_full and is_names and below != first
     return False
 
 
@@ -190,14 +204,14 @@ def _header_score(top: list[str], below: list[list[str]], body: _Body) -> float:
     for position, cell in enumerate(top[:_PROFILED_COLUMNS]):
         if is_gap(cell) or (numbered and is_value(cell)):
             continue
-        column = Counter(cells[position] for cells in below if position < len(cells))
+        column = [cells[position] for cells in below if position < len(cells)]
         if _is_year(cell) and not any(map(_is_year, column)):
             score += 0.5
         elif cell in column or (position in body.values and is_value(cell)):
             score -= 1
         elif position in body.values:
             score += 2
-        elif 0 < len(column) <= column.total() / 2:  # Categories, none of which is this one.
+        elif column and _repeats(column):  # Categories, none of which is this one.
             score += 0.9  # A rare category is likelier than a number as a name.
     return score
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
+import numpy as np
+
 from nearkin.tables._column import Column
 from nearkin.tables._layout import Layout, Row, filled, find_layout, is_value, is_word
 from nearkin.tables._numbers import decimal_mark, is_ambiguous
@@ -21,7 +23,7 @@ _TOTAL = re.compile(
     r"(grand |overall )?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|总计|合計)\W*",
     re.IGNORECASE,
 )
-_AVERAGE = re.compile(r"(average|mean)\W*", re.IGNORECASE)
+_SUMMARY = re.compile(r"(average|mean|total)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -122,6 +124,18 @@ def _decimal(rows: list[list[str]], delimiter: str | None) -> str | None:
     return "."
 
 
+def _holds_sums(cells: list[str], above: list[Row]) -> bool:
+    """Whether a row has several numbers, and each is the sum of its column."""
+    numbers = [(i, cell) for i, cell in enumerate(cells) if is_value(cell)]
+    if len(above) < 5 or sum(cell != "0" for _, cell in numbers) < 2:
+        return False
+    for i, cell in numbers:
+        values = Column("", [*(other[i] for _, other in above), cell]).numbers().values
+        if not np.isclose(np.nansum(values[:-1]), values[-1], 1e-4, 0):
+            return False
+    return True
+
+
 class _Cleaner:
     """Fits rows to the table's width, and keeps count of what it skips or mends."""
 
@@ -175,14 +189,14 @@ class _Cleaner:
         cells = [cell.strip() for cell in rows[position][1]]
         words = [i for i, cell in enumerate(cells) if is_word(cell)]
         if len({cells[i] for i in words}) != 1:
-            return False
+            return not words and _holds_sums(cells, rows[:position])
         column, word = words[0], cells[words[0]]
         if any(other[column].strip() == word for _, other in rows[:position]):
             return False  # A category that happens to be called "Total", or to stand alone.
         if any(map(is_value, cells)):
             # "Average" may be a grade, unless the row differs from the first in another way too.
             unlike = list(map(is_word, cells)) != [is_word(cell.strip()) for cell in rows[0][1]]
-            return bool(_TOTAL.fullmatch(word) or (unlike and _AVERAGE.fullmatch(word)))
+            return bool(_TOTAL.fullmatch(word) or (unlike and _SUMMARY.match(word)))
         first = next(i for i, cell in enumerate(rows[0][1]) if cell.strip())
         return len(filled(cells)) == 1 and column == first and self._is_remark(word)
 

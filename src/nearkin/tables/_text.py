@@ -28,7 +28,7 @@ def name_key(text: str) -> str:
 
     It ignores letter case, outer and repeated spaces, and Unicode's alternative spellings.
     """
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").casefold().split())
 
 
 def printable(text: str) -> str:
