@@ -56,12 +56,12 @@ def is_classifier(estimator: Any) -> bool:
 class available_if:
     """Decorate a method that exists only while ``check(estimator)`` is true.
 
-    Meta-estimators choose what to call by ``hasattr``. The check may raise an AttributeError that
-    says why the method is absent.
+    Callers choose what to call by ``hasattr``. ``absent`` tells the user when it is missing.
     """
 
-    def __init__(self, check: Callable[[Any], Any]) -> None:
+    def __init__(self, check: Callable[[Any], Any], absent: str = "") -> None:
         self.check = check
+        self.absent = absent
 
     def __call__(self, method: Callable[..., Any]) -> Self:
         self.method = method
@@ -70,9 +70,9 @@ class available_if:
 
     def __get__(self, estimator: Any, kind: type) -> Callable[..., Any]:
         if estimator is not None and not self.check(estimator):
-            raise AttributeError(
-                f"This {kind.__name__!r} has no attribute {self.method.__name__!r}"
-            )
+            name = self.method.__name__
+            why = f": {name} is not available {self.absent}" if self.absent else ""
+            raise AttributeError(f"This {kind.__name__!r} has no attribute {name!r}{why}.")
         bound: Callable[..., Any] = self.method.__get__(estimator, kind)
         return bound
 

@@ -21,20 +21,7 @@ _FLOOR_SHARE = 1e-7
 # Only a row beside a pile of duplicates, whose reach is the floor, gets a factor this large.
 _DUPLICATE_FACTOR = 1e7
 
-
-def _judges_new_rows(detector: LocalOutlierFactor) -> bool:
-    if not detector.novelty:
-        raise AttributeError(
-            "Scoring new rows is not available when novelty=False. Use novelty=True, or "
-            "fit_predict and negative_outlier_factor_ for the training rows."
-        )
-    return True
-
-
-def _judges_training_rows(detector: LocalOutlierFactor) -> bool:
-    if detector.novelty:
-        raise AttributeError("fit_predict is not available when novelty=True. Use novelty=False.")
-    return True
+_FOR_NEW_ROWS = "when novelty=False. Use novelty=True, or fit_predict for the training rows"
 
 
 class LocalOutlierFactor(KQueries):
@@ -148,23 +135,23 @@ class LocalOutlierFactor(KQueries):
         scores: Array = -np.divide(reaches[:, None], ratios, out=ratios).mean(axis=1)
         return scores.astype(np.float32) if dtype == np.float32 else scores
 
-    @available_if(_judges_training_rows)
+    @available_if(lambda self: not self.novelty, "when novelty=True. Use novelty=False")
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """Fit, and return -1 for each outlier among the rows X and 1 for the others."""
         return self.fit(X)._verdicts(self.negative_outlier_factor_)
 
-    @available_if(_judges_new_rows)
+    @available_if(lambda self: self.novelty, _FOR_NEW_ROWS)
     def predict(self, X: Any = None) -> Array:
         """Return -1 for each outlier among the new rows X and 1 for the others."""
         return self._verdicts(self.score_samples(X))
 
-    @available_if(_judges_new_rows)
+    @available_if(lambda self: self.novelty, _FOR_NEW_ROWS)
     def decision_function(self, X: Any) -> Array:
         """Return the scores of new rows, shifted so that outliers are negative."""
         shifted: Array = self.score_samples(X) - self.offset_
         return shifted
 
-    @available_if(_judges_new_rows)
+    @available_if(lambda self: self.novelty, _FOR_NEW_ROWS)
     def score_samples(self, X: Any) -> Array:
         """Return minus the outlier factor of each new row."""
         queries = self._as_queries(X)

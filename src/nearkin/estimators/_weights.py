@@ -69,8 +69,11 @@ def _kernel(kernel: Callable[[Array], Array], near: Array, reach: Array) -> Arra
     return kernel(np.divide(near, reach, out=np.zeros(near.shape), where=usable))
 
 
-def _call(function: Callable[[Array], Any], near: Array) -> Array:
-    weights = np.array(function(near.copy()), dtype=np.float64, order="C")
+def _call(function: Callable[[Array], Any], near: Array) -> Array | None:
+    returned = function(near.copy())
+    if returned is None:  # As in scikit-learn, this means equal weights.
+        return None
+    weights = np.array(returned, dtype=np.float64, order="C")
     if weights.shape != near.shape:
         raise ValueError(
             f"The weights function returned shape {weights.shape} for distances of shape "
