@@ -86,11 +86,10 @@ def test_p_among_the_metrics_parameters_overrides_the_argument():
     assert pair[0].effective_metric_params_ == pair[1].effective_metric_params_
 
 
-def test_a_distance_metric_object_is_taken_unless_it_has_parameters():
-    y, metric = TARGETS["Regressor"][0], DistanceMetric.get_metric("manhattan")
-    compare("KNeighborsRegressor", {"metric": metric}, [X, y], ("predict", QUERIES))
-    with pytest.raises(ValueError, match="metric_params"):
-        ours.KNeighborsRegressor(metric=DistanceMetric.get_metric("minkowski", p=3)).fit(X, y)
+@pytest.mark.parametrize(("p", "algorithm"), [(1, "kd_tree"), (3, "auto")])
+def test_a_distance_metric_object_is_taken(p, algorithm):
+    parameters = {"metric": DistanceMetric.get_metric("minkowski", p=p), "algorithm": algorithm}
+    compare("KNeighborsRegressor", parameters, [X, TARGETS["Regressor"][0]], ("predict", QUERIES))
 
 
 def test_every_estimator_on_the_sphere():

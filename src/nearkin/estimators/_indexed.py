@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +23,12 @@ Metric = str | Callable[..., float]
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _SKLEARN_LEAF_SIZE = 30
+# By name, these DistanceMetric objects of scikit-learn get the trees and the fast scan.
+_DISTANCE_OBJECTS: dict[str, Metric] = {
+    f"{name.capitalize()}Distance{bits}": name
+    for name in _NAMED_POWERS.values()
+    for bits in (32, 64)
+}
 
 
 def as_searchable(X: Any) -> Any:
@@ -88,7 +93,7 @@ class Indexed(Estimator):
         leaf_size = None if self.leaf_size == _SKLEARN_LEAF_SIZE else self.leaf_size
         index = Index(
             rows,
-            _metric_name(self.metric),
+            _DISTANCE_OBJECTS.get(type(self.metric).__name__, self.metric),
             2 if p is None else p,
             algorithm,
             self.n_jobs,
@@ -126,17 +131,6 @@ class Indexed(Estimator):
         tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-
-def _metric_name(metric: Any) -> Any:
-    """Return the name of one of scikit-learn's DistanceMetric objects; other metrics are kept."""
-    kind = re.fullmatch(r"(\w+)Distance(32|64)", type(metric).__name__)
-    if kind is None or callable(metric):
-        return metric
-    name = kind[1].lower()
-    if name in ("minkowski", "seuclidean", "mahalanobis", "pyfunc"):  # Their parameters are hidden.
-        raise bad_parameter("metric", metric, "a name or a callable, with metric_params")
-    return name
 
 
 def _effective(metric: Metric, p: Any, params: dict[str, Any]) -> tuple[Metric, dict[str, Any]]:
