@@ -67,9 +67,8 @@ def million(folder):
     output, seconds, memory = nearkin("train", table, "-o", model, "--json")
     summary = json.loads(output)
     result = f"{memory:.2f} GB; accuracy {summary['score']:.3f}, baseline {summary['baseline']:.3f}"
-    print(
-        f"| {summary['rows']:,} x {summary['columns']} CSV | {seconds:.0f} | | {result} | minutes, 2 GB |"
-    )
+    name = f"{summary['rows']:,} x {summary['columns']} CSV"
+    print(f"| {name} | {seconds:.0f} | | {result} | minutes, 2 GB |")
 
 
 def main():

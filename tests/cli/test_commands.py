@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-
 from nearkin.cli import main
 from nearkin.model import load, train
 from nearkin.search import Index
@@ -60,7 +59,10 @@ def test_reading_options_reach_the_reader(run):
 
 def test_predict_writes_the_same_to_a_file_and_to_the_screen(run, model, tmp_path):
     out, _ = run("predict", model, PENGUINS, "--coverage", 0.9)
-    run("predict", model, PENGUINS, "--coverage", 0.9, "-o", tmp_path / "out.csv")
+    counts, _ = run(
+        "predict", model, PENGUINS, "--coverage=0.9", "--json", "-o", tmp_path / "out.csv"
+    )
+    assert json.loads(counts) == {"rows": 344, "far": 0}
     assert out == (tmp_path / "out.csv").read_text()
     rows = list(csv.DictReader(out.splitlines()))
     assert list(rows[0])[7:10] == ["year", "prediction", "probability_Adelie"]
@@ -69,7 +71,9 @@ def test_predict_writes_the_same_to_a_file_and_to_the_screen(run, model, tmp_pat
 
 
 def test_evaluate_explain_and_inspect(run, model, tmp_path):
-    assert "on 344 rows" in run("evaluate", model, PENGUINS)[0]
+    out, err = run("evaluate", model, PENGUINS)
+    assert "on 344 rows" in out
+    assert "the score flatters it" in err
     out, _ = run("explain", model, PENGUINS, "--row", 200)
     assert "Row 200: species is predicted to be Gentoo" in out
     assert "share of the distance" in out

@@ -27,7 +27,9 @@ def replaced(values, **cells):
         ("x", replaced(AMOUNTS, blank=range(180)), "number", False),
         ("rating", replaced(np.arange(N) % 5, oops=[3]), "number", True),
         ("price", RANDOM.integers(50_000, 900_000, N), "number", True),
-        ("price", np.sort(RANDOM.integers(50_000, 900_000, N)), "number", True),
+        ("price", np.sort(RANDOM.lognormal(12, 0.5, N).round()), "number", True),
+        ("x", np.sort(RANDOM.choice(5 * N, N, replace=False)), "id", False),
+        ("column1", RANDOM.integers(10**4, 10**8, N), "id", False),
         ("body mass index", RANDOM.integers(15, 45, N), "number", True),
         ("paid", RANDOM.integers(0, 10**6, N), "number", True),
         ("year", np.repeat(np.arange(2000, 2020), 10), "number", True),
@@ -77,6 +79,12 @@ def test_overrides_take_names_in_any_case_positions_and_lists(quick, penguins_pa
     assert summary["target"] == "species"
     assert summary["dropped"] == ["island", "bill_length_mm", "sex"]
     assert summary["decisions"][-1]["kind"] == "category"
+
+
+def test_integer_names_come_before_positions(quick):
+    table = pd.DataFrame({0: AMOUNTS, 1: AMOUNTS[::-1], 2: AMOUNTS > 50})
+    summary = quick(table, 2, drop=1).summary
+    assert (summary["target"], summary["dropped"]) == ("2", ["1"])
 
 
 def test_spellings_of_a_category_or_a_class_are_merged_and_said(quick, penguins):

@@ -1,4 +1,4 @@
-"""Decisions on public tables as their owners saved them. The scores are in benchmarks/quality.py."""
+"""Decisions on public tables as their owners saved them. benchmarks/quality.py has the scores."""
 
 import pytest
 

@@ -159,16 +159,18 @@ def predict(
 ) -> None:
     """Write the table with predictions, probabilities and a flag for far rows."""
     from nearkin.model import load
+    from nearkin.report import _layout
 
     options: dict[str, Any] = {"coverage": coverage, **reading(context.params)}
-    if not as_json:
-        check_outputs([model, file], [None if scheduler else output])
-        load(model).write_predictions(file, output, scheduler=scheduler, **options)
-    elif output is None and scheduler is None:
+    if as_json and output is None and scheduler is None:
         columns = load(model).predict(file, **options)
         print(json.dumps({name: values.tolist() for name, values in columns.items()}))
-    else:
-        raise ValueError("--json prints the predictions, so it doesn't go with -o or --scheduler.")
+        return
+    check_outputs([model, file], [None if scheduler else output])
+    counts = load(model).write_predictions(file, output, scheduler=scheduler, **options)
+    if as_json:
+        print(json.dumps(counts))
+    say("Note", _layout.predictions(counts))
 
 
 @app.command()

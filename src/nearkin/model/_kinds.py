@@ -7,8 +7,9 @@ import numpy as np
 from nearkin.base._validation import Array
 from nearkin.tables import Column
 
-_SAMPLE = 2000
+_SAMPLE = 1000
 _FEW = 12
+_MANY = 50
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "编号", "序号"}
 # These also end the names of measurements, so the values have to agree.
 _SERIAL_WORDS = {"no", "nr", "num", "number", "key", "code", "serial", "idx", "rownames", "#"}
@@ -76,14 +77,15 @@ def serial_evidence(name: str, values: Array, n_distinct: int) -> str | None:
         return "it numbers the rows"
     if last_word(name) in _SERIAL_WORDS or name.casefold() in ("index", "row"):
         return "a serial number, by its name and its distinct values"
-    if in_order and n_distinct > 4 * _FEW and not _is_sorted_measure(values):
+    if name == "column1" and n_distinct > _MANY and values.min() >= 1000:
+        return "long, distinct whole numbers in an unnamed first column"
+    if in_order and n_distinct > _MANY and not _is_sorted_measure(values):
         return "distinct whole numbers that follow the order of the rows"
     return None
 
 
 def _is_sorted_measure(values: Array) -> bool:
-    """A table sorted by a quantity has values spread over a wide ratio; ids keep their digits."""
+    """Ids rise at an even pace or keep their leading digits. A sorted quantity does neither."""
     low, high = np.quantile(values, [0.25, 0.75])
-    steps = np.abs(np.diff(values))
-    counted = (steps == np.median(steps)).mean() > 0.5
-    return not counted and bool(high > 1.5 * low) and bool((values == 0).sum() <= 1)
+    evenness = abs(np.corrcoef(values, np.arange(len(values)))[0, 1])
+    return bool(evenness < 0.99 and high > 1.2 * low)

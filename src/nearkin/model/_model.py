@@ -3,6 +3,7 @@
 import copy
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,17 +12,14 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import Array
+from nearkin.model._evaluation import evaluate
 from nearkin.model._features import count
-from nearkin.model._matching import Matcher, logger
+from nearkin.model._matching import Matcher
 from nearkin.model._predictor import Predictor
-from nearkin.model._scoring import Scorer, measure
 from nearkin.model._state import State, load_state, save_state
-from nearkin.model._voter import join_answers
 from nearkin.tables import Column, Table, name_key, write_table
 from nearkin.tables._column import cell_text
-from nearkin.tables._text import listed, quoted
-
-_UNKNOWN = "(unknown)"
+from nearkin.tables._text import quoted
 
 
 class Model:
@@ -80,7 +78,7 @@ class Model:
         coverage: float | None = None,
         scheduler: str | None = None,
         **reading: Any,
-    ) -> None:
+    ) -> dict[str, int]:
         """Write the table's columns followed by those of `predict`, in memory that stays flat.
 
         Parameters
@@ -94,32 +92,40 @@ class Model:
         scheduler : str, optional
             The address of a Dask scheduler, or "local" to start one. ``table`` is then a pattern
             such as ``"parts/*.parquet"``, and ``path`` the folder that gets a file for each.
-        """
-        if scheduler is None:
-            predictions = self._predictions(table, coverage, reading)
-            write_table(path, (_joined(*pair) for pair in predictions))
-            return
-        if path is None:
-            raise ValueError("With a scheduler, predictions go to a folder. Name it with -o.")
-        from nearkin.distributed._files import map_files
 
-        job = partial(_write_on_worker, self, {"coverage": coverage, **reading})
-        for done in map_files(job, table, path, scheduler):
-            for message in done.result:
-                warnings.warn(f"{done.source}: {message}", stacklevel=2)
-            logger.info(f"Wrote {done.target}.")
+        Returns
+        -------
+        dict
+            The number of ``rows`` written, and how many of them are ``far``.
+        """
+        counts = Counter(rows=0, far=0)
+
+        def batches() -> Iterator[Table]:
+            for batch, columns in self._predictions(table, coverage, reading):
+                counts.update(rows=len(batch), far=int(columns["far"].sum()))
+                yield _joined(batch, columns)
+
+        if scheduler is None:
+            write_table(path, batches())
+        elif path is None:
+            raise ValueError("With a scheduler, predictions go to a folder. Name it with -o.")
+        else:
+            from nearkin.distributed._files import map_files
+
+            job = partial(_write_on_worker, self, {"coverage": coverage, **reading})
+            for done in map_files(job, table, path, scheduler):
+                written, messages = done.result
+                counts.update(written)
+                for message in messages:
+                    warnings.warn(f"{done.source}: {message}", stacklevel=2)
+        return dict(counts)
 
     def _predictions(
         self, table: Any, coverage: float | None, reading: dict[str, Any]
     ) -> Iterator[tuple[Table, dict[str, Array]]]:
         matcher = Matcher(self._state)
-        n_far = 0
         for batch in matcher.batches(table, reading):
-            columns = self._predictor.columns(matcher.values(batch), coverage)
-            n_far += int(columns["far"].sum())
-            yield batch, columns
-        if n_far:
-            logger.info(f'Flagged {count(n_far, "row")} as far from all training rows, in "far".')
+            yield batch, self._predictor.columns(matcher.values(batch), coverage)
 
     def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
         """Score the model on a table that has the target.
@@ -130,55 +136,7 @@ class Model:
             ``rows`` (those with a target), ``target``, ``task``, ``scoring``, ``score``,
             ``baseline``, ``far`` (a count) and ``metrics``, as in `summary`.
         """
-        state = self._state
-        matcher, labels = Matcher(state), state.target.levels
-        parts, truths, n_far = [], [], 0
-        strangers: dict[str, None] = {}
-        for batch in matcher.batches(table, reading):
-            column = matcher.column(batch, state.target.name)
-            y, strange, _ = state.target.read(column)
-            strangers |= dict.fromkeys(column.take(strange[:1000]).text.tolist())
-            if labels:
-                y[strange] = len(labels)
-            answers, far = self._predictor.answer(matcher.values(batch))
-            known = ~np.isnan(y)
-            parts.append(answers.take(known))
-            truths.append(y)
-            n_far += int(far[known].sum())
-        y = self._scorable(np.concatenate(truths), list(strangers))
-        answers = join_answers(parts)
-        scorer = Scorer(state.summary["scoring"], state.rows)
-        return {
-            "rows": len(y),
-            "target": state.target.name,
-            "task": state.summary["task"],
-            "scoring": scorer.name,
-            "score": scorer(y, answers),
-            "baseline": scorer.baseline(y),
-            "far": n_far,
-            "metrics": measure(y, answers, [*labels, _UNKNOWN] if labels and strangers else labels),
-        }
-
-    def _scorable(self, y: Array, strangers: list[str]) -> Array:
-        """Return the targets that are present, after saying what is wrong with the others."""
-        name, labels = quoted(self._state.target.name), self._state.target.levels
-        present = y[~np.isnan(y)]
-        if labels and strangers:
-            n_unknown = int((present == len(labels)).sum())
-            message = (
-                f"In {count(n_unknown, 'row')}, the label in {name} is unknown to the model. The "
-                f"table has {listed(strangers)}; the model has {listed(labels)}."
-            )
-            if n_unknown == len(present):
-                raise ValueError(message)
-            warnings.warn(f"{message} Those rows count as wrong.", stacklevel=3)
-        if len(present) < len(y):
-            examples = f", such as {listed(strangers, 3)}" if strangers and not labels else ""
-            message = f"{count(len(y) - len(present), 'row')} with no value for {name}{examples}"
-            if not len(present):
-                raise ValueError(f"There is nothing to score: the table has only {message}.")
-            warnings.warn(f"Left out {message}.", stacklevel=3)
-        return present.astype(np.intp) if labels else present
+        return evaluate(self._predictor, table, reading)
 
     def explain(self, table: Any, row: int = 1, **reading: Any) -> dict[str, Any]:
         """Show the neighbours behind one row's prediction.
@@ -244,12 +202,12 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _write_on_worker(
     model: Model, options: dict[str, Any], source: Path, target: Path
-) -> list[str]:
+) -> tuple[dict[str, int], list[str]]:
     """Write one file's predictions, and return the warnings, which no one reads on a worker."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        model.write_predictions(source, target, **options)
-    return [str(warning.message) for warning in caught]
+        counts = model.write_predictions(source, target, **options)
+    return counts, [str(warning.message) for warning in caught]
 
 
 def _joined(batch: Table, columns: dict[str, Array]) -> Table:

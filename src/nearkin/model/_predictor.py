@@ -27,16 +27,17 @@ class Predictor:
         self._limits = low - span, high + span
         self._used = np.array(state.settings.column_weights) > 0
 
-    def answer(self, values: Array) -> tuple[Answers, Array]:
-        """Return the answers, and which rows are far."""
+    def answer(self, values: Array) -> tuple[Answers, Array, Array]:
+        """Return the answers, which rows are far, and which coincide with a training row."""
         step = max(1, _BLOCK_CELLS // (self.state.settings.k + len(self._voter.owners)))
-        parts, far = [], []
+        parts, far, seen = [], [], []
         for start in range(0, len(values), step):
             block = values[start : start + step]
             distances, indices = self._voter.search(block)
             parts.append(self._voter.answer(distances, indices))
             far.append(self._far(block, distances))
-        return join_answers(parts), np.concatenate(far)
+            seen.append(distances[:, 0] == 0)
+        return join_answers(parts), np.concatenate(far), np.concatenate(seen)
 
     def _far(self, values: Array, distances: Array) -> Array:
         # A rank scaler or a small weight hides an absurd value from the distance, and a row of
@@ -49,7 +50,7 @@ class Predictor:
 
     def columns(self, values: Array, coverage: float | None = None) -> dict[str, Array]:
         """Return the columns of `Model.predict`."""
-        answers, far = self.answer(values)
+        answers, far, _ = self.answer(values)
         return self._columns(answers, far, coverage)
 
     def _columns(self, answers: Answers, far: Array, coverage: float | None) -> dict[str, Array]:

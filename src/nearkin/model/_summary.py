@@ -73,7 +73,7 @@ def _decisions(rows: Rows, roles: list[Role], outcome: Outcome) -> list[dict[str
         decision = decisions[feature.name]
         decision["weight"] = outcome.settings.column_weights[j]
         if not decision["weight"]:
-            decision.update(used=False, reason="not selected: the score is better without it")
+            decision.update(used=False, reason="not selected: it adds too little")
         if outcome.importance is not None:
             decision["importance"] = round(float(outcome.importance[j]), 4)
     return list(decisions.values())

@@ -20,9 +20,11 @@ Keys = Key | Iterable[Key]
 def find_columns(table: Table, keys: Keys) -> set[str]:
     """Return the names of columns given by name or position, singly or joined by commas."""
     names = set()
-    for key in [keys] if isinstance(keys, str | int) else keys:
-        whole = not isinstance(key, str) or table.find(key) is not None
-        names |= {table.column(part).name for part in ([key] if whole else str(key).split(","))}
+    if isinstance(keys, str) or not isinstance(keys, Iterable):
+        keys = [keys]
+    for key in map(str, keys):
+        parts = key.split(",") if table.find(key) is None else [key]
+        names |= {table.column(part).name for part in parts}
     return names
 
 
@@ -48,12 +50,12 @@ def survey(
     notes: list[str],
 ) -> Survey:
     """Decide on every column, adding to the notes."""
-    column = table.columns[-1] if target is None else table.column(target)
+    column = table.columns[-1] if target is None else table.column(str(target))
     if target is None:
         notes.append(
             f"The target is the last column, {quoted(column.name)}; --target names another."
         )
-    grouping = None if group is None else table.column(group)
+    grouping = None if group is None else table.column(str(group))
     if clash := drop & (keep | categorical):
         raise ValueError(f"Column {quoted(min(clash))} is both dropped and to be used. Choose one.")
     if column.name in drop or column is grouping:

@@ -11,6 +11,7 @@ from nearkin.tables._text import quoted
 TASKS = ("classification", "regression")
 MAX_CLASSES = 1000
 _FEW_CLASSES = 10
+_LARGEST = 1e150  # Errors are squared.
 _CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "code", "id"}
 
 
@@ -40,6 +41,8 @@ def read_target(column: Column, task: str | None, notes: list[str]) -> tuple[Fea
             f"The target {name} has fewer than two distinct values, so there is nothing to learn. "
             "Choose another column with --target."
         )
+    if np.nanmax(np.abs(values)) > _LARGEST:
+        raise ValueError(f"The target {name} has values beyond {_LARGEST:g}. Use larger units.")
     if missing.any():
         notes.append(f"Left out {count(int(missing.sum()), 'row')} with no value for {name}.")
     return target, values

@@ -51,7 +51,8 @@ def train(
 ) -> Model:
     """Type a table's columns, tune a kNN model of one of them, and score it on unseen rows.
 
-    A column is given by name, or by position from 1. Settings left at None are tuned.
+    A column is given by name or, if none has that name, by position from 1.
+    Settings left at None are tuned.
 
     Parameters
     ----------

@@ -165,6 +165,12 @@ def evaluation(result: Result) -> list[Block]:
     ]
 
 
+def predictions(counts: dict[str, int]) -> str:
+    """Put the result of `Model.write_predictions` in a sentence."""
+    far = f"; {counts['far']:,} flagged as far from all training rows" if counts["far"] else ""
+    return f"Predicted {count(counts['rows'], 'row')}{far}."
+
+
 def inspection(result: Result) -> list[Block]:
     """Lay out the result of `nearkin.model.inspect`."""
     if result["kind"] == "model":

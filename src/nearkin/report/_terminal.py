@@ -9,7 +9,7 @@ from nearkin.report._layout import Block, Grid, shortened
 from nearkin.tables._text import printable
 
 _GAP = "  "
-_LONGEST_CELL = 100
+_LONGEST_CELL = 120
 
 
 def as_text(blocks: list[Block]) -> str:
