@@ -117,8 +117,6 @@ def test_one_wide_search_predicts_what_each_refit_would(tied, kind, weights):
         expected = kind(k, weights=weights).fit(X, y).predict(queries)
         derived = copy.copy(widest).set_params(n_neighbors=k, weights=weights)
         assert np.array_equal(derived._predict_from(*found), expected)
-        rowless = kind(k, weights=weights)._fit_targets(y)
-        assert np.array_equal(rowless._predict_from(*found), expected)
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)

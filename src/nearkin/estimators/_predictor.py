@@ -67,14 +67,6 @@ class Predictor(Indexed, ABC):
         self._keep(outputs, targets.ndim == 2)
         return self
 
-    def _fit_targets(self, y: Any) -> Self:
-        """Keep the targets alone, to predict from neighbours that are found elsewhere."""
-        self._check_parameters()
-        targets = self._read_targets(y)
-        self._keep(self._split(targets), targets.ndim == 2)
-        self.n_samples_fit_ = len(targets)
-        return self
-
     def _read_more(self, X: Any, y: Any) -> tuple[Any, Array]:
         """Return further rows and their targets, which must be shaped like those so far."""
         rows = self._as_queries(X)
