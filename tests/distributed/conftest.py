@@ -14,5 +14,5 @@ def cluster():
 @pytest.fixture
 def client(cluster):
     with cluster.get_client() as client:
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         yield client

@@ -43,7 +43,7 @@ def watch(client):
         Index.query = getattr(Index.query, "original", Index.query)
 
     yield partial(watch_searches, client)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     client.run(restore)
 
 

@@ -120,18 +120,24 @@ def _targets(sources: list[Path], folder: Path) -> list[tuple[Path, Path]]:
     return pairs
 
 
-def local_cluster(n_workers: int, **options: Any) -> Any:
+@contextmanager
+def local_cluster(n_workers: int, **options: Any) -> Iterator[Any]:
     """Start single-threaded worker processes that listen on loopback only, with no dashboard."""
-    return LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=1,
-        processes=True,
-        host=_LOOPBACK,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        silence_logs=logging.CRITICAL,
-        **options,
-    )
+    # On a busy machine a dead worker takes longer to restart than Dask would wait for it.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=1,
+            processes=True,
+            host=_LOOPBACK,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.CRITICAL,
+            **options,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 @contextmanager

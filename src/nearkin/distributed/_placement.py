@@ -34,7 +34,7 @@ class KeepShardsInPlace(SchedulerPlugin):  # type: ignore[misc]
 
 
 def _is_shard(task: Any) -> bool:
-    return isinstance(task.key, tuple) and task.key[0].startswith(SHARD)
+    return isinstance(task.key, tuple) and str(task.key[0]).startswith(SHARD)
 
 
 def _restrict(task: Any, shard: Any) -> None:

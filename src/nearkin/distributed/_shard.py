@@ -67,7 +67,7 @@ class Shard:
         return None if is_sparse(rows) else np.array([rows.min(0), rows.max(0)], np.float64)
 
     def own_rows(self, first: int, last: int) -> Any:
-        return self.index.rows[first:last]
+        return self.index.rows[first:last].copy()
 
     def search(self, block: Any, k: int, n_jobs: int, wanted: Array | None = None) -> Found:
         """Search for a block's queries, or only for those that are `wanted`."""
