@@ -22,6 +22,7 @@ nan = np.nan
         (["\u22125", "(5)", "5-", "\uff11\uff12"], [-5, -5, -5, 12]),
         (["$1,200.50", "-$3", "$(4)", "($4)", "5 €", "USD 6"], [1200.5, -3, -4, -4, 5, 6]),
         (["7.1%", "150 %", "-2%"], [0.071, 1.5, -0.02]),
+        (["39,1 mm", "2mm", "1,234 mm", "-4 mm", "5", "-"], [39.1, 2, 1.234, -4, 5, nan]),
         (["1.5", "2,5", "3.25"], [1.5, 2.5, 3.25]),
         (["1", "", "NA", "?", "-", "None", ".", "#DIV/0!"], [1] + [nan] * 7),
     ],
@@ -39,6 +40,12 @@ def test_a_cell_that_is_no_number_is_named_and_the_rest_are_kept(cell):
     parsed = Column("x", ["1", cell, "", "3"]).numbers()
     assert_array_equal(parsed.values, [1, nan, nan, 3])
     assert parsed.bad.tolist() == [1]
+
+
+def test_only_the_unit_that_a_column_shares_is_taken_off():
+    parsed = Column("x", ["5 km/h"] * 9 + ["3 mph"]).numbers()
+    assert (parsed.bad.tolist(), parsed.note) == ([9], 'In column "x", "5 km/h" is read as 5.')
+    assert len(Column("x", ["1 kg", "2 lb"]).numbers().bad) == 2
 
 
 def test_plain_and_dressed_numbers_round_as_python_does():

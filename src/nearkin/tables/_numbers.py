@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, thousands, currencies, per cent, brackets."""
+"""Numbers as people write them: either decimal mark, thousands, currencies, units, brackets."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.tables._text import quoted
+from nearkin.tables._text import is_gap, quoted
 
 _CURRENCY = (
     r"(?:(?:US|[RAC])?\$|[€£¥₹₩₽₺₪₫₱]"
@@ -23,6 +23,7 @@ _DRESSED = re.compile(
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<exponent>[eE][-+]?\d+)?"
     rf"(?P<after>-)? ?(?:(?P<percent>%)|{_CURRENCY})?(?P<close>\))?"
 )
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*+ ?((?:[^\W\d_]|°)(?:[^\W\d_]|[/.]){0,11})")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CHUNK = 4096
 _SAMPLE = 1000
@@ -80,11 +81,12 @@ def parse_numbers(
     A cell with two readings follows the rest of its column, and failing that `fallback_mark`.
     """
     sample = cells[:: len(cells) // _SAMPLE + 1].astype("T").tolist()
-    mark = decimal_mark(sample) or fallback_mark
+    unit = _shared_unit(sample)
+    mark = decimal_mark(cell.removesuffix(unit).rstrip() for cell in sample) or fallback_mark
 
     @cache
     def parse(cell: str) -> float:
-        values = readings(cell)
+        values = readings(cell.removesuffix(unit).rstrip())
         if mark in values:
             return values[mark]
         if len(set(values.values())) > 1:
@@ -102,7 +104,17 @@ def parse_numbers(
             values[start : start + _CHUNK] = list(map(parse, chunk.astype("T").tolist()))
         else:
             values[start : start + _CHUNK] = plain
-    return values, _describe([cell for cell in sample[:200] if readings(cell)], mark)
+    bare = re.compile(rf"[-+]?\d*[{mark or '.'}]?\d*([eE][-+]?\d+)?")
+    dressed = (cell for cell in sample if not bare.fullmatch(cell) and math.isfinite(parse(cell)))
+    example = next(dressed, None)
+    return values, example and f"{quoted(example)} is read as {parse(example):.15g}"
+
+
+def _shared_unit(cells: list[str]) -> str:
+    """Return the unit, such as "mm", that is typed after nearly every number, or ""."""
+    matches = (_WITH_UNIT.fullmatch(cell) for cell in cells if not is_gap(cell))
+    units = Counter(match[1] if match else "" for match in matches)
+    return next((unit for unit, count in units.items() if count >= 0.8 * units.total()), "")
 
 
 def _plain_numbers(cells: NDArray[Any], mark: str | None) -> NDArray[np.float64] | None:
@@ -116,14 +128,4 @@ def _plain_numbers(cells: NDArray[Any], mark: str | None) -> NDArray[np.float64]
         cells = np.frombuffer(raw.replace(b",", b"."), cells.dtype)
     with suppress(ValueError), np.errstate(over="ignore"):
         return cells.astype(np.float64)
-    return None
-
-
-def _describe(numbers: list[str], mark: str | None) -> str | None:
-    """Show by an example how cells that are more than digits and a decimal mark were read."""
-    for cell in numbers:
-        if not re.fullmatch(rf"[-+]?\d*[{mark or '.'}]?\d*([eE][-+]?\d+)?", cell):
-            values = readings(cell)
-            value = values[mark] if mark in values else next(iter(values.values()))
-            return f"{quoted(cell)} is read as {value:.15g}"
     return None
