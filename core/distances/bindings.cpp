@@ -87,6 +87,16 @@ nb::object search_columns(const Asked& asked, ColumnMetric metric, const Rows& r
                  [&](const Sweep& sweep) { kernels.sweep_columns(metric, held, points, sweep); });
 }
 
+nb::object search_nan(const Asked& asked, const Values& origin, double scale, bool squared,
+                      const Rows& rows, const Rows& queries, size_t level) {
+  const Matrix held = as_matrix(rows), points = as_matrix(queries);
+  require(origin.size() == held.columns, "one origin a column");
+  const DistanceKernels& kernels = *simd_levels().at(level)->distances;
+  const NanFrame frame = {origin.data(), std::clamp(scale, 0x1p-900, 0x1p900), squared};
+  return respond(asked, shared_extent(held, points),
+                 [&](const Sweep& sweep) { kernels.sweep_nan(frame, held, points, sweep); });
+}
+
 nb::object search_bits(const Asked& asked, BitMetric metric, const Rows& rows, const Rows& queries,
                        size_t columns, size_t level) {
   const Matrix held = as_matrix(rows), points = as_matrix(queries);
@@ -121,15 +131,22 @@ void require_offsets(const Ids& offsets, size_t size) {
           "bad offsets");
 }
 
+template <class T>
+void require_below(const Array<const T, 1>& positions, size_t end) {
+  const auto fits = [&](T position) { return static_cast<size_t>(position) < end; };
+  require(std::all_of(positions.data(), positions.data() + positions.size(), fits),
+          "no such row or column");
+}
+
 nb::object search_lists(const Asked& asked, const Values& distances, const Ids& ids,
                         const Ids& offsets, size_t rows) {
   require(distances.size() == ids.size(), "one distance an id");
   require_offsets(offsets, ids.size());
+  require_below(ids, rows);
   return respond(asked, {offsets.size() - 1, rows, kQueriesApart, false}, [&](const Sweep& sweep) {
     for (size_t q = 0; q < sweep.count; ++q) {
       for (int64_t at = offsets(sweep.first + q); at < offsets(sweep.first + q + 1); ++at) {
         const auto row = static_cast<size_t>(ids(at));
-        require(row < rows, "no such row");
         if (!allows(sweep, row)) continue;
         offer(sweep.found[q], {distances(at) + 0.0, static_cast<RowId>(row)});
       }
@@ -140,13 +157,14 @@ nb::object search_lists(const Asked& asked, const Values& distances, const Ids& 
 void measure_lists(const Rows& rows, const Rows& queries, const Ids& ids, const Ids& offsets,
                    const std::optional<Array<const double, 2>>& whitener,
                    const Array<double, 1>& distances, size_t threads) {
-  constexpr size_t kStepsPerTask = size_t{1} << 18, kStepsPerPair = 128;
+  constexpr size_t kStepsPerTask = size_t{1} << 18, kStepsPerPair = 128, kAhead = 8;
   const Matrix held = as_matrix(rows), points = as_matrix(queries);
   const size_t columns = held.columns, rank = whitener ? whitener->shape(1) : 1;
   require(points.columns == columns && columns == (whitener ? whitener->shape(0) : 2) && rank > 0 &&
               offsets.size() == points.rows + 1 && distances.size() == ids.size(),
           "shapes differ");
   require_offsets(offsets, ids.size());
+  require_below(ids, held.rows);
   const auto measure = [&](auto formula, size_t begin, size_t end) {
     std::vector<double> row(columns), query(columns);
     const int64_t* const starts = offsets.data();
@@ -155,7 +173,8 @@ void measure_lists(const Rows& rows, const Rows& queries, const Ids& ids, const 
           std::upper_bound(starts, starts + points.rows, static_cast<int64_t>(at));
       widen_row(points, static_cast<size_t>(next - starts) - 1, query.data());
       for (; at < std::min(end, static_cast<size_t>(*next)); ++at) {
-        require(static_cast<size_t>(ids(at)) < held.rows, "no such row");
+        if (at + kAhead < end)
+          __builtin_prefetch(row_address(held, static_cast<size_t>(ids(at + kAhead))));
         widen_row(held, static_cast<size_t>(ids(at)), row.data());
         distances(at) = formula(row.data(), query.data());
       }
@@ -189,10 +208,7 @@ SparseMatrix as_sparse(const Compressed& compressed) {
   const auto& [starts, columns, values, width] = compressed;
   require(values.size() == columns.size() && width <= INT32_MAX, "one value a column");
   require_offsets(starts, columns.size());
-  const auto in_range = [most = width](int32_t column) {
-    return static_cast<size_t>(column) < most;
-  };
-  require(std::all_of(columns.data(), columns.data() + columns.size(), in_range), "no such column");
+  require_below(columns, width);
   return {starts.data(), columns.data(), as_matrix(values), starts.size() - 1, width};
 }
 
@@ -224,8 +240,6 @@ struct BoundInvertedIndex {
 
 void bind_distances(nb::module_& module) {
   nb::enum_<ColumnMetric>(module, "ColumnMetric")
-      .value("nan_euclidean", ColumnMetric::nan_euclidean)
-      .value("nan_squared", ColumnMetric::nan_squared)
       .value("hamming", ColumnMetric::hamming)
       .value("canberra", ColumnMetric::canberra)
       .value("braycurtis", ColumnMetric::braycurtis);
@@ -244,6 +258,7 @@ void bind_distances(nb::module_& module) {
       .value("cosine", Form::cosine);
 
   module.def("search_columns", search_columns);
+  module.def("search_nan", search_nan);
   module.def("search_bits", search_bits);
   module.def("search_table", search_table);
   module.def("search_lists", search_lists);

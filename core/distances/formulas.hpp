@@ -1,4 +1,4 @@
-// The canonical formulas of the metrics that are searched through transformed rows.
+// The canonical formulas of the metrics that are searched through transformed rows or a screen.
 #pragma once
 
 #include <vector>

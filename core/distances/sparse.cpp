@@ -45,8 +45,8 @@ double sparse_sum(const SparsePoint& a, const SparsePoint& b, size_t width, Term
   return lanes[0];
 }
 
-double dot(const SparsePoint& a, const SparsePoint& b, size_t width) {
-  return sparse_sum(a, b, width, [](double x, double q) { return x * q; });
+double square(const SparsePoint& point, size_t width) {
+  return sparse_sum(point, {}, width, [](double x, double) { return x * x; });
 }
 
 double minkowski(const Metric& metric, const SparsePoint& row, const SparsePoint& query,
@@ -86,11 +86,11 @@ SparsePoint read_point(const Metric& metric, const SparseMatrix& matrix, size_t 
   with_values(matrix.values, [&](auto* values) { std::copy_n(values + start, size, storage); });
   SparsePoint point = {matrix.columns + start, storage, size, 0};
   if (metric.form != Form::cosine) return point;
-  point.square = dot(point, point, matrix.width);
+  point.square = square(point, matrix.width);
   if (point.square < kSmallestSquare || point.square > kLargestSquare) {
     const double scale = unit_power_of_two(storage, size);
     for (size_t i = 0; i < size; ++i) storage[i] *= scale;
-    point.square = dot(point, point, matrix.width);
+    point.square = square(point, matrix.width);
   }
   return point;
 }
@@ -100,7 +100,8 @@ double sparse_distance(const Metric& metric, const SparsePoint& row, const Spars
   if (metric.form != Form::cosine) return minkowski(metric, row, query, width);
   const double squares = row.square * query.square;
   if (squares == 0) return 1;
-  return std::clamp(1 - dot(row, query, width) / std::sqrt(squares), 0.0, 2.0);
+  const double dot = sparse_sum(row, query, width, [](double x, double q) { return x * q; });
+  return std::clamp(1 - dot / std::sqrt(squares), 0.0, 2.0);
 }
 
 }  // namespace nearkin

@@ -23,8 +23,23 @@ static inline bool allows(const Sweep& sweep, size_t row) {
   return !sweep.allowed || sweep.allowed[row];
 }
 
+// Where rows come in order and no distance is negative, nothing can displace k rows at distance 0.
+static inline bool is_closed(const Collector& found) {
+  return found.goal == Goal::nearest && found.worst.distance == 0;
+}
+
+// How the screen of nan_euclidean sees the values. Any origin and scale give the same answer.
+struct NanFrame {
+  const double* origin;  // one a column
+  double scale;          // between 2^-900 and 2^900
+  bool squared;
+};
+
+// The canonical distance, from formulas.cpp. It is infinite where no column is shared.
+double nan_euclidean(const Matrix& rows, size_t row, const double* query, bool squared);
+
 // Sums of one term a column.
-enum class ColumnMetric { nan_euclidean, nan_squared, hamming, canberra, braycurtis };
+enum class ColumnMetric { hamming, canberra, braycurtis };
 
 // Ratios of counts of true and false columns.
 enum class BitMetric { hamming, jaccard, dice, rogerstanimoto, russellrao, sokalsneath, yule };
@@ -32,6 +47,7 @@ enum class BitMetric { hamming, jaccard, dice, rogerstanimoto, russellrao, sokal
 // simd/distances.cpp fills this in once for each instruction set.
 struct DistanceKernels {
   void (*sweep_columns)(ColumnMetric, const Matrix& rows, const Matrix& queries, const Sweep&);
+  void (*sweep_nan)(const NanFrame&, const Matrix& rows, const Matrix& queries, const Sweep&);
   // A row is `columns` bits, padded with zeros to whole 64-bit words.
   void (*sweep_bits)(BitMetric, const Matrix& rows, const Matrix& queries, size_t columns,
                      const Sweep&);

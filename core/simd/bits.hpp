@@ -75,11 +75,12 @@ void sweep_bits(BitMetric metric, const Matrix& rows, const Matrix& queries, siz
       in_row[i] = common_bits(row, row, words);
     }
     for (size_t q = 0; q < sweep.count; ++q) {
+      Collector& found = sweep.found[q];
+      if (is_closed(found)) continue;
       const char* const query = row_address(queries, sweep.first + q);
       count_common(row_address(rows, begin), count, query, words, both);
       bit_distances(metric, both, in_row, common_bits(query, query, words),
                     static_cast<double>(columns), count, distances);
-      Collector& found = sweep.found[q];
       for (size_t first = 0; first < count; first += kDoubleLanes) {
         const Longs near = load<Doubles>(distances + first) <= found.worst.distance;
         if (!lane_bits(bits_as<Ints>(near))) continue;

@@ -96,8 +96,6 @@ _Question: TypeAlias = tuple[int, _Doubles | None, bool, bool, _Mask, int, int]
 _Compressed: TypeAlias = tuple[_Ids, NDArray[np.int32], _Rows, int]
 
 class ColumnMetric(enum.Enum):
-    nan_euclidean = ...
-    nan_squared = ...
     hamming = ...
     canberra = ...
     braycurtis = ...
@@ -120,6 +118,18 @@ class SparseMetric(enum.Enum):
 def search_columns(
     question: _Question, metric: ColumnMetric, rows: _Rows, queries: _Rows, level: int, /
 ) -> Any: ...
+def search_nan(
+    question: _Question,
+    origin: _Doubles,
+    scale: float,
+    squared: bool,
+    rows: _Rows,
+    queries: _Rows,
+    level: int,
+    /,
+) -> Any:
+    """Search by nan_euclidean. It is fastest if ``(rows - origin) * scale`` is about 1 in size."""
+
 def search_bits(
     question: _Question, metric: BitMetric, rows: _Rows, queries: _Rows, columns: int, level: int, /
 ) -> Any:

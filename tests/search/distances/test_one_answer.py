@@ -152,6 +152,20 @@ def test_sparse_rows_at_the_edges_of_blocks(n_rows):
     assert_follows(Index(sparse.csr_array(X), "cosine", n_jobs=3), X[-2:], table, rng)
 
 
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("scale", [1, 1e-320, 1e-162, 1e-30, 1e153, 1e296, None])
+def test_the_float_screen_of_nan_euclidean_loses_no_row(scale, squared):
+    """Tight clusters far from the middle are where float32 can't tell the rows apart."""
+    rng = np.random.default_rng(5)
+    centres = rng.normal(size=(8, 5)) * 10.0 ** np.arange(4, 12)[:, None]
+    X = centres[rng.integers(0, 8, 800)] + rng.normal(size=(800, 5))
+    X *= 10.0 ** rng.integers(-300, 290, (800, 1)) if scale is None else scale
+    X[rng.random(X.shape) < 0.2] = np.nan
+    index = Index(X[:700], "nan_euclidean", metric_params={"squared": squared})
+    with np.errstate(over="ignore"):
+        assert_follows(index, X[690:], table_of(index, X[690:]), rng)
+
+
 @pytest.mark.parametrize("outlier", [1e18, 1e200, 1.7e308])
 def test_a_wild_row_costs_mahalanobis_no_neighbour(outlier):
     rng = np.random.default_rng(2)

@@ -157,7 +157,7 @@ def test_fitted_parameters_match_numpy_whatever_the_offsets_and_units(metric, mo
     X = (rng.integers(-99, 99, (200, 4)) @ rng.integers(-9, 9, (4, 4))).astype(float)
     given = {"V": X.var(axis=0, ddof=1)} if metric == "seuclidean" else {}
     expected = cdist(X[:5], X, metric, **given or {"VI": np.linalg.inv(np.cov(X.T))})
-    moved = (X + [1.7e15, 0, -1e9, 0]) * [1, 2.0**-100, 1, 2.0**100]
+    moved = np.add(X, [1.7e15, 0, -1e9, 0]) * [1, 2.0**-100, 1, 2.0**100]
     assert_allclose(table_of(moved, moved[:5], metric), expected, rtol=1e-12)
     assert_allclose(KDTree(X, metric=metric).query(X[:5], 3)[0], np.sort(expected)[:, :3])
 

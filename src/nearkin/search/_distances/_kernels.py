@@ -26,11 +26,37 @@ BIT_METRICS = {
 _LARGEST_SUMMAND = 1e290
 
 
+def _level() -> int:
+    return _core.SIMD_LEVELS.index(simd_level())
+
+
+class _NanScan(Answerer):
+    def __init__(self, rows: Rows, squared: bool) -> None:
+        sample = np.sort(rows[:: 1 + len(rows) // 63].astype(np.float64), axis=0)  # NaN comes last.
+        middles = np.count_nonzero(sample == sample, axis=0) // 2
+        origin = np.nan_to_num(sample[middles, np.arange(len(middles))])
+        spreads = np.abs(sample / 2 - origin / 2)
+        spreads = np.sort(spreads[spreads > 0])
+        scale = 1 / max(float(spreads[len(spreads) // 2]), 1e-300) if len(spreads) else 1.0
+        self._frame = origin, scale, squared
+        self._rows = rows
+        self._level = _level()
+
+    def answer(self, queries: Rows, question: Question) -> Any:
+        n_rows, n_columns = self._rows.shape
+        return question.run(
+            _core.search_nan,
+            *(*self._frame, self._rows, queries, self._level),
+            pairs=len(queries) * n_rows,
+            cost=0.3 + 0.06 * n_columns,
+        )
+
+
 class _ColumnScan(Answerer):
     def __init__(self, metric: _core.ColumnMetric, rows: Rows) -> None:
         self._metric = metric
         self._rows = rows
-        self._level = _core.SIMD_LEVELS.index(simd_level())
+        self._level = _level()
 
     def answer(self, queries: Rows, question: Question) -> Any:
         n_rows, n_columns = self._rows.shape
@@ -46,7 +72,7 @@ class _BitScan(Answerer):
     def __init__(self, metric: _core.BitMetric, rows: Rows) -> None:
         self._metric = metric
         self._bits = _packed(rows)
-        self._level = _core.SIMD_LEVELS.index(simd_level())
+        self._level = _level()
 
     def answer(self, queries: Rows, question: Question) -> Any:
         n_rows, n_bytes = self._bits.shape
@@ -135,7 +161,7 @@ class NanEuclidean(Metric):
         if not isinstance(squared, bool | np.bool_):
             raise bad_parameter("squared", squared, "True or False")
         self._marker = None if is_missing(marker) else float(marker)
-        self._metric = _core.ColumnMetric["nan_squared" if squared else "nan_euclidean"]
+        self._squared = bool(squared)
         if "missing_values" in params:
             self.params["missing_values"] = np.nan if self._marker is None else self._marker
 
@@ -144,8 +170,8 @@ class NanEuclidean(Metric):
 
     def searcher(self, rows: Rows, ids: Ids | int, settings: Settings) -> Searcher:
         if self._marker is None:
-            return _ColumnScan(self._metric, rows)
-        return Converting(_ColumnScan(self._metric, self._with_nan(rows)), self._with_nan)
+            return _NanScan(rows, self._squared)
+        return Converting(_NanScan(self._with_nan(rows), self._squared), self._with_nan)
 
     def _with_nan(self, rows: Rows) -> Rows:
         return np.where(rows == self._marker, np.nan, rows)
