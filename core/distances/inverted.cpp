@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
+#include <queue>
 
 namespace nearkin {
 namespace {
 
 constexpr size_t kBlockRows = 8192;  // their overlaps stay in the cache
-constexpr size_t kGroupRows = 8;     // rejected together
+constexpr size_t kGroupRows = 16;    // rejected together
+constexpr size_t kMostWaiting = 1024;
 constexpr size_t kRowsBetweenChecks = 4096;
 
 // A canonical Minkowski sum has under 2^32 terms, none negative, so it is well within this factor.
@@ -21,6 +24,18 @@ constexpr double kLargestMass = 0x1p1000;
 constexpr double kUntouched = -0.0;
 
 bool untouched(double overlap) { return overlap == 0 && std::signbit(overlap); }
+
+bool all_beyond(const double* masses, const double* overlaps, double most) {
+  using Two = double __attribute__((vector_size(16)));
+  auto beyond = Two{} == Two{};
+  for (size_t i = 0; i < kGroupRows; i += 2) {
+    Two mass, overlap;
+    std::memcpy(&mass, masses + i, sizeof mass);
+    std::memcpy(&overlap, overlaps + i, sizeof overlap);
+    beyond &= mass - 2 * overlap > most;
+  }
+  return beyond[0] & beyond[1];
+}
 
 }  // namespace
 
@@ -122,6 +137,71 @@ void InvertedIndex::add_overlaps(Cursor& cursor, size_t begin, size_t end,
   add([&](double x) { return std::min(std::max(x * sign, 0.0), size); });
 }
 
+// One query's candidates. They wait to be verified, since most are soon overtaken.
+class InvertedIndex::Shortlist {
+ public:
+  Shortlist(const InvertedIndex& index, const SparsePoint& query, Collector& found, double* storage)
+      : index_(index),
+        query_(query),
+        found_(found),
+        storage_(storage),
+        query_mass_(index.mass(query)),
+        error_(static_cast<double>(index.longest_ + query.size + 16) * 0x1p-48),
+        most_(index.limit(found.worst.distance) - query_mass_) {}
+
+  // A row is too far if its mass less twice its overlap is above this.
+  double most() const { return most_; }
+
+  void add(size_t row, double overlap) {
+    const double mass = index_.masses_[row], key = mass - 2 * overlap;
+    if (key > most_) return;
+    waiting_.push_back({static_cast<RowId>(row), untouched(overlap), key});
+    if (found_.goal == Goal::nearest) expect(key + query_mass_ + error_ * (mass + query_mass_));
+    if (waiting_.size() > kMostWaiting + 8 * found_.k) verify();
+  }
+
+  void verify() {
+    const Metric& metric = index_.metric_;
+    const SparseMatrix& rows = index_.rows_;
+    for (const auto [row, apart, key] : waiting_) {
+      if (key > most_) continue;
+      const double distance = apart && metric.form == Form::cosine
+                                  ? 1
+                                  : sparse_distance(metric, read_point(metric, rows, row, storage_),
+                                                    query_, rows.width);
+      if (offer(found_, {distance, row})) tighten(index_.limit(found_.worst.distance));
+    }
+    waiting_.clear();
+  }
+
+ private:
+  struct Candidate {
+    RowId row;
+    bool apart;  // it shares no column with the query
+    double key;
+  };
+
+  // Takes the most that a row's sum can be. The k-th smallest of those is a limit as well.
+  void expect(double ceiling) {
+    if (std::isnan(ceiling) || (ceilings_.size() == found_.k && ceiling >= ceilings_.top())) return;
+    ceilings_.push(ceiling);
+    if (ceilings_.size() > found_.k) ceilings_.pop();
+    if (ceilings_.size() == found_.k) tighten((ceilings_.top() + kUnderflow) * kOutward * kOutward);
+  }
+
+  void tighten(double limit) { most_ = std::min(most_, limit - query_mass_); }
+
+  const InvertedIndex& index_;
+  const SparsePoint& query_;
+  Collector& found_;
+  double* const storage_;
+  const double query_mass_;
+  const double error_;  // as a share of the masses: their shrinking, and all rounding
+  double most_;
+  std::vector<Candidate> waiting_;
+  std::priority_queue<double> ceilings_;
+};
+
 void InvertedIndex::sweep(const SparseMatrix& queries, const Sweep& sweep) const {
   double* const overlaps = take<double>(*sweep.arena, kBlockRows);
   double* const row_storage = take<double>(*sweep.arena, longest_);
@@ -134,37 +214,21 @@ void InvertedIndex::sweep(const SparseMatrix& queries, const Sweep& sweep) const
     cursors.resize(query_storage.size());
     const SparsePoint query = read_point(metric_, queries, sweep.first + q, query_storage.data());
     cursors.resize(open_lists(query, sweep.begin, cursors.data()));
-    const double query_mass = mass(query);
-    Collector& found = sweep.found[q];
-    double most = limit(found.worst.distance) - query_mass;
-
-    const auto verify = [&](size_t row, double overlap) {
-      const bool apart = metric_.form == Form::cosine && untouched(overlap);
-      const double distance =
-          apart ? 1
-                : sparse_distance(metric_, read_point(metric_, rows_, row, row_storage), query,
-                                  rows_.width);
-      if (offer(found, {distance, static_cast<RowId>(row)})) {
-        most = limit(found.worst.distance) - query_mass;
-      }
-    };
+    Shortlist shortlist(*this, query, sweep.found[q], row_storage);
 
     for (size_t begin = sweep.begin; begin < sweep.end; begin += kBlockRows) {
       const size_t count = std::min(kBlockRows, sweep.end - begin);
       std::fill_n(overlaps, round_up(count, kGroupRows), kUntouched);
       for (Cursor& cursor : cursors) add_overlaps(cursor, begin, begin + count, overlaps);
-      const double* const masses = masses_.data() + begin;
-      const auto beyond = [&](size_t i) { return masses[i] - 2 * overlaps[i] > most; };
       for (size_t first = 0; first < count; first += kGroupRows) {
-        bool all_beyond = true;
-        for (size_t i = first; i < first + kGroupRows; ++i) all_beyond &= beyond(i);
-        if (all_beyond) continue;
+        if (all_beyond(&masses_[begin + first], overlaps + first, shortlist.most())) continue;
         for (size_t i = first; i < std::min(first + kGroupRows, count); ++i) {
-          if (!beyond(i) && allows(sweep, begin + i)) verify(begin + i, overlaps[i]);
+          if (allows(sweep, begin + i)) shortlist.add(begin + i, overlaps[i]);
         }
       }
       check_in(*sweep.team);
     }
+    shortlist.verify();
   }
 }
 

@@ -25,6 +25,8 @@ class InvertedIndex {
   void sweep(const SparseMatrix& queries, const Sweep& sweep) const;
 
  private:
+  class Shortlist;
+
   // A query's value in a column, and what is left of that column's list.
   struct Cursor {
     double value;
