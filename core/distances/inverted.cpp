@@ -165,6 +165,8 @@ class InvertedIndex::Shortlist {
     const SparseMatrix& rows = index_.rows_;
     for (const auto [row, apart, key] : waiting_) {
       if (key > most_) continue;
+      // Rows come in order, so a copy of the worst ranks after it.
+      if (found_.worst.row != kNoRow && same_rows(rows, row, found_.worst.row)) continue;
       const double distance = apart && metric.form == Form::cosine
                                   ? 1
                                   : sparse_distance(metric, read_point(metric, rows, row, storage_),
@@ -227,6 +229,7 @@ void InvertedIndex::sweep(const SparseMatrix& queries, const Sweep& sweep) const
         }
       }
       check_in(*sweep.team);
+      if (is_closed(sweep.found[q])) break;
     }
     shortlist.verify();
   }

@@ -79,6 +79,15 @@ size_t longest_row(const SparseMatrix& matrix) {
   return static_cast<size_t>(longest);
 }
 
+bool same_rows(const SparseMatrix& matrix, size_t a, size_t b) {
+  const int64_t* const starts = matrix.starts;
+  const auto same = [&](auto* items) {
+    return std::equal(items + starts[a], items + starts[a + 1], items + starts[b],
+                      items + starts[b + 1]);
+  };
+  return same(matrix.columns) && with_values(matrix.values, same);
+}
+
 SparsePoint read_point(const Metric& metric, const SparseMatrix& matrix, size_t row,
                        double* storage) {
   const int64_t start = matrix.starts[row];

@@ -24,6 +24,8 @@ struct SparsePoint {
 
 size_t longest_row(const SparseMatrix& matrix);
 
+bool same_rows(const SparseMatrix& matrix, size_t a, size_t b);
+
 // Widens a row into `storage`. For cosine it is also brought into range by a power of two.
 SparsePoint read_point(const Metric& metric, const SparseMatrix& matrix, size_t row,
                        double* storage);

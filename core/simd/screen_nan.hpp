@@ -78,7 +78,12 @@ struct NanScreen {
     }
     for (; near; near &= near - 1) {
       offers.make(static_cast<size_t>(__builtin_ctz(near)), [&](size_t row) {
-        return nan_euclidean(rows, row, query.values, frame.squared);
+        // Copies of the worst neighbour always pass, and there may be many.
+        const Neighbour& worst = offers.found.worst;
+        const bool copy = worst.row != kNoRow &&
+                          __builtin_memcmp(row_address(rows, row), row_address(rows, worst.row),
+                                           row_bytes(rows)) == 0;
+        return copy ? worst.distance : nan_euclidean(rows, row, query.values, frame.squared);
       });
     }
   }

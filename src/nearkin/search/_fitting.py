@@ -13,6 +13,8 @@ from nearkin.search._searcher import Doubles, Rows
 
 BLOCK_ROWS = 16384
 
+_PRODUCTS_AT_ONCE = 1 << 27  # Ctrl-C waits for so many.
+
 
 class Moments(NamedTuple):
     size: int
@@ -36,7 +38,9 @@ def measure(metric: str, block: Rows) -> Moments:
     deviations -= mean
     if metric == "seuclidean":
         return Moments(len(block), first, mean, np.square(deviations).sum(axis=0))
-    return Moments(len(block), first, mean, np.einsum("ij,ik->jk", deviations, deviations))
+    parts = np.array_split(deviations, 1 + deviations.size * len(mean) // _PRODUCTS_AT_ONCE)
+    scatter = functools.reduce(np.add, (np.einsum("ij,ik->jk", part, part) for part in parts))
+    return Moments(len(block), first, mean, scatter)
 
 
 @np.errstate(all="ignore")

@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.base._validation import as_rows, bad_parameter, check_choice, check_count, is_sparse
+from nearkin.search._arguments import check_mask, check_radii, check_size, too_few_rows, wrong_width
 from nearkin.search._distances._question import Converting
 from nearkin.search._distances._sparse import read_only, sparse_rows
 from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._metrics import fit_metric
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_for_own
-from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Searcher, Settings
+from nearkin.search._searcher import Ids, Mask, Nearest, Ragged, Rows, Searcher, Settings
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
-
-MAX_ROWS = 2**32 - 2
 
 
 class Index:
@@ -84,7 +83,7 @@ class Index:
         if metric_params is not None and not isinstance(metric_params, dict):
             raise bad_parameter("metric_params", metric_params, "a dict or None")
         X = X if is_sparse(X) else as_rows(X, "X", check_finite=False)
-        _check_size(X.shape[0])
+        check_size(X.shape[0])
 
         self._name, self._p = metric, p
         self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
@@ -133,7 +132,7 @@ class Index:
         )
         searched = k + (own is not None and not include_self)
         if searched > (available := segments.count_allowed(allowed)):
-            raise ValueError(_too_few_rows(k, available, searched > k, mask is not None))
+            raise ValueError(too_few_rows(k, available, searched > k, mask is not None))
         require_memory(
             16 * searched * queries.shape[0],
             "The results",
@@ -176,7 +175,7 @@ class Index:
             searcher, queries, _, allowed, n_jobs = self._check(
                 self._segments, Q, include_self, mask, n_jobs
             )
-            return searcher.count(queries, _check_radii(r, queries.shape[0]), allowed, n_jobs)
+            return searcher.count(queries, check_radii(r, queries.shape[0]), allowed, n_jobs)
         distances, ids, offsets = self.query_radius_flat(
             Q,
             r,
@@ -209,7 +208,7 @@ class Index:
         searcher, queries, own, allowed, n_jobs = self._check(
             self._segments, Q, include_self, mask, n_jobs
         )
-        radii = _check_radii(r, queries.shape[0])
+        radii = check_radii(r, queries.shape[0])
         found = searcher.within(queries, radii, bool(sort_results), allowed, n_jobs)
         return found if own is None else within_for_own(found, own, include_self)
 
@@ -219,10 +218,10 @@ class Index:
             rows = rows.toarray()
         rows = self._metric.check(rows, "rows", True, self._settings.n_jobs)
         if rows.shape[1] != self._n_columns:
-            raise self._wrong_width(rows, "rows")
+            raise wrong_width(rows, "rows", self._n_columns)
         with self._changing:
             before = self._segments
-            _check_size(before.size + rows.shape[0])
+            check_size(before.size + rows.shape[0])
             self._segments = before.added(rows)
         return np.arange(before.next_id, before.next_id + rows.shape[0])
 
@@ -308,11 +307,6 @@ class Index:
         rows = self._metric.check(rows, "X", False, self._settings.n_jobs)
         self._segments = self._segments.restored(rows, ids, next_id)
 
-    def _wrong_width(self, rows: Rows, name: str) -> ValueError:
-        return ValueError(
-            f"{name} has {rows.shape[1]} columns, but the index has {self._n_columns}."
-        )
-
     def _check(
         self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
     ) -> tuple[Searcher, Rows, Ids | None, Mask, int | None]:
@@ -322,7 +316,7 @@ class Index:
         else:
             check_n_jobs(n_jobs)
         if mask is not None:
-            mask = _check_mask(mask, segments.next_id)
+            mask = check_mask(mask, segments.next_id)
         if Q is None:
             return segments, *segments.living(), mask, n_jobs
         if include_self:
@@ -335,7 +329,7 @@ class Index:
             queries = sparse_rows(Q, "Q", False)
             searcher = Converting(segments, lambda q: metric.check(q.toarray(), "Q", False, n_jobs))
         if queries.shape[1] != self._n_columns:
-            raise self._wrong_width(queries, "Q")
+            raise wrong_width(queries, "Q", self._n_columns)
         return searcher, queries, None, mask, n_jobs
 
 
@@ -343,38 +337,3 @@ def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:
     """Return an array of arrays: the stretches of ``values`` between the offsets."""
     pieces = (values[begin:end] for begin, end in itertools.pairwise(offsets.tolist()))
     return np.fromiter(pieces, object, len(offsets) - 1)
-
-
-def _check_size(n_rows: int) -> None:
-    if n_rows > MAX_ROWS:
-        raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Use nearkin.distributed.")
-
-
-def _too_few_rows(k: int, available: int, without_own: bool, masked: bool) -> str:
-    rows = f"the mask allows {available} rows" if masked else f"the index has {available} rows"
-    own = ", and a row is left out of its own neighbours" if without_own else ""
-    return f"k is {k}, but {rows}{own}. Ask for fewer neighbours."
-
-
-def _check_radii(r: Any, n_queries: int) -> Doubles:
-    radii = np.asarray(r)
-    if radii.dtype.kind not in "iuf":
-        raise bad_parameter("r", r, "a number, or one for each query")
-    if radii.shape not in ((), (1,), (n_queries,)):
-        raise ValueError(
-            f"r has shape {radii.shape}. Give one radius, or {n_queries}: one a query."
-        )
-    if not (fine := radii >= 0).all():
-        where = f" for query {fine.argmin()}" if radii.size > 1 else ""
-        raise ValueError(f"r is {radii.flat[fine.argmin()]}{where}. A radius is at least 0.")
-    return np.full(n_queries, radii, np.float64)
-
-
-def _check_mask(mask: Any, n_ids: int) -> NDArray[np.bool_]:
-    array = np.array(mask)  # A copy, since the count of allowed rows must hold during the search.
-    if array.dtype != bool or array.shape != (n_ids,):
-        raise ValueError(
-            f"mask must hold one boolean for each of the {n_ids} ids given out so far, but it has "
-            f"type {array.dtype} and shape {array.shape}."
-        )
-    return array

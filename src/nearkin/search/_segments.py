@@ -150,7 +150,8 @@ class Segments:
             return found[0]
         if not found:
             return np.empty(0), np.empty(0, np.int64), np.zeros(len(radii) + 1, np.int64)
-        distances, ids = (np.concatenate([one[i] for one in found]) for i in (0, 1))
+        distances = np.concatenate([one[0] for one in found])
+        ids = np.concatenate([one[1] for one in found])
         owners = np.concatenate([owners_of(one[2]) for one in found])
         order = np.lexsort((distances, owners) if by_rank else (owners,))
         return distances[order], ids[order], np.sum([one[2] for one in found], axis=0)

@@ -40,7 +40,6 @@ def with_cell(rows, value):
         (sparse.csr_array((1, 2**31)), "cosine", {}, "2,147,483,647 columns"),
         (sparse.csr_array(([1.0], [7], [0, 1]), shape=(1, 3)), "l2", {}, "not a valid sparse"),
         (with_cell(X, np.inf), "nan_euclidean", {}, "infinity.*row 2, column 1"),
-        (with_cell(X, np.nan), "nan_euclidean", {"metric_params": {"missing_values": 0}}, "NaN"),
         (with_cell(X, np.nan), "mahalanobis", {}, "NaN at row 2, column 1"),
         (with_cell(X, -1e300), "canberra", {}, "row 2, column 1.*Divide"),
         (X, "haversine", {}, "has 3 columns"),

@@ -1,6 +1,7 @@
 """Every way of asking gives what one table of all the distances says, bit for bit."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -185,6 +186,20 @@ def test_identical_rows_are_not_all_measured(monkeypatch):
     ids = Index(np.full((3000, 2), 0.5), "haversine").query(np.zeros((3000, 2)), 5)[1]
     assert (ids == np.arange(5)).all()
     assert sum(measured) < 3000 * 20
+
+
+@pytest.mark.parametrize("params", [{"missing_values": 0, "squared": True}, {"w": [1, 2, 0.5]}])
+def test_a_file_keeps_the_parameters(params, tmp_path):
+    X = np.random.default_rng(0).integers(0, 3, (20, 3))
+    index = Index(X, "hamming" if "w" in params else "nan_euclidean", metric_params=params)
+    index.save(tmp_path / "index")
+    assert_array_equal(Index.load(tmp_path / "index").query(), index.query())
+
+
+def test_a_file_of_sparse_rows_in_the_first_format_loads():
+    index = Index.load(Path(__file__).with_name("sparse-v1.index"))
+    assert (index.metric, index.ids.tolist()) == ("manhattan", [0, 2])
+    assert index.rows.toarray().tolist() == [[0, 3, 0, 4], [1, 0, 0, 0]]
 
 
 def squared_gap(query, row, power=2):

@@ -69,7 +69,7 @@ class _PairwiseSearch(Answerer):
         def answer(block: slice, part: Question) -> Any:
             table = np.zeros((block.stop - block.start, n_rows))
             for rows in np.split(allowed, row_edges[1:-1]) if len(table) else ():
-                # Copies, which the function may change; and in float64, where nothing wraps around.
+                # Copies, so that the function can't spoil the rows, and never uint8, which wraps.
                 pair = queries[block].astype(np.float64), self._rows[rows].astype(np.float64)
                 table[:, rows] = self._pairwise(*pair)
             if (undefined := np.isnan(table)).any():
@@ -112,7 +112,7 @@ class _PrecomputedSearch(Answerer):
         if len(self._ids) == queries.shape[1]:
             return self._rank(queries, question, 0)
         return question.in_blocks(
-            even_edges(*queries.shape),
+            even_edges(queries.shape[0], 1 if is_sparse(queries) else queries.shape[1]),
             lambda block, part: self._rank(queries[block][:, self._ids], part, block.start),
         )
 
@@ -149,7 +149,7 @@ class Precomputed(Metric):
                 "explicit zeros, which are distances here. Build the graph as CSR."
             )
         rows = sparse_rows(X, name, copy) if is_sparse(X) else super().check(X, name, copy, n_jobs)
-        values = rows.data if is_sparse(rows) else rows
+        values: Any = rows.data if is_sparse(rows) else rows
         if values.min(initial=0) < 0:
             at = values.argmin()
             row, column = cell_of(rows, at) if is_sparse(rows) else divmod(at, rows.shape[1])

@@ -1,5 +1,6 @@
 """The metrics that scan dense rows with a kernel of their own: column by column, or as bits."""
 
+import math
 import numbers
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import _core
-from nearkin.base._validation import as_rows, bad_parameter, is_missing
-from nearkin.search._distances._question import Answerer, Converting, Question, even_edges
+from nearkin.base._validation import as_rows, bad_parameter
+from nearkin.search._distances._question import Answerer, Question, even_edges
 from nearkin.search._machine import simd_level
 from nearkin.search._searcher import Ids, Metric, Rows, Searcher, Settings, own_rows
 
@@ -155,23 +156,19 @@ class NanEuclidean(Metric):
 
     def __init__(self, params: dict[str, Any]) -> None:
         super().__init__(params)
-        marker, squared = params.get("missing_values"), params.get("squared", False)
-        if not (is_missing(marker) or isinstance(marker, numbers.Real)):
+        marker, squared = params.get("missing_values", np.nan), params.get("squared", False)
+        if not isinstance(marker, numbers.Real):
             raise bad_parameter("missing_values", marker, "a number")
         if not isinstance(squared, bool | np.bool_):
             raise bad_parameter("squared", squared, "True or False")
-        self._marker = None if is_missing(marker) else float(marker)
+        self._marker = None if math.isnan(marker) else float(marker)
         self._squared = bool(squared)
-        if "missing_values" in params:
-            self.params["missing_values"] = np.nan if self._marker is None else self._marker
 
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
-        return own_rows(as_rows(X, name, allow_nan=self._marker is None), name, copy)
+        rows = as_rows(X, name, allow_nan=True)
+        if self._marker is not None:
+            rows, copy = np.where(rows == self._marker, np.nan, rows), False
+        return own_rows(rows, name, copy)
 
     def searcher(self, rows: Rows, ids: Ids | int, settings: Settings) -> Searcher:
-        if self._marker is None:
-            return _NanScan(rows, self._squared)
-        return Converting(_NanScan(self._with_nan(rows), self._squared), self._with_nan)
-
-    def _with_nan(self, rows: Rows) -> Rows:
-        return np.where(rows == self._marker, np.nan, rows)
+        return _NanScan(rows, self._squared)

@@ -70,10 +70,23 @@ class _StandInSearch(Answerer):
         reach = self._metric.chord(distances[:, -1]) + slack
         unproven = np.flatnonzero(apart[:, -1] <= reach)
         if width < allowed and len(unproven):
-            distances[unproven], ids[unproven] = self._rank_all(
+            distances[unproven], ids[unproven] = self._settle(
                 queries[unproven], points[unproven], reach[unproven], question
             )
         return distances, ids
+
+    def _settle(self, queries: Rows, points: Doubles, reach: Doubles, question: Question) -> Any:
+        """Find the nearest among near ties, first dropping needless copies if that may pay."""
+        mask, few = question.mask, slice(None, None, 1 + len(queries) // 32)
+        counts = self._planner.count(points[few].copy(), reach[few].copy(), mask, question.n_jobs)
+        if (counts.mean() - 4 * question.k) * len(queries) > 4 * len(self._rows):
+            allowed = np.arange(len(self._rows)) if mask is None else np.flatnonzero(mask)
+            kept = np.delete(allowed, _late_copies(self._rows[allowed], question.k))
+            if len(kept) < len(allowed):
+                fewer = _StandInSearch(self._metric, self._rows[kept], self._settings)
+                distances, ids = fewer.answer(queries, question._replace(mask=None))
+                return distances, kept[ids]
+        return self._rank_all(queries, points, reach, question)
 
     def _within(self, queries: Rows, question: Question) -> Any:
         assert question.radii is not None
@@ -95,12 +108,6 @@ class _StandInSearch(Answerer):
         """Answer from all the rows whose stand-ins are within reach, a bounded number at a time."""
         mask, n_jobs = question.mask, question.n_jobs
         ends = np.cumsum(self._planner.count(points, reach, mask, n_jobs))
-        if question.k and ends[-1] > 16 * len(self._rows) + 4 * question.k * len(queries):
-            kept = self._first_copies(question)
-            if len(kept) < (len(self._rows) if mask is None else np.count_nonzero(mask)):
-                fewer = _StandInSearch(self._metric, self._rows[kept], self._settings)
-                distances, ids = fewer.answer(queries, question._replace(mask=None))
-                return distances, kept[ids]
 
         def answer(block: slice, part: Question) -> Any:
             _, listed, offsets = self._planner.within(
@@ -111,16 +118,6 @@ class _StandInSearch(Answerer):
         cuts = np.flatnonzero(np.diff(ends // BLOCK_VALUES)) + 1
         return question.in_blocks([0, *cuts.tolist(), len(queries)], answer)
 
-    def _first_copies(self, question: Question) -> Ids:
-        """Return the allowed rows, less those that k equal rows come before, which can't win."""
-        mask = question.mask
-        allowed = np.arange(len(self._rows)) if mask is None else np.flatnonzero(mask)
-        rows = self._rows[allowed]
-        keys = rows.view(f"V{rows[0].nbytes}").ravel()
-        order = np.argsort(keys, kind="stable")
-        late = order[question.k :][keys[order[question.k :]] == keys[order[: -question.k]]]
-        return np.delete(allowed, late)
-
     def _rank(self, queries: Rows, listed: Ids, offsets: Ids, question: Question) -> Any:
         """Answer from the canonical distances of each query's listed rows."""
         whitener = self._metric.whitener
@@ -130,3 +127,11 @@ class _StandInSearch(Answerer):
         _core.measure_lists(self._rows, queries, listed, offsets, whitener, distances, threads)
         lists = distances, listed, offsets, len(self._rows)
         return question.run(_core.search_lists, *lists, pairs=len(listed), cost=15)
+
+
+def _late_copies(rows: Rows, k: int) -> Ids:
+    """Return the rows that k equal rows come before, which are among no query's nearest k."""
+    keys = rows.view(f"V{rows[0].nbytes}").ravel()
+    order = np.argsort(keys, kind="stable")
+    late: Ids = order[k:][keys[order[k:]] == keys[order[:-k]]]
+    return late

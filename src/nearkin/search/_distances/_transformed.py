@@ -24,16 +24,18 @@ def _room_for(n_rows: int, n_columns: int) -> Doubles:
     return np.empty((n_rows, n_columns))
 
 
+def _centred(rows: Rows, threads: int = 1) -> Doubles:
+    centred = _room_for(*rows.shape)
+    _core.centre_rows(rows, centred, threads)
+    return centred
+
+
 class Correlation(Metric):
     """By definition the cosine distance between centred rows, so it needs no second look."""
 
     def searcher(self, rows: Rows, ids: Ids | int, settings: Settings) -> Searcher:
-        def centred(points: Rows) -> Doubles:
-            result = _room_for(*points.shape)
-            _core.centre_rows(points, result, thread_count(settings.n_jobs, 2 * points.size))
-            return result
-
-        return Converting(Planner(centred(rows), Formula("cosine", 2.0), settings), centred)
+        centred = _centred(rows, thread_count(settings.n_jobs, 2 * rows.size))
+        return Converting(Planner(centred, Formula("cosine", 2.0), settings), _centred)
 
 
 class Haversine(StandInMetric):
@@ -50,7 +52,7 @@ class Haversine(StandInMetric):
             warnings.warn(
                 f"X has the latitude {X[beyond[0], 0]} at row {beyond[0]}, which is past the pole. "
                 "Haversine takes the latitude first, and radians: see numpy.radians.",
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def stand_ins(self, rows: Rows, origin: Doubles) -> tuple[Doubles, Doubles]:

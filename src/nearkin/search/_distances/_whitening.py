@@ -1,8 +1,10 @@
 """The matrix W for which the Mahalanobis distance is the length of ``difference @ W``.
 
-W is part of the canonical formula, so it is made by elementwise steps alone: LAPACK's results
-change with its number of threads.
+W is part of the canonical formula, so it is made without BLAS and LAPACK, whose results
+change with their number of threads.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -25,11 +27,14 @@ def whitener_of_covariance(covariance: Doubles) -> Doubles:
     factor, pivots = _factor(covariance, "V")
     lower, inverse = factor[pivots], np.eye(len(pivots))
     for j in range(len(pivots)):
-        inverse[j] /= lower[j, j]
-        inverse[j + 1 :, : j + 1] -= np.outer(lower[j + 1 :, j], inverse[j, : j + 1])
+        inverse[j] = (inverse[j] - _combined(lower[j, :j], inverse[:j])) / lower[j, j]
     whitener = np.zeros(factor.shape)
     whitener[pivots] = inverse.T
     return _at_least_one_column(whitener)
+
+
+def _combined(weights: Doubles, lines: Doubles) -> Any:
+    return np.einsum("i,ij->j", weights, lines)
 
 
 def _at_least_one_column(whitener: Doubles) -> Doubles:
@@ -43,23 +48,26 @@ def _factor(matrix: Doubles, name: str) -> tuple[Doubles, Ids]:
     columns' units don't matter, and it ends early if the matrix is singular.
     """
     size = len(matrix)
-    left = matrix / 2 + matrix.T / 2
-    whole = np.abs(left.diagonal())
-    whole[whole == 0] = 1
-    factor, pivots = np.zeros((size, size)), list[int]()
+    matrix = matrix / 2 + matrix.T / 2
+    left = matrix.diagonal().copy()
+    whole = np.where(left == 0, 1, np.abs(left))
+    lines, pivots = np.zeros((size, size)), list[int]()
     with np.errstate(all="ignore"):
         for step in range(size):
-            shares = left.diagonal() / whole
-            pivot = int(shares.argmax())
-            if not shares[pivot] > size * _NOTHING:
+            pivot = int(np.argmax(left / whole))
+            if not left[pivot] / whole[pivot] > size * _NOTHING:
                 break
-            factor[:, step] = column = left[pivot] / np.sqrt(left[pivot, pivot])
-            left -= np.outer(column, column)
-            left[pivot] = left[:, pivot] = 0
+            line = matrix[pivot] - _combined(lines[:step, pivot], lines[:step])
+            line[pivots] = 0
+            lines[step] = line / np.sqrt(line[pivot])
+            left -= np.square(lines[step])
+            left[pivot] = 0
             pivots.append(pivot)
-    if not (np.abs(left) <= _NEGATIVE * np.outer(np.sqrt(whole), np.sqrt(whole))).all():
+        factor = lines[: len(pivots)].T
+        missed = np.abs(matrix - factor @ factor.T)
+    if not (missed <= _NEGATIVE * np.outer(np.sqrt(whole), np.sqrt(whole))).all():
         raise ValueError(
             f"{name} is not positive semi-definite, so some squared distances would be negative. "
             "Give the covariance as V or its inverse as VI, or neither, to have it fitted."
         )
-    return factor[:, : len(pivots)], np.array(pivots, np.int64)
+    return factor, np.array(pivots, np.int64)

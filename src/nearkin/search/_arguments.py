@@ -1,0 +1,50 @@
+"""The checks of an index's arguments that don't depend on its metric, and their messages."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.base._validation import bad_parameter
+from nearkin.search._searcher import Doubles, Rows
+
+MAX_ROWS = 2**32 - 2
+
+
+def wrong_width(rows: Rows, name: str, n_columns: int) -> ValueError:
+    return ValueError(f"{name} has {rows.shape[1]} columns, but the index has {n_columns}.")
+
+
+def check_size(n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Use nearkin.distributed.")
+
+
+def too_few_rows(k: int, available: int, without_own: bool, masked: bool) -> str:
+    rows = f"the mask allows {available} rows" if masked else f"the index has {available} rows"
+    own = ", and a row is left out of its own neighbours" if without_own else ""
+    return f"k is {k}, but {rows}{own}. Ask for fewer neighbours."
+
+
+def check_radii(r: Any, n_queries: int) -> Doubles:
+    radii = np.asarray(r)
+    if radii.dtype.kind not in "iuf":
+        raise bad_parameter("r", r, "a number, or one for each query")
+    if radii.shape not in ((), (1,), (n_queries,)):
+        raise ValueError(
+            f"r has shape {radii.shape}. Give one radius, or {n_queries}: one a query."
+        )
+    if not (fine := radii >= 0).all():
+        where = f" for query {fine.argmin()}" if radii.size > 1 else ""
+        raise ValueError(f"r is {radii.flat[fine.argmin()]}{where}. A radius is at least 0.")
+    return np.full(n_queries, radii, np.float64)
+
+
+def check_mask(mask: Any, n_ids: int) -> NDArray[np.bool_]:
+    array = np.array(mask)  # A copy, since the count of allowed rows must hold during the search.
+    if array.dtype != bool or array.shape != (n_ids,):
+        raise ValueError(
+            f"mask must hold one boolean for each of the {n_ids} ids given out so far, but it has "
+            f"type {array.dtype} and shape {array.shape}."
+        )
+    return array
