@@ -25,7 +25,7 @@ class Scorer:
 
     def __init__(self, name: str, rows: Rows) -> None:
         self.name = name
-        self.needs_probabilities = name in ("accuracy", "roc_auc")
+        self.needs_probabilities = name in ("accuracy", "balanced_accuracy", "roc_auc")
         self.weighs_classes = name in ("balanced_accuracy", "f1", "f1_macro")
         self.positive: int | None = None
         if rows.n_classes:
@@ -62,17 +62,18 @@ class Scorer:
         return float(score)
 
     def merit(self, y: Array, answers: Answers) -> float:
-        """Return what tuning maximises: the score, or for accuracy a steadier form of it.
+        """Return what tuning maximises: the score, or for an accuracy a steadier form of it.
 
         Accuracy turns on the few rows near a boundary, so its best among many settings is largely
         luck. Taking away the Brier score, to which every row adds, chooses settings that are more
         accurate on new rows.
         """
-        if self.name != "accuracy":
+        if not self.name.endswith("accuracy"):
             return self(y, answers)
         shares = answers.doubt
-        squares = np.einsum("ij,ij->", shares, shares) - 2 * shares[np.arange(len(y)), y].sum()
-        return self(y, answers) - float(squares / len(y) + 1)
+        brier = np.einsum("ij,ij->i", shares, shares) - 2 * shares[np.arange(len(y)), y] + 1
+        weights = 1 / np.bincount(y)[y] if self.weighs_classes else None
+        return self(y, answers) - float(np.average(brier, weights=weights))
 
     def baseline(self, y: Array) -> float:
         """Score the best answer that ignores the columns: the commonest class, say, or the mean."""

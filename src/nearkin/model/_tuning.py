@@ -20,7 +20,10 @@ _KS = (1, 2, 3, 5, 7, 9, 12, 15, 19, 25, 31, 41, 51, 65, 81, 101, 131, 165, 201,
 _FIRST_KS = 11
 _BALANCES = (0.0, 0.5, 0.75, 1.0)
 _RESAMPLES = 30
-_STANDARD_ERRORS = 0.5
+# The gain that a rival must show, in standard errors. A score that weighs the classes turns on the
+# few rare rows, to which learned column weights are easily overfitted.
+_MARGIN = 0.5
+_RARE_CLASS_MARGIN = 2.0
 
 _T = TypeVar("_T")
 
@@ -166,4 +169,5 @@ def _challenge(trials: Trials, holder: Choice, rival: Choice, seed: int) -> Choi
         merit(truth[rows], first.take(rows)) - merit(truth[rows], second.take(rows))
         for rows in np.random.default_rng(seed).integers(len(truth), size=(_RESAMPLES, len(truth)))
     ]
-    return rival if rival.merit - holder.merit > _STANDARD_ERRORS * np.std(gains) else holder
+    margin = _RARE_CLASS_MARGIN if trials.scorer.weighs_classes else _MARGIN
+    return rival if rival.merit - holder.merit > margin * np.std(gains) else holder
