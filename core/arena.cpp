@@ -26,33 +26,41 @@ constexpr bool kShareBlocks = true;
 }  // namespace
 
 Arena::~Arena() {
-  for (void* block : blocks_) std::free(block);
+  for (const Block& block : blocks_) std::free(block.memory);
   if (budget_) *budget_ += static_cast<int64_t>(held_);
 }
 
-void* Arena::allocate(size_t bytes) {
-  held_ += bytes;
-  if (budget_ && (*budget_ -= static_cast<int64_t>(bytes)) < 0) throw std::bad_alloc();
-  blocks_.push_back(nullptr);
+void Arena::rewind() { blocks_used_ = used_ = left_ = 0; }
+
+char* Arena::next_block(size_t bytes) {
+  if (blocks_used_ == blocks_.size()) blocks_.push_back({});
+  Block& block = blocks_[blocks_used_++];
+  used_ += bytes;
+  if (kShareBlocks && block.bytes >= bytes) return block.start;
+
+  const size_t growth = bytes - block.bytes;
+  std::free(block.memory);
+  block = {};
+  held_ += growth;
+  if (budget_ && (*budget_ -= static_cast<int64_t>(growth)) < 0) throw std::bad_alloc();
   const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
-  char* block = static_cast<char*>(std::malloc(bytes + alignment));
-  if (!block) throw std::bad_alloc();
-  blocks_.back() = block;
-  block += -reinterpret_cast<uintptr_t>(block) % alignment;
+  char* const memory = static_cast<char*>(std::malloc(bytes + alignment));
+  if (!memory) throw std::bad_alloc();
+  block = {memory, memory + -reinterpret_cast<uintptr_t>(memory) % alignment, bytes};
 #ifdef __linux__
   // Faulting in small pages would cost as much as filling them. A refusal only costs time.
-  if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+  if (bytes >= kHugePage) madvise(block.start, bytes, MADV_HUGEPAGE);
 #endif
-  return block;
+  return block.start;
 }
 
 void* Arena::take(size_t bytes) {
   bytes = round_up(std::max<size_t>(bytes, 1), kCacheLine);
   if (bytes > left_) {
-    const size_t block = std::clamp(held_ / 32, kSmallestBlock, kHugePage);
-    if (!kShareBlocks || bytes > block / 2) return allocate(bytes);
+    const size_t block = std::clamp(used_ / 32, kSmallestBlock, kHugePage);
+    if (!kShareBlocks || bytes > block / 2) return next_block(bytes);
     left_ = round_up(block, kCacheLine);
-    next_ = static_cast<char*>(allocate(left_));
+    next_ = next_block(left_);
   }
   left_ -= bytes;
   next_ += bytes;

@@ -21,13 +21,25 @@ class Arena {
   ~Arena();
 
   void* take(size_t bytes);
+
+  // Takes everything back, and keeps the memory for the next takers.
+  void rewind();
+
   size_t bytes() const { return held_; }
 
  private:
-  void* allocate(size_t bytes);
+  struct Block {
+    void* memory;
+    char* start;
+    size_t bytes;
+  };
+
+  char* next_block(size_t bytes);
 
   Budget* const budget_;
-  std::vector<void*> blocks_;
+  std::vector<Block> blocks_;
+  size_t blocks_used_ = 0;
+  size_t used_ = 0;
   char* next_ = nullptr;
   size_t left_ = 0;
   size_t held_ = 0;

@@ -66,7 +66,7 @@ struct BoundEngine {
                   size_t leaf_size, size_t threads) {
     const TreeOptions options = {choose<Bound>(bound, {"box", "ball"}),
                                  choose<AxisRule>(split, {"spread", "variance", "cycle"}),
-                                 choose<PivotRule>(pivot, {"median", "sample", "midpoint"}),
+                                 choose<PivotRule>(pivot, {"median", "sample", "midpoint", "mean"}),
                                  std::clamp<size_t>(leaf_size, 1, rows.shape(0))};
     require(options.bound == Bound::box || engine.data().metric.p >= 1, "balls need p >= 1");
     require(!std::exchange(built, true), "already built");

@@ -25,12 +25,39 @@ Shares share_out(size_t queries, size_t fewest, size_t most, size_t threads, siz
   return {batches, std::min(most_parts, std::lcm(batches, threads) / batches)};
 }
 
-// A scan keeps every query of a batch in flight, which bounds the batch by memory.
-size_t most_in_flight(const Job& job) {
-  constexpr size_t kBytesInFlight = size_t{16} << 20, kMost = 240;
+// Searches keep many queries in flight, to share the fetching of rows. Their state has to fit in
+// memory, and should fit in the cache: with few columns that counts for more than the sharing.
+size_t most_in_flight(const Job& job, bool tree) {
+  constexpr size_t kBytesInFlight = size_t{16} << 20;
+  const size_t most = !tree ? 240 : job.queries.columns <= 4 ? 96 : 1024;
   const size_t each = 80 * (job.goal == Goal::nearest ? job.k : 0) + 16 * job.queries.columns;
-  return std::clamp<size_t>(kBytesInFlight / each, 1, kMost);
+  return std::clamp<size_t>(kBytesInFlight / each, 1, most);
 }
+
+// Hands each task an arena that an earlier task has warmed, since fresh pages are slow.
+class ScratchPool {
+ public:
+  explicit ScratchPool(Budget& budget) : budget_(budget) {}
+
+  std::unique_ptr<Arena> borrow() {
+    const std::lock_guard guard(lock_);
+    if (idle_.empty()) return std::make_unique<Arena>(&budget_);
+    auto arena = std::move(idle_.back());
+    idle_.pop_back();
+    return arena;
+  }
+
+  void give_back(std::unique_ptr<Arena> arena) {
+    arena->rewind();
+    const std::lock_guard guard(lock_);
+    idle_.push_back(std::move(arena));
+  }
+
+ private:
+  Budget& budget_;
+  std::mutex lock_;
+  std::vector<std::unique_ptr<Arena>> idle_;
+};
 
 }  // namespace
 
@@ -65,10 +92,12 @@ Work Engine::search(Job job, Output& output, Team& team) const {
 
   Arena arena(&output.budget());
   size_t* order = nullptr;
+  const size_t in_flight = most_in_flight(job, tree);
   Shares shares;
   if (tree) {
     constexpr size_t kFewestSorted = 512, kCachedBytes = size_t{256} << 10;
-    shares = share_out(queries, 1, 2048, team.size(), 1);
+    shares = share_out(queries, std::min(in_flight / 2, queries / team.size()) + 1, 4096,
+                       team.size(), 1);
     if (queries >= kFewestSorted && bytes() > kCachedBytes) {
       order = take<size_t>(arena, queries);
       order_queries(data_, kernels_, *tree, job.queries, order, team);
@@ -77,7 +106,7 @@ Work Engine::search(Job job, Output& output, Team& team) const {
     // Each batch streams all the rows, and the float screen converts them too.
     const size_t fewest = !codes ? 16 : codes->screen == Screen::floats ? 120 : 48;
     const size_t most_parts = 1 + data_.distinct / (256 + 4 * job.k);
-    shares = share_out(queries, fewest, most_in_flight(job), team.size(), most_parts);
+    shares = share_out(queries, fewest, in_flight, team.size(), most_parts);
   }
   if (shares.parts > 1) output.split();
 
@@ -90,18 +119,20 @@ Work Engine::search(Job job, Output& output, Team& team) const {
     return std::min(data_.distinct, round_up(part * data_.distinct / shares.parts, kPanelUnit));
   };
 
+  ScratchPool pool(output.budget());
   Work total = {};
   std::mutex lock;
   team.for_each(shares.batches * shares.parts, 1, [&](size_t share, size_t) {
     const size_t batch = share / shares.parts, part = share % shares.parts;
     const size_t first = first_query(batch), count = first_query(batch + 1) - first;
-    Arena scratch(&output.budget());
-    size_t* const numbers = order ? order + first : take<size_t>(scratch, count);
+    auto scratch = pool.borrow();
+    size_t* const numbers = order ? order + first : take<size_t>(*scratch, count);
     if (!order) std::iota(numbers, numbers + count, first);
     Results results(output);
     Job own = job;
     own.results = &results;
-    Task task = {numbers, count, first_row(part), first_row(part + 1), &scratch, {}};
+    Task task = {numbers,       count, in_flight, first_row(part), first_row(part + 1),
+                 scratch.get(), {}};
     if (tree) {
       kernels_.search_tree(own, *tree, task);
     } else if (codes) {
@@ -110,6 +141,7 @@ Work Engine::search(Job job, Output& output, Team& team) const {
       kernels_.search_directly(own, task);
     }
     results.hand_over();
+    pool.give_back(std::move(scratch));
     const std::lock_guard guard(lock);
     total = {total.nodes + task.work.nodes, total.screened + task.work.screened,
              total.listed + task.work.listed, total.refined + task.work.refined,

@@ -35,6 +35,7 @@ struct Job {
 struct Task {
   const size_t* queries;
   size_t query_count;
+  size_t most_in_flight;  // a tree takes this many at a time, and a scan all
   size_t begin;
   size_t end;
   Arena* arena;

@@ -15,9 +15,9 @@ using Four = float __attribute__((vector_size(16)));
 
 constexpr size_t kMostSamples = 255;
 
-// Lopsided splits could go as deep as there are rows. Past the first depth, midpoints give way to
+// Lopsided splits could go as deep as there are rows. Past the first depth, all pivots are
 // medians; past the second, rows are simply halved as they lie.
-constexpr size_t kDeepestMidpoint = 40;
+constexpr size_t kDeepestLopsided = 40;
 constexpr size_t kDeepestChoice = 120;
 
 Four load_four(const float* from) {
@@ -43,39 +43,61 @@ void for_samples(Records records, size_t samples, Visit visit) {
   }
 }
 
-size_t most_varied(Records records, size_t samples) {
-  std::vector<double> sums(records.columns), squares(records.columns);
-  for_samples(records, samples, [&](size_t, const float* record) {
-    for (size_t c = 0; c < records.columns; ++c) {
-      const double offset = double{record[c]} - records[0][c];
-      sums[c] += offset;
-      squares[c] += offset * offset;
-    }
-  });
-  for (size_t c = 0; c < records.columns; ++c) {
-    squares[c] -= sums[c] * sums[c] / static_cast<double>(samples);
+// Folds each column's samples into two values, by step(first, second, value, the first record's).
+// Both start as start(the first record's value).
+template <class Start, class Step>
+void fold_columns(Records records, size_t samples, float* first, float* second, Start start,
+                  Step step) {
+  const auto fold = [&]<class Values>(size_t column, Values origin) {
+    std::memcpy(&origin, records[0] + column, sizeof origin);
+    Values a = start(origin), b = a;
+    for_samples(records, samples, [&](size_t, const float* record) {
+      Values values;
+      std::memcpy(&values, record + column, sizeof values);
+      step(a, b, values, origin);
+    });
+    std::memcpy(first + column, &a, sizeof a);
+    std::memcpy(second + column, &b, sizeof b);
+  };
+  if (records.columns < 4) {
+    for (size_t c = 0; c < records.columns; ++c) fold(c, 0.0f);
+  } else {
+    for (size_t c = 0; c < records.columns; c += 4) fold(std::min(c, records.columns - 4), Four{});
   }
-  return static_cast<size_t>(std::max_element(squares.begin(), squares.end()) - squares.begin());
+}
+
+// Each column's mean, and its variance times the number of samples.
+void measure_moments(Records records, size_t samples, float* means, float* variances) {
+  fold_columns(
+      records, samples, means, variances, [](auto origin) { return decltype(origin){}; },
+      [](auto& sum, auto& squares, auto value, auto origin) {
+        sum += value - origin;
+        squares += (value - origin) * (value - origin);
+      });
+  const float share = 1 / static_cast<float>(samples);
+  for (size_t c = 0; c < records.columns; ++c) {
+    const float offset = means[c] * share;
+    variances[c] -= means[c] * offset;
+    means[c] = records[0][c] + offset;
+  }
+}
+
+template <class Score>
+size_t best_column(size_t columns, Score score) {
+  size_t best = 0;
+  float most = 0;
+  for (size_t c = 0; c < columns; ++c) {
+    best = score(c) > most ? c : best;
+    most = std::max(most, score(c));
+  }
+  return best;
 }
 
 // The median, or the next float up if that parts the values more evenly. Either way equal values
 // stay on one side, so that ties don't spread a query over both.
 float even_pivot(float* values, size_t count) {
-  float median = values[0];
-  if (count < 16) {  // counting has no branch to mispredict
-    values[count] = std::numeric_limits<float>::infinity();
-    for (size_t i = count; i < 16; ++i) values[i] = values[count];
-    median = -values[count];
-    for (size_t i = 0; i < count; ++i) {
-      uint32_t lower = 0;
-      for (size_t j = 0; j < 16; ++j) lower += values[j] < values[i];
-      const float options[] = {median, values[i]};
-      median = std::max(median, options[lower <= count / 2]);
-    }
-  } else {
-    std::nth_element(values, values + count / 2, values + count);
-    median = values[count / 2];
-  }
+  std::nth_element(values, values + count / 2, values + count);
+  const float median = values[count / 2];
   size_t lower = 0, higher = 0;
   for (size_t i = 0; i < count; ++i) {
     lower += values[i] < median;
@@ -85,7 +107,7 @@ float even_pivot(float* values, size_t count) {
 }
 
 float median_pivot(Records records, size_t samples, size_t axis) {
-  float few[kMostSamples + 1];
+  float few[kMostSamples];
   std::vector<float> many(samples > kMostSamples ? samples : 0);
   float* const values = many.empty() ? few : many.data();
   for_samples(records, samples, [&](size_t i, const float* record) { values[i] = record[axis]; });
@@ -163,67 +185,51 @@ size_t partition(Records records, size_t axis, float pivot) {
 }  // namespace
 
 void measure(Records records, size_t samples, float* low, float* high) {
-  const size_t columns = records.columns;
-  if (columns < 4) {
-    for (size_t c = 0; c < columns; ++c) {
-      float least = records[0][c], most = least;
-      for_samples(records, samples, [&](size_t, const float* record) {
-        least = std::min(least, record[c]);
-        most = std::max(most, record[c]);
+  fold_columns(
+      records, samples, low, high, [](auto origin) { return origin; },
+      [](auto& least, auto& most, auto value, auto) {
+        least = least < value ? least : value;
+        most = most > value ? most : value;
       });
-      low[c] = least;
-      high[c] = most;
-    }
-    return;
-  }
-  for (size_t next = 0; next < columns; next += 4) {
-    const size_t c = std::min(next, columns - 4);
-    Four least = load_four(records[0] + c), most = least;
-    for_samples(records, samples, [&](size_t, const float* record) {
-      const Four values = load_four(record + c);
-      least = least < values ? least : values;
-      most = most > values ? most : values;
-    });
-    store_four(low + c, least);
-    store_four(high + c, most);
-  }
 }
 
 Split split_records(Records records, AxisRule axis_rule, PivotRule pivot_rule, size_t depth,
                     float* scratch) {
-  float *const low = scratch, *const high = scratch + records.columns;
-  const auto widest = [&](size_t samples) {
-    measure(records, samples, low, high);
-    size_t axis = 0;
-    float most = 0;
-    for (size_t c = 0; c < records.columns; ++c) {
-      axis = high[c] - low[c] > most ? c : axis;
-      most = std::max(most, high[c] - low[c]);
-    }
-    return axis;
-  };
-  const auto attempt = [&](size_t axis, bool midpoint, size_t samples) {
-    const float pivot =
-        midpoint ? std::max((low[axis] + high[axis]) / 2, std::nextafter(low[axis], high[axis]))
-                 : median_pivot(records, samples, axis);
-    return Split{static_cast<uint32_t>(axis), pivot, partition(records, axis, pivot)};
-  };
+  const size_t columns = records.columns;
   const Split halved = {0, std::numeric_limits<float>::infinity(), records.count / 2};
   if (depth > kDeepestChoice) return halved;
-
   const size_t samples =
       pivot_rule == PivotRule::median ? records.count : sample_size(records.count);
-  size_t axis = widest(samples);
-  if (axis_rule == AxisRule::variance) axis = most_varied(records, samples);
-  if (axis_rule == AxisRule::cycle) axis = depth % records.columns;
-  if (low[axis] < high[axis]) {
-    const bool midpoint = pivot_rule == PivotRule::midpoint && depth <= kDeepestMidpoint;
-    const Split split = attempt(axis, midpoint, samples);
-    if (split.below > 0 && split.below < records.count) return split;
-  }
-  // The axis is constant, as far as the sample shows. Any other will do, if there is one.
-  axis = widest(records.count);
-  return low[axis] < high[axis] ? attempt(axis, false, records.count) : halved;
+  if (depth > kDeepestLopsided) pivot_rule = PivotRule::sample;
+
+  float *const low = scratch, *const high = low + columns;
+  float *const means = high + columns, *const variances = means + columns;
+  if (axis_rule == AxisRule::spread || pivot_rule == PivotRule::midpoint)
+    measure(records, samples, low, high);
+  if (axis_rule == AxisRule::variance || pivot_rule == PivotRule::mean)
+    measure_moments(records, samples, means, variances);
+  const auto widest = [&] {
+    return best_column(columns, [&](size_t c) { return high[c] - low[c]; });
+  };
+  const auto split_at = [&](size_t axis, float pivot) {
+    return Split{static_cast<uint32_t>(axis), pivot, partition(records, axis, pivot)};
+  };
+
+  size_t axis = depth % columns;
+  if (axis_rule == AxisRule::spread) axis = widest();
+  if (axis_rule == AxisRule::variance)
+    axis = best_column(columns, [&](size_t c) { return variances[c]; });
+  const Split split =
+      split_at(axis, pivot_rule == PivotRule::mean       ? means[axis]
+                     : pivot_rule == PivotRule::midpoint ? (low[axis] + high[axis]) / 2
+                                                         : median_pivot(records, samples, axis));
+  if (split.below > 0 && split.below < records.count) return split;
+
+  // The axis is constant, or nearly. Any other will do, if there is one.
+  measure(records, records.count, low, high);
+  axis = widest();
+  return low[axis] < high[axis] ? split_at(axis, median_pivot(records, records.count, axis))
+                                : halved;
 }
 
 }  // namespace nearkin

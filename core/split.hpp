@@ -7,7 +7,7 @@
 namespace nearkin {
 
 enum class AxisRule { spread, variance, cycle };
-enum class PivotRule { median, sample, midpoint };
+enum class PivotRule { median, sample, midpoint, mean };
 
 // Rows while a tree is being built: `columns` stand-in coordinates, then the bits of the row's id.
 struct Records {
@@ -28,7 +28,7 @@ struct Split {
 // The lowest and highest value of each column, over `samples` of the records.
 void measure(Records records, size_t samples, float* low, float* high);
 
-// `scratch` has room for two floats a column.
+// `scratch` has room for four floats a column.
 Split split_records(Records records, AxisRule axis_rule, PivotRule pivot_rule, size_t depth,
                     float* scratch);
 

@@ -132,7 +132,7 @@ class Builder {
   // `place` numbers the splits of a node, and after them its slots, as a binary heap does.
   void divide(Node& node, Records records, size_t target, size_t place, size_t depth,
               std::vector<float>& scratch) {
-    scratch.resize(std::max(scratch.size(), 2 * columns_));
+    scratch.resize(std::max(scratch.size(), 4 * columns_));
     if (place >= kFanOut - 1 || records.count <= target) {
       while (place < kFanOut - 1) place = 2 * place + 1;
       return make_child(node, place - (kFanOut - 1), records, depth, scratch);

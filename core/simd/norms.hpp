@@ -35,6 +35,7 @@ NEARKIN_INLINE Floats approximate_power(Floats base, float p) {
 template <Norm kNorm, int kHalves = 0>
 struct Powers {
   static constexpr bool kSimple = kNorm == Norm::l1 || kNorm == Norm::largest;
+  static constexpr bool kHasVectorRoot = kSimple || kNorm == Norm::l2;
   double p;
 
   // Takes one more column's difference into the sums.
@@ -61,6 +62,8 @@ struct Powers {
   NEARKIN_INLINE double root(double sum) const {
     return kSimple ? sum : kNorm == Norm::l2 ? square_root(sum) : __builtin_pow(sum, 1 / p);
   }
+
+  NEARKIN_INLINE Floats root(Floats sums) const { return kSimple ? sums : square_root(sums); }
 
   // A computed sum is at most the true one times this, plus underflow(columns).
   double growth(size_t columns) const {
@@ -132,8 +135,7 @@ struct SumGauge {
   double padding;  // added to the sum
   double slack;    // by which a true distance may exceed its stand-in
 
-  NEARKIN_INLINE void aim(const Frame& frame, const float* query, double grain) {
-    const size_t columns = data->rows.columns;
+  NEARKIN_INLINE void aim(const Frame& frame, const float* query, size_t columns, double grain) {
     scale = frame.scale;
     blur = 0;
     padding = powers.underflow(columns);

@@ -80,6 +80,7 @@ class Scan {
     while (active_ > 0 && pass()) {
       size_t lost = 0;
       for (size_t q = 0; q < active_; ++q) {
+        queries_[q].prepare_to_finish();
         if (queries_[q].finish()) {
           deliver(*job_.results, numbers_[q], queries_[q].exact.found);
         } else {

@@ -38,7 +38,7 @@ class FloatScreen {
   void seat(Tile tile, const size_t* numbers, Query* queries, size_t count) const {
     for (size_t q = 0; q < count; ++q) {
       embed(*job_.data, frame_, job_.queries, numbers[q], scratch_, point_);
-      queries[q].gauge.aim(frame_, point_, 0);
+      queries[q].gauge.aim(frame_, point_, columns_, 0);
       for (size_t c = 0; c < columns_; ++c) tile[c * kQueries + q] = point_[c];
     }
   }

@@ -71,17 +71,16 @@ struct Search {
     seen = list.size;
   }
 
-  // Verifies all that is listed.
-  NEARKIN_INLINE void flush() {
+  // Drops what the last limit rejects, and starts fetching the rest.
+  NEARKIN_INLINE void prepare_to_finish() {
     if (wagering && job->k > kMostTracked && list.size >= job->k) follow(list.select(job->k));
     list.drop_above(limit);
-    if constexpr (kGuesses) {
-      verify_likeliest();
-      list.size = gauge.refine(list.rows, list.size, limit, *work);
+    const Matrix rows = job->data->rows;
+    const size_t bytes = row_bytes(rows);
+    for (size_t i = 0; !kGuesses && i < lesser<size_t>(list.size, 16); ++i) {
+      prefetch(static_cast<const char*>(rows.data) + list.rows[i] * bytes,
+               lesser<size_t>(bytes, 128));
     }
-    verify_rows(list.rows, list.size);
-    list.size = seen = 0;
-    next_select = job->k;
   }
 
   // Ends a traversal, and returns whether all that it rejected is proven too far.
@@ -90,9 +89,24 @@ struct Search {
     return !wagering || gauge.limit(exact.found.worst.distance) <= limit;
   }
 
+ private:
   NEARKIN_INLINE void tighten() { limit = lesser(limit, gauge.limit(exact.found.worst.distance)); }
 
- private:
+  // Verifies all that is listed.
+  NEARKIN_INLINE void flush() {
+    if constexpr (kGuesses) {
+      verify_likeliest();
+      list.size = gauge.refine(list.rows, list.size, limit, *work);
+    }
+    if (list.size > 0) {
+      verify(*job, {list.rows, 0, list.size}, exact, *work);
+      settle(exact.found);
+      tighten();
+    }
+    list.size = seen = 0;
+    next_select = job->k;
+  }
+
   NEARKIN_INLINE void follow(float guess) {
     kth_guess = guess;
     limit = lesser(limit, gauge.expected_limit(guess));
@@ -102,13 +116,6 @@ struct Search {
     follow(list.select(job->k));
     list.drop_above(limit);
     next_select = list.size + greater<size_t>(list.size / 3, 16);
-  }
-
-  NEARKIN_INLINE void verify_rows(const RowId* rows, size_t count) {
-    if (count == 0) return;
-    verify(*job, {rows, 0, count}, exact, *work);
-    settle(exact.found);
-    tighten();
   }
 
   // Verifies the rows with the smallest guesses, whose true distances then reject most of the rest.

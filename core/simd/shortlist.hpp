@@ -11,7 +11,7 @@ namespace nearkin {
 namespace {
 
 // The most entries that may be appended between two calls of Search::update.
-constexpr size_t kMostAppended = 128;
+constexpr size_t kMostAppended = 64;
 
 // Up to this k, the smallest guesses are kept sorted in registers.
 constexpr size_t kMostTracked = 16;

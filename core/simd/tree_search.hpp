@@ -1,8 +1,14 @@
-// Depth-first search of a tree, nearest child first.
+// Depth-first search of a tree by a whole batch of queries at once.
+//
+// Each node is visited with the list of queries that it may concern. It is fetched from memory once
+// for all of them, and the loops over the list have nothing to mispredict. So that limits are tight
+// before most nodes are judged, each query first goes down to the leaf nearest to it, and looks at
+// the other children on its way back up. For one query alone this is the usual nearest-first
+// search.
 #pragma once
 
-#include "norms.hpp"
 #include "search.hpp"
+#include "tree_bounds.hpp"
 
 namespace nearkin {
 namespace {
@@ -12,129 +18,216 @@ template <class Arithmetic, class Coordinate, size_t kColumns = 0>
 class TreeWalk {
  public:
   TreeWalk(const Job& job, const Tree& tree, Task& task, Arithmetic powers)
-      : job_(job), tree_(tree), task_(task), columns_(job.queries.columns) {
-    search_.allocate(job, task, 192);
-    search_.gauge = make_gauge(*job.data, powers);
-    coordinates_ = take<float>(*task.arena, columns());
-    scratch_ = take<double>(*task.arena, columns());
+      : job_(job),
+        tree_(tree),
+        task_(task),
+        powers_(powers),
+        columns_(job.queries.columns),
+        capacity_(lesser(task.query_count, task.most_in_flight)),
+        searches_(take<Query>(*task.arena, capacity_)),
+        coordinates_(take<float>(*task.arena, capacity_ * columns())),
+        limits_(take<float>(*task.arena, capacity_)),
+        proven_(take<bool>(*task.arena, capacity_)),
+        everyone_(take<Member>(*task.arena, capacity_)),
+        scratch_(take<double>(*task.arena, columns())) {
+    for (size_t m = 0; m < capacity_; ++m) {
+      searches_[m].allocate(job, task, 48);
+      searches_[m].gauge = make_gauge(*job.data, powers);
+    }
   }
 
   void run() {
-    constexpr size_t kAhead = 4;
-    for (size_t i = 0; i < task_.query_count; ++i) {
-      if (i + kAhead < task_.query_count) {
-        const size_t later = task_.queries[i + kAhead];
-        prefetch(row_address(job_.queries, later), row_bytes(job_.queries));
+    for (size_t first = 0; first < task_.query_count; first += capacity_) {
+      numbers_ = task_.queries + first;
+      size_t size = lesser(capacity_, task_.query_count - first);
+      for (Member m = 0; m < size; ++m) {
+        searches_[m].start(numbers_[m]);
+        proven_[m] = true;
+        everyone_[m] = m;
       }
-      query_ = task_.queries[i];
-      expect(*job_.results, query_);
-      search_.start(query_);
-      proven_ = true;
-      walk(tree_.top);
-      if (!proven_) {
-        search_.start_again();
-        walk(tree_.top);
+      while (size > 0) {
+        const List list = {everyone_, size};
+        aim(tree_.top.frame, list);
+        visit(*tree_.top.root, list, job_.goal == Goal::nearest, top_);
+        if (task_.work.verified > job_.most_verified) return;
+        size = deliver_proven(list, task_.query_count - first);
       }
-      deliver(*job_.results, query_, search_.exact.found);
-      if (task_.work.verified > job_.most_verified) return;
     }
   }
 
  private:
+  using Query = Search<SumGauge<Arithmetic>, false>;
+  using Member = uint32_t;  // a query's place in the batch
+
+  struct List {
+    const Member* members;
+    size_t size;
+  };
+
+  // The working memory of one depth of the recursion.
+  struct Level {
+    float* lower;  // kFanOut for each entry of the list
+    uint8_t* nearest;
+    Member* chosen;
+    Level* below;
+  };
+
   static constexpr size_t kNodeVectors = kFanOut / kLanes;
-  static constexpr size_t kNodesPerCheck = 256;
+  static constexpr size_t kRowsPerCheck = size_t{1} << 16;
   static constexpr int32_t kSlotBits = kFanOut - 1;
+  static constexpr float kVisited = __builtin_nanf("");  // passes no test
 
   NEARKIN_INLINE size_t columns() const { return kColumns ? kColumns : columns_; }
+  NEARKIN_INLINE float* point(Member m) const { return coordinates_ + m * columns(); }
 
-  NEARKIN_INLINE void aim(const Frame& frame) {
-    frame_ = &frame;
-    if (job_.data->metric.form == Form::cosine) {
-      embed(*job_.data, frame, job_.queries, query_, scratch_, coordinates_);
-    } else {
-      place_in_frame(search_.exact.point, columns(), frame, coordinates_);
+  // Returns how many queries lost their wager and must go again. Rows, results and the next batch's
+  // queries are all scattered in memory, so each is asked for well before it is needed.
+  size_t deliver_proven(List list, size_t remaining) {
+    constexpr size_t kAhead = 3;
+    size_t lost = 0;
+    for (size_t i = 0; i < list.size + kAhead; ++i) {
+      if (i < list.size) {
+        const Member m = list.members[i];
+        searches_[m].prepare_to_finish();
+        expect(*job_.results, numbers_[m]);
+        if (m + capacity_ < remaining) {
+          __builtin_prefetch(row_address(job_.queries, numbers_[m + capacity_]));
+        }
+      }
+      if (i < kAhead) continue;
+      const Member m = list.members[i - kAhead];
+      if (searches_[m].finish() && proven_[m]) {
+        deliver(*job_.results, numbers_[m], searches_[m].exact.found);
+      } else {
+        searches_[m].start_again();
+        proven_[m] = true;
+        everyone_[lost++] = m;
+      }
     }
-    search_.gauge.aim(frame, coordinates_, sizeof(Coordinate) == sizeof(float) ? 0 : 0.501);
-    search_.begin();
+    return lost;
   }
 
-  void walk(const Subtree& subtree) {
-    aim(subtree.frame);
-    visit(*subtree.root);
-    proven_ &= search_.finish();
+  void aim(const Frame& frame, List list) {
+    frame_ = &frame;
+    for (size_t i = 0; i < list.size; ++i) {
+      const Member m = list.members[i];
+      Query& search = searches_[m];
+      if (job_.data->metric.form == Form::cosine) {
+        embed(*job_.data, frame, job_.queries, numbers_[m], scratch_, point(m));
+      } else {
+        place_in_frame(search.exact.point, columns(), frame, point(m));
+      }
+      search.gauge.aim(frame, point(m), columns(), sizeof(Coordinate) == sizeof(float) ? 0 : 0.501);
+      search.begin();
+      limits_[m] = search.limit;
+    }
+  }
+
+  void finish(List list) {
+    for (size_t i = 0; i < list.size; ++i) searches_[list.members[i]].prepare_to_finish();
+    for (size_t i = 0; i < list.size; ++i) {
+      proven_[list.members[i]] &= searches_[list.members[i]].finish();
+    }
   }
 
   // Sums of different frames can't be compared, so only verified neighbours pass between them.
-  NEARKIN_APART void descend(const Subtree& subtree) {
+  NEARKIN_APART void descend(const Subtree& subtree, List list, Level*& level) {
     const Frame& outer = *frame_;
-    proven_ &= search_.finish();
-    walk(subtree);
-    aim(outer);
+    finish(list);
+    aim(subtree.frame, list);
+    visit(*subtree.root, list, job_.goal == Goal::nearest, level);
+    finish(list);
+    aim(outer, list);
   }
 
-  // The sums from the query to the nearest point of each child's box.
-  NEARKIN_INLINE Floats box_sums(const float* bounds) const {
-    Floats sums = {};
-    for (size_t c = 0; c < columns(); ++c, bounds += 2 * kFanOut) {
-      const Floats query = splat(coordinates_[c]);
-      const Floats nearest =
-          lesser(greater(query, load<Floats>(bounds)), load<Floats>(bounds + kFanOut));
-      sums = search_.gauge.powers.add(sums, nearest - query);
+  NEARKIN_INLINE void enter(const Node& node, size_t slot, List list, bool homing, Level*& level) {
+    if (node.kind[slot] == Child::leaf) {
+      scan_leaf(static_cast<const Coordinate*>(node.child[slot]), node.size[slot], list);
+    } else if (node.kind[slot] == Child::node) {
+      visit(*static_cast<const Node*>(node.child[slot]), list, homing, level);
+    } else {
+      descend(*static_cast<const Subtree*>(node.child[slot]), list, level);
     }
-    return sums;
   }
 
-  // By the triangle inequality: the distance to each child's centre, rounded down, less its radius.
-  NEARKIN_APART Floats ball_sums(const float* bounds, Floats& to_centres) const {
-    const auto& gauge = search_.gauge;
-    Floats sums = {};
-    for (size_t c = 0; c < columns(); ++c, bounds += kFanOut) {
-      sums = gauge.powers.add(sums, load<Floats>(bounds) - coordinates_[c]);
-    }
-    to_centres = sums = lesser(sums, splat(0x1p126f));
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      const double sum =
-          greater(sums[lane] / gauge.growth - gauge.powers.underflow(columns()), 0.0);
-      const double gap = gauge.powers.root(sum) * (1 - 0x1p-22) - bounds[lane];
-      sums[lane] = static_cast<float>(gauge.powers.raise(greater(gap, 0.0)));
-    }
-    return sums;
+  NEARKIN_APART Level* make_level() const {
+    Arena& arena = *task_.arena;
+    Level* const level = take<Level>(arena, 1);
+    *level = {take<float>(arena, capacity_ * kFanOut), take<uint8_t>(arena, capacity_),
+              take<Member>(arena, capacity_), nullptr};
+    return level;
   }
 
-  // A child's key is its sum's bits with the slot in place of the lowest three. That only rounds it
-  // down, and the least key then names the nearest child.
-  NEARKIN_APART void visit(const Node& node) {
-    if (++task_.work.nodes % kNodesPerCheck == 0) check_in(*job_.team);
-    if (tree_.bound == Bound::ball) return visit_balls(node);
+  // `homing` says that the queries are still on their way down to their nearest leaves.
+  NEARKIN_APART void visit(const Node& node, List list, bool homing, Level*& held) {
+    homing &= list.size > 1;  // one query's own order is nearest first anyway
+    if (!held) held = make_level();
+    Level& level = *held;
+    task_.work.nodes += list.size;
+    if (task_.work.screened > next_check_) {
+      check_in(*job_.team);
+      next_check_ = task_.work.screened + kRowsPerCheck;
+    }
+
+    Floats totals[kNodeVectors] = {};
+    Ints wanted[kNodeVectors] = {};
+    for (size_t i = 0; i < list.size; ++i) {
+      const Member m = list.members[i];
+      Ints keys[kNodeVectors];
+      NEARKIN_UNROLL
+      for (size_t v = 0; v < kNodeVectors; ++v) {
+        const float* const bounds = node_bounds(node) + v * kLanes;
+        const ChildSums sums = tree_.bound == Bound::box
+                                   ? box_sums(powers_, bounds, point(m), columns())
+                                   : ball_sums(powers_, bounds, point(m), columns());
+        store(level.lower + i * kFanOut + v * kLanes, sums.lower);
+        totals[v] += sums.key;
+        wanted[v] |= sums.lower <= limits_[m];
+        keys[v] = slot_keys(sums.key, filled(node, v), v);
+      }
+      if (homing) level.nearest[i] = take_least(keys) & kSlotBits;
+    }
+
+    if (homing) go_home(node, list, level);
     Ints keys[kNodeVectors];
-    for (size_t v = 0; v < kNodeVectors; ++v) {
-      keys[v] = keys_of(node, v, box_sums(node_bounds(node) + v * kLanes));
-    }
-    for (int32_t key; (key = take_least(keys)) != INT32_MAX;) {
-      if ((key & ~kSlotBits) > bits_as<int32_t>(search_.limit)) return;
-      enter(node, static_cast<size_t>(key & kSlotBits));
-    }
-  }
-
-  // Balls overlap, and many bounds are 0, so they are ordered by their centres instead.
-  NEARKIN_APART void visit_balls(const Node& node) {
-    Ints keys[kNodeVectors];
-    float sums[kFanOut];
-    for (size_t v = 0; v < kNodeVectors; ++v) {
-      Floats to_centres;
-      store(sums + v * kLanes, ball_sums(node_bounds(node) + v * kLanes, to_centres));
-      keys[v] = keys_of(node, v, to_centres);
-    }
+    for (size_t v = 0; v < kNodeVectors; ++v)
+      keys[v] = slot_keys(totals[v], wanted[v] & filled(node, v), v);
     for (int32_t key; (key = take_least(keys)) != INT32_MAX;) {
       const auto slot = static_cast<size_t>(key & kSlotBits);
-      if (sums[slot] <= search_.limit) enter(node, slot);
+      const float* const lower = level.lower + slot;
+      Member* const chosen = level.chosen;
+      size_t count = 0;
+      for (size_t i = 0; i < list.size; ++i) {
+        chosen[count] = list.members[i];
+        count += lower[i * kFanOut] <= limits_[list.members[i]];
+      }
+      if (count > 0) enter(node, slot, {chosen, count}, false, level.below);
     }
   }
 
-  static NEARKIN_INLINE Ints keys_of(const Node& node, size_t vector, Floats sums) {
+  // Takes each query into its nearest child, by a counting sort.
+  NEARKIN_INLINE void go_home(const Node& node, List list, Level& level) {
+    uint32_t ends[kFanOut + 1] = {};
+    for (size_t i = 0; i < list.size; ++i) ++ends[level.nearest[i] + 1];
+    for (size_t slot = 1; slot < kFanOut; ++slot) ends[slot] += ends[slot - 1];
+    for (size_t i = 0; i < list.size; ++i) {
+      level.chosen[ends[level.nearest[i]]++] = list.members[i];
+      level.lower[i * kFanOut + level.nearest[i]] = kVisited;
+    }
+    for (size_t slot = 0, begin = 0; slot < kFanOut; begin = ends[slot++]) {
+      if (ends[slot] == begin) continue;
+      enter(node, slot, {level.chosen + begin, ends[slot] - begin}, true, level.below);
+    }
+  }
+
+  static NEARKIN_INLINE Ints filled(const Node& node, size_t vector) {
+    return load<Ints>(node.size + vector * kLanes) != 0;
+  }
+
+  // The key's bits with the slot in place of the lowest three, so that the least names its child.
+  static NEARKIN_INLINE Ints slot_keys(Floats keys, Ints present, size_t vector) {
     const Ints slots = lane_numbers() + static_cast<int32_t>(vector * kLanes);
-    const Ints empty = (load<Ints>(node.size + vector * kLanes) == 0) & INT32_MAX;
-    return (bits_as<Ints>(sums) & ~kSlotBits) | slots | empty;
+    return (bits_as<Ints>(keys) & ~kSlotBits) | slots | (~present & INT32_MAX);
   }
 
   static NEARKIN_INLINE int32_t take_least(Ints (&keys)[kNodeVectors]) {
@@ -144,76 +237,119 @@ class TreeWalk {
     return least[0];
   }
 
-  NEARKIN_INLINE void enter(const Node& node, size_t slot) {
-    if (node.kind[slot] == Child::leaf) {
-      scan_leaf(static_cast<const Coordinate*>(node.child[slot]), node.size[slot]);
-    } else if (node.kind[slot] == Child::node) {
-      visit(*static_cast<const Node*>(node.child[slot]));
-    } else {
-      descend(*static_cast<const Subtree*>(node.child[slot]));
+  // Some rows of a leaf, at most kMostAppended.
+  struct Slice {
+    const Coordinate* values;
+    size_t stride;
+    size_t size;
+  };
+
+  // Stores the sums of kQueries queries, and adds those with a hit to `hits`.
+  template <size_t kQueries>
+  NEARKIN_INLINE void measure(Slice slice, const Member* members, size_t first, uint8_t*& hits) {
+    const float* points[kQueries];
+    Floats least[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      points[q] = point(members[first + q]);
+      least[q] = splat(kInfinity);
+    }
+    for (size_t row = 0; row < slice.size; row += 2 * kLanes) {
+      Floats sums[kQueries][2] = {};
+      const Coordinate* column = slice.values + row;
+      for (size_t c = 0; c < columns(); ++c, column += slice.stride) {
+        const Floats low = load_floats(column), high = load_floats(column + kLanes);
+        NEARKIN_UNROLL
+        for (size_t q = 0; q < kQueries; ++q) {
+          sums[q][0] = powers_.add(sums[q][0], low - points[q][c]);
+          sums[q][1] = powers_.add(sums[q][1], high - points[q][c]);
+        }
+      }
+      // Lanes past the end read whatever follows. All ones is a NaN, which passes no test.
+      const auto left = static_cast<int32_t>(slice.size - row);
+      NEARKIN_UNROLL
+      for (size_t v = 0; v < 2; ++v) {
+        const Ints absent = lane_numbers() >= left - static_cast<int32_t>(v * kLanes);
+        NEARKIN_UNROLL
+        for (size_t q = 0; q < kQueries; ++q) {
+          const Floats sum = bits_as<Floats>(bits_as<Ints>(sums[q][v]) | absent);
+          store(&sums_[first + q][row + v * kLanes], sum);
+          least[q] = lesser_unless_nan(sum, least[q]);
+        }
+      }
+    }
+    NEARKIN_UNROLL
+    for (size_t q = 0; q < kQueries; ++q) {
+      *hits = static_cast<uint8_t>(first + q);
+      hits += lane_bits(least[q] <= limits_[members[first + q]]) != 0;
     }
   }
 
-  NEARKIN_INLINE void scan_leaf(const Coordinate* values, size_t size) {
+  NEARKIN_APART void scan_leaf(const Coordinate* values, size_t size, List list) {
     const char* const ids = reinterpret_cast<const char*>(values) +
                             leaf_ids_offset(size, columns(), sizeof(Coordinate));
-    task_.work.screened += size;
+    task_.work.screened += size * list.size;
     for (size_t begin = 0; begin < size; begin += kMostAppended) {
-      const size_t end = lesser(size, begin + kMostAppended);
-      const Floats limit = splat(search_.limit);
-      for (size_t i = begin; i < end; i += 2 * kLanes) {
-        Floats sums[2] = {};
-        const Coordinate* column = values + i;
-        for (size_t c = 0; c < columns(); ++c, column += size) {
-          const Floats query = splat(coordinates_[c]);
-          sums[0] = search_.gauge.powers.add(sums[0], query - load_floats(column));
-          sums[1] = search_.gauge.powers.add(sums[1], query - load_floats(column + kLanes));
-        }
-        const unsigned present = (1u << lesser(end - i, 2 * kLanes)) - 1;
-        const unsigned near =
-            (lane_bits(sums[0] <= limit) | lane_bits(sums[1] <= limit) << kLanes) & present;
-        // With few columns most leaves have a hit, and a branch would only be mispredicted.
-        if (kColumns == 0 && near == 0) continue;
-        const char* const id = ids + i * sizeof(RowId);
-        search_.list.append(near & first_lanes(kLanes), sums[0], sums[0], load<Ints>(id));
-        search_.list.append(near >> kLanes, sums[1], sums[1], load<Ints>(id + kVectorBytes));
-      }
-      if (search_.list.size == search_.seen) continue;
-      if constexpr (kColumns > 0) {  // verifying comes soon, and would wait for these rows
-        for (size_t i = search_.seen; i < search_.list.size; ++i) {
-          __builtin_prefetch(rows_ + search_.list.rows[i] * row_bytes_);
+      const Slice slice = {values + begin, size, lesser(size - begin, kMostAppended)};
+      for (size_t done = 0; done < list.size; done += kGroup) {
+        const Member* const members = list.members + done;
+        const size_t count = lesser(list.size - done, kGroup);
+        uint8_t hits[kGroup + 1];
+        uint8_t* last = hits;
+        size_t i = 0;
+        for (; i + kTile <= count; i += kTile) measure<kTile>(slice, members, i, last);
+        for (; i < count; ++i) measure<1>(slice, members, i, last);
+        for (const uint8_t* hit = hits; hit != last; ++hit) {
+          list_rows(members[*hit], sums_[*hit], ids + begin * sizeof(RowId), slice.size);
         }
       }
-      search_.update();
     }
   }
+
+  NEARKIN_INLINE void list_rows(Member m, const float* sums, const char* ids, size_t size) {
+    Query& search = searches_[m];
+    const Floats limit = splat(limits_[m]);
+    for (size_t row = 0; row < size; row += kLanes) {
+      const Floats sum = load<Floats>(sums + row);
+      search.list.append(lane_bits(sum <= limit), sum, sum, load<Ints>(ids + row * sizeof(RowId)));
+    }
+    search.update();
+    limits_[m] = search.limit;
+  }
+
+  static constexpr size_t kTile = 4, kGroup = 32;
 
   const Job& job_;
   const Tree& tree_;
   Task& task_;
+  const Arithmetic powers_;
   const size_t columns_;
-  const char* const rows_ = row_address(job_.data->rows, 0);
-  const size_t row_bytes_ = row_bytes(job_.data->rows);
-  Search<SumGauge<Arithmetic>, false> search_;
-  size_t query_ = 0;
+  const size_t capacity_;
+  // One entry a member:
+  Query* const searches_;
+  float* const coordinates_;
+  float* const limits_;  // each search's, side by side
+  bool* const proven_;
+  Member* const everyone_;
+  const size_t* numbers_ = nullptr;
+
+  double* const scratch_;
   const Frame* frame_ = nullptr;
-  float* coordinates_;
-  double* scratch_;
-  bool proven_ = true;
+  Level* top_ = nullptr;
+  size_t next_check_ = kRowsPerCheck;
+  alignas(64) float sums_[kGroup][kMostAppended];
 };
 
 void search_tree(const Job& job, const Tree& tree, Task& task) {
   const size_t columns = job.queries.columns;
   if (job.data->space.norm == Norm::l2) {
     using L2 = Powers<Norm::l2>;
-    if (columns == 1) return TreeWalk<L2, float, 1>(job, tree, task, {2}).run();
     if (columns == 2) return TreeWalk<L2, float, 2>(job, tree, task, {2}).run();
     if (columns == 3) return TreeWalk<L2, float, 3>(job, tree, task, {2}).run();
-    if (columns == 4) return TreeWalk<L2, float, 4>(job, tree, task, {2}).run();
   }
   with_powers(job.data->space, [&]<class Arithmetic>(Arithmetic powers) {
-    if (columns <= kMostFloatColumns)
+    if (columns <= kMostFloatColumns) {
       return TreeWalk<Arithmetic, float>(job, tree, task, powers).run();
+    }
     TreeWalk<Arithmetic, int16_t>(job, tree, task, powers).run();
   });
 }

@@ -217,6 +217,15 @@ NEARKIN_INLINE unsigned lane_bits(Ints mask) {
 
 #endif
 
+// b, if a is NaN.
+NEARKIN_INLINE Floats lesser_unless_nan(Floats a, Floats b) {
+#if defined(NEARKIN_NEON)
+  return vminnmq_f32(a, b);
+#else
+  return lesser(a, b);
+#endif
+}
+
 NEARKIN_INLINE Doubles load_doubles(const double* from) { return load<Doubles>(from); }
 NEARKIN_INLINE Floats load_floats(const float* from) { return load<Floats>(from); }
 

@@ -1,4 +1,4 @@
-"""One seeded driver holds every engine, metric, type, SIMD level and thread count to the plain scan.
+"""Every engine, metric, type, SIMD level and thread count, against the plain scan.
 
 Each seed draws one case. NEARKIN_SEEDS=begin:end runs other seeds than the usual ones.
 """
@@ -23,6 +23,10 @@ KS = (1, 2, 5, 10, 15, 16, 17, 31, 32, 33, 100, 300)
 POWERS = (2, 2, 2, 2, 1, 1, 1, math.inf, 3, 1.5, 0.5, 4, 2.7, 0.3, 12, 13, 100, 0.05)
 
 
+def scaled(rng, n, d, exponents):
+    return rng.normal(size=(n, d)) * 10.0**exponents
+
+
 def low_rank(rng, n, d):
     return rng.normal(size=(n, 3)) @ rng.normal(size=(3, d)) + 1e-3 * rng.normal(size=(n, d))
 
@@ -41,16 +45,16 @@ SHAPES = {
     "smooth": lambda rng, n, d: rng.normal(size=(n, d)),
     "tied": lambda rng, n, d: np.round(rng.normal(size=(n, d)), 1),
     "binary": lambda rng, n, d: (rng.random((n, d)) < rng.choice([0.05, 0.5])).astype(float),
-    "duplicated": lambda rng, n, d: rng.normal(size=(n // 40 + 1, d))[rng.integers(n // 40 + 1, size=n)],
+    "duplicated": lambda rng, n, d: rng.choice(rng.normal(size=(n // 40 + 1, d)), n),
     "heavy-tailed": lambda rng, n, d: rng.standard_cauchy((n, d)) ** rng.choice([1, 3]),
-    "badly scaled": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-9, 10, d),
-    "extreme": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.choice([-320, -300, -160, 150, 300]),
-    "every scale": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-300, 300, (n, 1)),
+    "badly scaled": lambda rng, n, d: scaled(rng, n, d, rng.integers(-9, 10, d)),
+    "extreme": lambda rng, n, d: scaled(rng, n, d, rng.choice([-320, -300, -160, 150, 300])),
+    "every scale": lambda rng, n, d: scaled(rng, n, d, rng.integers(-300, 300, (n, 1))),
     "offset": lambda rng, n, d: 1.7e9 + rng.normal(size=(n, d)) * rng.choice([1e-6, 1]),
     "low-rank": low_rank,
     "clustered": clustered,
     "sentinels": with_sentinels,
-}  # fmt: skip
+}
 
 
 def draw_rows(rng, shape):
@@ -95,7 +99,7 @@ def engines(rng, rows, formula):
         settings = Settings(
             leaf_size=rng.choice([None, 1, 5, 200]),
             split=rng.choice(["spread", "variance", "cycle"]),
-            pivot=rng.choice(["sample", "median", "midpoint"]),
+            pivot=rng.choice(["sample", "median", "midpoint", "mean"]),
         )
         yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)))
 

@@ -8,6 +8,7 @@ from nearkin.search._searcher import Doubles, Rows, Settings
 
 TREES = {"kd_tree": "box", "ball_tree": "ball"}
 
+_LEAF_SIZE = 32
 
 
 class Formula(NamedTuple):
@@ -24,7 +25,12 @@ def direct_engine(rows: Rows, formula: Formula) -> _core.Engine:
 
 
 def build_engine(
-    kind: str, rows: Rows, formula: Formula, settings: Settings, threads: int, least_energy: float = 0
+    kind: str,
+    rows: Rows,
+    formula: Formula,
+    settings: Settings,
+    threads: int,
+    least_energy: float = 0,
 ) -> _core.Engine:
     """Return a tree, or a scan with the screen "floats", "bytes", "shorts" or "projected".
 
@@ -32,7 +38,7 @@ def build_engine(
     """
     engine = direct_engine(rows, formula)
     if kind in TREES:
-        leaf_size = min(settings.leaf_size or _leaf_size(rows.shape[1]), len(rows))
+        leaf_size = min(settings.leaf_size or _LEAF_SIZE, len(rows))
         engine.build_tree(TREES[kind], settings.split, settings.pivot, leaf_size, threads)
         return engine
     if kind == "projected":
@@ -40,10 +46,6 @@ def build_engine(
         kind = "projected" if energy >= least_energy else "bytes"
     engine.build_codes(kind, threads)
     return engine
-
-
-def _leaf_size(n_columns: int) -> int:
-    return 32 if n_columns <= 4 else 64
 
 
 def most_components(n_columns: int) -> int:
