@@ -9,7 +9,7 @@ from nearkin import preprocessing
 from nearkin.base._estimator import clone
 from nearkin.distributed._partitions import fold, is_lazy, partitioned
 from nearkin.preprocessing._scalers import _StreamingScaler
-from nearkin.preprocessing._statistics import _BLOCK_CELLS, ColumnStatistics
+from nearkin.preprocessing._statistics import ColumnStatistics, block_rows
 
 
 class _OverPartitions(_StreamingScaler):
@@ -20,7 +20,7 @@ class _OverPartitions(_StreamingScaler):
             raise ValueError("sample_weight is not supported for Dask collections.")
         rows = partitioned(X)
         (self._record_columns if afresh else self._check_columns)(X, rows.shape)
-        step = max(_BLOCK_CELLS // rows.shape[1], 64)
+        step = block_rows(rows.shape[1])
         new = fold(rows, step, ColumnStatistics.of, ColumnStatistics.merge, allow_nan=True)
         return self._adopt(new if afresh else self._statistics.merge(new))
 

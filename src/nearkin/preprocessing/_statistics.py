@@ -34,7 +34,7 @@ class ColumnStatistics(NamedTuple):
             rows, weights = rows[weights > 0], weights[weights > 0]
         if is_sparse(rows):
             return _of_sparse(rows, np.ones(rows.shape[0]) if weights is None else weights)
-        step = max(_BLOCK_CELLS // rows.shape[1], 64)
+        step = block_rows(rows.shape[1])
         blocks = (slice(start, start + step) for start in range(0, max(len(rows), 1), step))
         parts = (_of_block(rows[b], None if weights is None else weights[b]) for b in blocks)
         return reduce(cls.merge, parts)
@@ -52,6 +52,11 @@ class ColumnStatistics(NamedTuple):
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
         )
+
+
+def block_rows(n_columns: int) -> int:
+    """Return how many rows are measured at a time. Merging the same blocks gives the same bits."""
+    return max(_BLOCK_CELLS // n_columns, 64)
 
 
 def column_quantiles(rows: Array, levels: Array) -> Array:
