@@ -107,11 +107,9 @@ float even_pivot(float* values, size_t count) {
 }
 
 float median_pivot(Records records, size_t samples, size_t axis) {
-  float few[kMostSamples];
-  std::vector<float> many(samples > kMostSamples ? samples : 0);
-  float* const values = many.empty() ? few : many.data();
+  std::vector<float> values(samples);
   for_samples(records, samples, [&](size_t i, const float* record) { values[i] = record[axis]; });
-  return even_pivot(values, samples);
+  return even_pivot(values.data(), samples);
 }
 
 // kWords is the record's length where that is small, or 0.

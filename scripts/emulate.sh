@@ -21,6 +21,7 @@ fi
 cmake -S . -B "$work/cmake" -G Ninja -DCMAKE_BUILD_TYPE=Release -DNEARKIN_WERROR=ON \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$other \
   -DCMAKE_CXX_COMPILER=$other-linux-gnu-g++ -DPython_EXECUTABLE="$(command -v python)" \
+  -DPython_INCLUDE_DIR="$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
   -Dnanobind_DIR="$(python -m nanobind --cmake_dir)"
 cmake --build "$work/cmake"
 rm -rf "$work/site/nearkin"

@@ -108,7 +108,7 @@ def test_counts_of_the_rows_own_neighbours_match_their_lists(metric, include_sel
         ({"metric": "euclidian"}, "euclidian"),
         ({"algorithm": "fast"}, "'algorithm' parameter"),
         ({"split": "widest"}, "'split' parameter"),
-        ({"pivot": "mean"}, "'pivot' parameter"),
+        ({"pivot": "mode"}, "'pivot' parameter"),
         ({"leaf_size": 0}, "'leaf_size' parameter"),
         ({"n_jobs": 0}, "'n_jobs' parameter"),
         ({"metric_params": {"w": [1, 2]}}, "3 columns"),

@@ -46,10 +46,10 @@ class Index:
         are given.
     leaf_size : int, optional
         About how many rows a tree's leaf holds. None chooses by the number of columns.
-    split : {"spread", "variance", "cycle"}, default "spread"
-        A tree splits the column of widest spread, of largest variance, or each in turn.
-    pivot : {"sample", "median", "midpoint"}, default "sample"
-        It splits at a sample's median, the exact median, or the middle of a sample's range.
+    split : {"variance", "spread", "cycle"}, default "variance"
+        A tree splits the column of largest variance, of widest spread, or each in turn.
+    pivot : {"mean", "sample", "median", "midpoint"}, default "mean"
+        It splits at a sample's mean or median, the exact median, or the middle of the range.
     copy : bool, default True
         With False a C-contiguous X of a kept type is borrowed, and must not be changed.
 
@@ -70,13 +70,13 @@ class Index:
         *,
         metric_params: dict[str, Any] | None = None,
         leaf_size: int | None = None,
-        split: str = "spread",
-        pivot: str = "sample",
+        split: str = "variance",
+        pivot: str = "mean",
         copy: bool = True,
     ) -> None:
         check_choice("algorithm", algorithm, ("auto", "kd_tree", "ball_tree", "brute"))
         check_choice("split", split, ("spread", "variance", "cycle"))
-        check_choice("pivot", pivot, ("sample", "median", "midpoint"))
+        check_choice("pivot", pivot, ("mean", "sample", "median", "midpoint"))
         check_n_jobs(n_jobs)
         if leaf_size is not None:
             leaf_size = check_count("leaf_size", leaf_size)

@@ -24,8 +24,8 @@ class Settings(NamedTuple):
 
     algorithm: str = "auto"
     leaf_size: int | None = None
-    split: str = "spread"
-    pivot: str = "sample"
+    split: str = "variance"
+    pivot: str = "mean"
     n_jobs: int | None = None
 
 

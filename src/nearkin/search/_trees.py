@@ -19,8 +19,8 @@ class _Tree:
         sample_weight: None = None,
         *,
         p: float = 2,
-        split: str = "spread",
-        pivot: str = "sample",
+        split: str = "variance",
+        pivot: str = "mean",
         n_jobs: int | None = None,
         **metric_params: Any,
     ) -> None:
