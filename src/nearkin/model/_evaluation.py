@@ -23,7 +23,7 @@ def evaluate(predictor: Predictor, table: Any, reading: dict[str, Any]) -> dict[
     parts, truths, n_far, n_seen = [], [], 0, 0
     strangers: dict[str, None] = {}
     for batch in matcher.batches(table, reading):
-        column = matcher.column(batch, state.target.name)
+        column = matcher.columns(batch, with_target=True)[state.target.name]
         y, strange, _ = state.target.read(column)
         strangers |= dict.fromkeys(column.take(strange[:1000]).text.tolist())
         if labels:

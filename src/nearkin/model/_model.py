@@ -4,7 +4,6 @@ import copy
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -67,7 +66,11 @@ class Model:
             ``probability_<class>`` each; with ``coverage``, ``prediction_set`` (lists of labels)
             or ``lower`` and ``upper``; and ``far``, true for rows unlike all training rows.
         """
-        parts = [columns for _, columns in self._predictions(table, coverage, reading)]
+        matcher = Matcher(self._state)
+        parts = [
+            self._predictor.columns(matcher.values(batch), coverage)
+            for batch in matcher.batches(table, reading)
+        ]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def write_predictions(
@@ -98,34 +101,45 @@ class Model:
         dict
             The number of ``rows`` written, and how many of them are ``far``.
         """
+        if scheduler is None:
+            return self._write(Matcher(self._state), table, path, coverage, reading)
+        if path is None:
+            raise ValueError("With a scheduler, predictions go to a folder. Name it with -o.")
+        from nearkin.distributed._files import map_files
+
+        total = Counter(rows=0, far=0)
+        for done in map_files(partial(self._write_part, coverage, reading), table, path, scheduler):
+            counts, messages = done.result
+            total.update(counts)
+            for message in messages:
+                warnings.warn(f"{done.source}: {message}", stacklevel=2)
+        return dict(total)
+
+    def _write(
+        self,
+        matcher: Matcher,
+        table: Any,
+        path: str | os.PathLike[str] | None,
+        coverage: float | None,
+        reading: dict[str, Any],
+    ) -> dict[str, int]:
         counts = Counter(rows=0, far=0)
 
-        def batches() -> Iterator[Table]:
-            for batch, columns in self._predictions(table, coverage, reading):
-                counts.update(rows=len(batch), far=int(columns["far"].sum()))
-                yield _joined(batch, columns)
+        def predicted(batch: Table) -> Table:
+            columns = self._predictor.columns(matcher.values(batch), coverage)
+            counts.update(rows=len(batch), far=int(columns["far"].sum()))
+            return _joined(batch, columns)
 
-        if scheduler is None:
-            write_table(path, batches())
-        elif path is None:
-            raise ValueError("With a scheduler, predictions go to a folder. Name it with -o.")
-        else:
-            from nearkin.distributed._files import map_files
-
-            job = partial(_write_on_worker, self, {"coverage": coverage, **reading})
-            for done in map_files(job, table, path, scheduler):
-                written, messages = done.result
-                counts.update(written)
-                for message in messages:
-                    warnings.warn(f"{done.source}: {message}", stacklevel=2)
+        write_table(path, map(predicted, matcher.batches(table, reading)))
         return dict(counts)
 
-    def _predictions(
-        self, table: Any, coverage: float | None, reading: dict[str, Any]
-    ) -> Iterator[tuple[Table, dict[str, Array]]]:
-        matcher = Matcher(self._state)
-        for batch in matcher.batches(table, reading):
-            yield batch, self._predictor.columns(matcher.values(batch), coverage)
+    def _write_part(
+        self, coverage: float | None, reading: dict[str, Any], source: Path, target: Path
+    ) -> tuple[dict[str, int], list[str]]:
+        """Write one file on a worker, and hand back the warnings, which no one reads there."""
+        messages: list[str] = []
+        matcher = Matcher(self._state, messages.append)
+        return self._write(matcher, source, target, coverage, reading), messages
 
     def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
         """Score the model on a table that has the target.
@@ -160,9 +174,8 @@ class Model:
         seen = 0
         for batch in Matcher(self._state).batches(table, reading):
             if row <= seen + len(batch):
-                one, matcher = batch.take([row - seen - 1]), Matcher(self._state, row)
-                found = {name: matcher.find(one, name) for name in self._state.header}
-                cells = {name: cell.text[0] for name, cell in found.items() if cell is not None}
+                one, matcher = batch.take([row - seen - 1]), Matcher(self._state, first_row=row)
+                cells = {name: column.text[0] for name, column in matcher.columns(one).items()}
                 return {
                     "row": row,
                     "cells": cells,
@@ -198,16 +211,6 @@ def load(path: str | os.PathLike[str]) -> Model:
         If the file is no model, is damaged, or has a newer format.
     """
     return Model(load_state(path))
-
-
-def _write_on_worker(
-    model: Model, options: dict[str, Any], source: Path, target: Path
-) -> tuple[dict[str, int], list[str]]:
-    """Write one file's predictions, and return the warnings, which no one reads on a worker."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        counts = model.write_predictions(source, target, **options)
-    return counts, [str(warning.message) for warning in caught]
 
 
 def _joined(batch: Table, columns: dict[str, Array]) -> Table:

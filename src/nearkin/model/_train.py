@@ -116,35 +116,20 @@ def train(
     plan = plan_splits(rows, groups, folds, repeats, seed)
     cells = {c.name: c.take(order).pack() for c in source.columns if c.name not in dropped}
     # The table and the columns' first copies are freed before the searches need the memory.
-    source, roles = source.take(slice(0)), [replace(role, values=None) for role in found.roles]
-    n_read, feature = len(found.y), found.target
-    del found
+    header, has_header, feature = source.names, source.has_header, found.target
+    read = {"file": source.name, "rows": len(source), "columns": len(header)}
+    roles = [replace(role, values=None) for role in found.roles]
+    del source, found
 
     positions = tuple(j for j, each in enumerate(rows.features) if each.name in kept)
     pins = Pins(scaler, None if p is None else float(p), k and int(k), weights, select, positions)
     outcome = _validate(rows, groups, plan, scorer, pins, int(seed), progress)
     settings = outcome.settings
-    summary = {
-        "file": source.name,
-        "rows": n_read,
-        "columns": len(source.columns),
-        "target": feature.name,
-        **summarize(rows, feature.levels, roles, outcome, notes),
-        "seed": int(seed),
-    }
+    results = summarize(rows, feature.levels, roles, outcome, notes)
+    summary = {**read, "target": feature.name, **results, "seed": int(seed)}
     calibration = calibrate(rows, settings, plan.first_round)
     return Model(
-        State(
-            summary,
-            source.names,
-            source.has_header,
-            feature,
-            rows,
-            settings,
-            calibration,
-            order + 1,
-            cells,
-        )
+        State(summary, header, has_header, feature, rows, settings, calibration, order + 1, cells)
     )
 
 
