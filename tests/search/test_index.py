@@ -180,7 +180,8 @@ def test_searching_imports_nothing_but_numpy():
     script = (
         "import sys, numpy; before = set(sys.modules); import nearkin;"
         "nearkin.KNeighborsClassifier(1).fit([[0], [1]], [0, 1]).predict([[0]]);"
-        "print(*{name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+        "new = {name.split('.')[0] for name in set(sys.modules) - before};"
+        "print(*new - sys.stdlib_module_names)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

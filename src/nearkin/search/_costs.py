@@ -1,7 +1,7 @@
 """What each engine's steps cost, in nanoseconds on one core.
 
-The figures were fitted on AVX2. The planner only compares them, so their scale doesn't matter, and
-a misjudged ratio costs time and never an answer.
+The figures are a least-squares fit of times to counted work, on AVX2, and are mostly within a third
+of the truth. The planner only compares them, and a misjudged ratio costs time and never an answer.
 """
 
 import math
@@ -21,51 +21,55 @@ class Work(NamedTuple):
 
 
 class Costs:
-    """The prices of building and searching rows of one width under one metric."""
+    """The prices of building and searching rows of one shape under one metric."""
 
-    def __init__(self, n_columns: int, formula: Formula) -> None:
-        self.columns = n_columns
-        self.l1 = formula.p == 1
-        p = formula.p
-        # A column's term, against a square: in float32 for the screens, and canonically.
-        if p in (1, 2, math.inf):
-            self.term, self.exact_term = (1.0, 1.0) if p == 2 else (1.3, 1.0)
-        elif 2 * p == int(2 * p):
-            self.term, self.exact_term = (2.0 if p == 3 else 4.0), 4.0
+    def __init__(self, n_rows: int, n_columns: int, formula: Formula) -> None:
+        self._rows, self._columns = n_rows, n_columns
+        p = self._p = formula.p
+        # One column's term, in float32 and then canonically.
+        if p == 2:
+            self._term, self._exact = 0.034, 0.25 if formula.family == "cosine" else 0.15
+        elif p in (1, math.inf):
+            self._term, self._exact = 0.049, 0.15
+        elif p == 3:
+            self._term, self._exact = 0.058, 0.3
+        elif p <= 64 and 2 * p == int(2 * p):
+            self._term, self._exact = 0.2, 0.6
         else:
-            self.term, self.exact_term = 14.0, 90.0
-        if formula.family == "cosine":
-            self.exact_term = 2.0
+            self._term, self._exact = 0.7, 18.0
 
-    def direct(self, n_rows: int) -> float:
-        return n_rows * (1.5 + 0.2 * self.columns * self.exact_term)
+    def direct(self) -> float:
+        """Return the cost of one query that verifies every row."""
+        return self._rows * (3 + self._columns * self._exact)
 
-    def build(self, kind: str, n_rows: int) -> float:
-        d = self.columns
+    def build(self, kind: str, components: int = 0) -> float:
+        n, d = self._rows, self._columns
         if kind in TREES:
-            return 30_000 + n_rows * (10 + 2 * d + (1 + 0.15 * d) * math.log2(1 + n_rows / 32))
-        if kind == "floats":  # Nothing is stored, but each batch converts the rows.
-            return 30_000 + n_rows * (8 + d)
+            return 8e4 + n * (16 + 1.1 * d + (0.35 + 0.24 * d) * math.log2(1 + n / 32))
+        if kind == "floats":  # Nothing is stored: each batch converts the rows.
+            return 4e4 + 1000 * d
         if kind == "projected":
-            return 3e7 + n_rows * (100 + 6 * d)
-        return 60_000 + n_rows * (40 + 1.2 * d)
+            return 300 * d * components + n * (100 + d * (2 + 0.035 * components))
+        if self._p == 1:
+            return 1.7e5 + 3000 * d + n * (22 + 0.8 * d)
+        return 6e4 + 1000 * d + n * (40 + 1.4 * d)
 
-    def search(self, kind: str, work: Work, components: int = 0) -> float:
-        d = self.columns
+    def search(self, kind: str, work: Work, components: int = 0, batch: int = 1000) -> float:
+        """Return the cost of one query among a batch of that many."""
+        d = self._columns
+        # A scan pays for whole tiles of queries.
         if kind in TREES:
-            row = 0.3 + d * (0.06 * self.term + (0.06 if d > 16 else 0.02))
+            row = 0.25 + 1.15 * d * self._term
         elif kind == "floats":
-            row = 0.03 + d * (0.03 * self.term + 0.005)
+            row = (0.11 + d * self._term) * max(1, 4 / batch) + (10 + d) / min(batch, 240)
         elif kind == "shorts":
-            row = 0.06 + d * 0.012
-        elif self.l1:
-            row = 0.09 + d * 0.008
+            row = (0.16 + d * 0.016) * max(1, 6 / batch)
         else:
-            row = 0.06 + (components or d) * 0.0055
+            row = (0.19 + (components or d) * 0.0086) * max(1, 6 / batch)
         return (
-            work.nodes * (25 + d * (0.6 + 0.5 * self.term))
+            work.nodes * (30 + d * (1.1 + 8 * self._term))
             + work.screened * row
-            + work.listed * (3 if kind in TREES else 20)
-            + work.refined * (20 + 0.12 * d)
-            + work.verified * (15 + 0.3 * d + 0.2 * d * self.exact_term)
+            + work.listed * (7 if kind in TREES else 16)
+            + work.refined * (20 + 0.15 * d)
+            + work.verified * (18 + d * (0.3 + self._exact))
         )

@@ -1,6 +1,7 @@
 """What this process may use: cores, memory and instruction sets."""
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 
@@ -12,6 +13,8 @@ SMALL_BYTES = 64 << 20
 
 # Less work than this, in nanoseconds, doesn't repay starting a thread.
 _WORK_A_THREAD = 120_000
+
+_MOST_THREADS = 1024
 
 
 def check_n_jobs(n_jobs: int | None) -> None:
@@ -28,15 +31,20 @@ def thread_count(n_jobs: int | None, work: float = float("inf")) -> int:
         n_jobs = min(_cores(), int(cap)) if cap.isdecimal() else _cores()
     elif n_jobs < 0:
         n_jobs += _cores() + 1
-    return max(1, int(min(n_jobs, work / _WORK_A_THREAD, 1024)))
+    return max(1, int(min(n_jobs, work / _WORK_A_THREAD, _MOST_THREADS)))
 
 
 def _cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _core_quota())
+
+
+@functools.cache
+def _core_quota() -> int:
     with contextlib.suppress(OSError, ValueError):  # No container, or one without a quota.
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores or 1, -(-quota // period))
-    return cores or 1
+        return -(-quota // period)
+    return _MOST_THREADS
 
 
 def free_bytes() -> int:

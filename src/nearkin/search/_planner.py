@@ -23,43 +23,23 @@ from nearkin.search._engines import (
 )
 from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Settings
-
-_TRIAL_QUERIES = 12
+from nearkin.search._trials import Question, forecast_tree
 
 # A projection that keeps less of the rows' energy than this rejects too few of them.
 _LEAST_ENERGY = 0.7
 
-# A batch that costs this many nanoseconds is worth planning for afresh, if its question is new.
-_LARGE_BATCH = 5e6
+# In nanoseconds: queries that cost less in all can't repay any engine, and a batch that costs more
+# is worth planning for afresh if it is of a new kind.
+_SMALL_TOTAL, _LARGE_BATCH = 1e5, 5e6
 
+# Fewer queries than this are verified sooner than the rows can be converted for the float screen.
+_FEWEST_CONVERTED = 3
 
-class _Question(NamedTuple):
-    """The nearest k, or with k = 0 all within the radii."""
+# An engine is tried only if it could bring the cost down to this share.
+_WORTH_TRYING = 0.85
 
-    queries: Rows
-    k: int
-    radii: Doubles | None
-    mask: Mask
-
-    def sample(self) -> "_Question":
-        step = max(1, len(self.queries) // _TRIAL_QUERIES)
-        picked = slice(step // 2, step * _TRIAL_QUERIES, step)
-        radii = None if self.radii is None else self.radii[picked].copy()
-        return _Question(self.queries[picked].copy(), self.k, radii, self.mask)
-
-    def trial(self, engine: _core.Engine, most_verified: float) -> Work:
-        """Return the work for one query, or infinity if it verifies too many rows."""
-        count = len(self.queries)
-        most = int(most_verified * count)
-        if self.radii is None:
-            found = np.empty((count, self.k)), np.empty((count, self.k), np.int64)
-            work = engine.nearest(self.queries, *found, self.mask, 1, most)
-        else:
-            counts = np.empty(count, np.int64)
-            work = engine.count(self.queries, self.radii, counts, self.mask, 1, most)
-        if work[-1] > most:
-            return Work(verified=math.inf)
-        return Work(*(part / count for part in work))
+# A tree that the forecast speaks against is still tried if it costs under this share to find out.
+_CHEAP_GAMBLE = 0.12
 
 
 class _Plan(NamedTuple):
@@ -73,15 +53,14 @@ class Planner:
         self._rows = rows
         self._formula = formula
         self._settings = settings
-        self._costs = Costs(rows.shape[1], formula)
+        self._costs = Costs(len(rows), rows.shape[1], formula)
         self._seen = 0
-        self._next_review: float = 0
-        self._k = -1
+        self._next_review = 0
+        self._k, self._batch = -1, 1  # of the queries last planned for
         self._tried: set[str] = set()
         if settings.algorithm in TREES:
-            engine = self._build(settings.algorithm, rows, settings.n_jobs)
+            engine = self._build(settings.algorithm, settings.n_jobs)
             self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
-            self._next_review = math.inf
         else:
             self._plan = self._direct()
 
@@ -120,85 +99,88 @@ class Planner:
         count = len(queries)
         self._seen += count
         if count and self._settings.algorithm not in TREES:
-            new = k != self._k and count * self._plan.rate > _LARGE_BATCH
-            if new or self._seen >= self._next_review:
-                self._review(_Question(queries, k, radii, mask), n_jobs)
+            large = count * self._plan.rate > _LARGE_BATCH
+            if self._seen >= self._next_review or (large and self._is_new(k, count)):
+                self._review(Question(queries, k, radii, mask), n_jobs)
         plan = self._plan
-        return plan.engine, thread_count(n_jobs, count * (plan.rate + 30 * k))
+        if plan.kind == "floats" and count < _FEWEST_CONVERTED:
+            plan = self._direct()
+        return plan.engine, thread_count(n_jobs, count * (plan.rate + 30 * k + 100))
 
-    def _review(self, question: _Question, n_jobs: int | None) -> None:
+    def _is_new(self, k: int, count: int) -> bool:
+        """Say whether engines that lost on the queries last planned for might win on these."""
+        return not self._k / 4 <= k <= self._k * 4 or min(count, 240) > 8 * self._batch
+
+    def _review(self, question: Question, n_jobs: int | None) -> None:
         self._next_review = 2 * self._seen
-        if self._seen * self._plan.rate < 100_000:
+        if self._seen * self._plan.rate < _SMALL_TOTAL:
             return
-        sample = question.sample()
-        if not self._k / 4 <= question.k <= self._k * 4:
-            self._tried = {self._plan.kind}
-            self._k = question.k
-        plan = self._plan if self._plan.kind == "direct" else self._measured(self._plan, sample)
+        sample, plan = question.sample(), self._plan
+        if self._is_new(question.k, len(question.queries)):
+            self._k, self._batch = question.k, len(question.queries)
+            self._tried = {plan.kind}
+        if plan.kind != "direct":
+            plan = self._measured(plan.kind, plan.engine, sample, self._costs.direct())
 
-        hopes = self._hopes(question.k)
-        forecast = False
+        hopes, forecast = self._hopes(question.k), False
         while hopes:
-            totals = {kind: self._total(kind, rate) for kind, rate in hopes.items()}
-            kind = min(totals, key=totals.__getitem__)
-            if totals[kind] > 0.85 * self._seen * plan.rate:
+            kind = min(hopes, key=hopes.__getitem__)
+            if hopes[kind] > _WORTH_TRYING * self._seen * plan.rate:
                 break
             if kind == "kd_tree" and not forecast:
-                hopes[kind], forecast = self._forecast_tree(sample, hopes[kind]), True
+                hopes[kind], forecast = self._forecast(sample) or hopes[kind], True
                 continue
-            del hopes[kind]
-            self._tried.add(kind)
-            engine = self._build(kind, self._rows, n_jobs)
-            if kind == "projected" and not engine.components:
-                kind = "bytes"
-                hopes.pop(kind, None)
-                self._tried.add(kind)
-            rival = _Plan(kind, engine, plan.rate)
-            plan = min(plan, self._measured(rival, sample), key=lambda one: one.rate)
-            del engine, rival  # A loser's memory is free before the next is built.
-        self._plan = plan if plan.rate <= self._costs.direct(len(self._rows)) else self._direct()
+            rival = self._try(kind, sample, plan.rate, n_jobs)
+            self._tried |= {kind, rival.kind}
+            hopes = {kind: total for kind, total in hopes.items() if kind not in self._tried}
+            plan = min(plan, rival, key=lambda one: one.rate)
+            del rival  # A loser's memory is free before the next is built.
+        self._plan = plan if plan.rate < self._costs.direct() else self._direct()
 
     def _hopes(self, k: int) -> dict[str, float]:
-        """Return the least that a query could cost on each engine not yet tried."""
+        """Return the least that all queries so far could have cost on each untried engine."""
         n_rows, n_columns = self._rows.shape
-        scan = Work(0, n_rows, k * (1 + math.log(n_rows / max(k, 1))), 0, k)
-        hopes = {
-            kind: self._costs.search(kind, scan, most_components(n_columns) * (kind == "projected"))
-            for kind in screens_for(self._formula, n_columns)
-        }
+        listed = k * (1 + math.log(n_rows / max(k, 1)))
+        works = dict.fromkeys(screens_for(self._formula, n_columns), Work(0, n_rows, listed, 0, k))
         if self._settings.algorithm == "auto":
-            hopes["kd_tree"] = self._costs.search("kd_tree", Work(4, 64 + 2 * k, 2 * k, 0, k))
-        return {kind: rate for kind, rate in hopes.items() if kind not in self._tried}
+            works["kd_tree"] = Work(3, 48 + 2 * k, 2 * k, 0, k)
+        return {
+            kind: self._total(kind, work) for kind, work in works.items() if kind not in self._tried
+        }
 
-    def _total(self, kind: str, rate: float) -> float:
-        return self._costs.build(kind, len(self._rows)) + self._seen * rate
+    def _total(self, kind: str, work: Work) -> float:
+        # A basis often needs fewer components than it may have.
+        components = most_components(self._rows.shape[1]) // 2 if kind == "projected" else 0
+        rate = self._costs.search(kind, work, components, self._batch)
+        return self._costs.build(kind, components) + self._seen * rate
 
-    def _forecast_tree(self, sample: _Question, least: float) -> float:
-        """Estimate a query's cost on a tree of all the rows from a tree of a few."""
+    def _forecast(self, sample: Question) -> float | None:
+        """Return a tree's likely total, judged on a few of the rows, if that can save a build."""
         n_rows, n_columns = self._rows.shape
-        step = max(16, n_rows // 16384) | 1
-        if n_columns <= 4 or n_rows < 512 * step:
-            return least
+        step = max(24, n_rows // 8192) | 1
+        if n_columns <= 5 or n_rows < 256 * step:
+            return None
         few = self._rows[::step].copy()
-        k = min(max(sample.k, 0), len(few))
-        work = sample._replace(k=k, mask=None).trial(self._build("kd_tree", few, 1), len(few) * 2)
-        # The share of rows that a tree visits falls with their number, and the faster the smaller
-        # it already is.
-        growth = step ** min(1.0, work.screened / len(few)) ** 0.5
-        grown = work._replace(nodes=work.nodes * growth, screened=work.screened * growth)
-        return self._costs.search("kd_tree", grown)
+        tree = build_engine("kd_tree", few, self._formula, self._settings, 1)
+        likely, least = (
+            self._total("kd_tree", work) for work in forecast_tree(sample, tree, len(few), step)
+        )
+        return min(likely, least + self._costs.build("kd_tree") / _CHEAP_GAMBLE)
 
-    def _measured(self, plan: _Plan, sample: _Question) -> _Plan:
-        """Try the engine, giving up once verifying alone costs twice the rate to beat."""
-        limit = max(plan.rate, self._plan.rate) * 2
-        most_verified = limit / self._costs.search(plan.kind, Work(verified=1)) + 4 * sample.k + 64
-        work = sample.trial(plan.engine, most_verified)
-        return plan._replace(rate=self._costs.search(plan.kind, work, plan.engine.components))
+    def _try(self, kind: str, sample: Question, to_beat: float, n_jobs: int | None) -> _Plan:
+        engine = self._build(kind, n_jobs)
+        built = "bytes" if kind == "projected" and not engine.components else kind
+        return self._measured(built, engine, sample, to_beat)
+
+    def _measured(self, kind: str, engine: _core.Engine, sample: Question, to_beat: float) -> _Plan:
+        """Run the sample, giving up once verifying alone costs more than the rate to beat."""
+        most_verified = to_beat / self._costs.search(kind, Work(verified=1))
+        work = sample.work_on(engine, most_verified)
+        return _Plan(kind, engine, self._costs.search(kind, work, engine.components, self._batch))
 
     def _direct(self) -> _Plan:
-        engine = direct_engine(self._rows, self._formula)
-        return _Plan("direct", engine, self._costs.direct(len(self._rows)))
+        return _Plan("direct", direct_engine(self._rows, self._formula), self._costs.direct())
 
-    def _build(self, kind: str, rows: Rows, n_jobs: int | None) -> _core.Engine:
-        threads = thread_count(n_jobs, self._costs.build(kind, len(rows)))
-        return build_engine(kind, rows, self._formula, self._settings, threads, _LEAST_ENERGY)
+    def _build(self, kind: str, n_jobs: int | None) -> _core.Engine:
+        threads = thread_count(n_jobs, self._costs.build(kind, 64))
+        return build_engine(kind, self._rows, self._formula, self._settings, threads, _LEAST_ENERGY)
