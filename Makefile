@@ -18,7 +18,7 @@ lint: .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run --Werror $(filter core/%,$(CORE))
+	$(BIN)/clang-format --dry-run --Werror $(filter core/%,$(CORE)) benchmarks/*.cpp
 
 # The core's tests under AddressSanitizer and UBSan.
 sanitize: .venv/with-test

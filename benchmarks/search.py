@@ -65,9 +65,10 @@ def main() -> None:
                     wrong.setdefault(peer, {})[name] = wrong_share(
                         task, timing.indices, ours.indices
                     )
+            shape = f"{len(task.rows):,} x {task.rows.shape[1]}, {len(task.queries):,}, {k}, {p}"
             print(
-                f"| {name} | {len(task.rows):,} x {task.rows.shape[1]}, {len(task.queries):,}, {k}, {p} "
-                f"| {ours.seconds:.3g} | {reference.seconds:.3g} | {best} {peers[best].seconds:.3g} "
+                f"| {name} | {shape} | {ours.seconds:.3g} | {reference.seconds:.3g} "
+                f"| {best} {peers[best].seconds:.3g} "
                 f"| {speedups[name]:.1f}x | {bar}x |",
                 flush=True,
             )

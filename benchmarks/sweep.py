@@ -100,16 +100,27 @@ CASES = [
     Case("uniform", 1000, 2, 1_000_000, 1),
     *(Case("normal", 100_000, 4, 20_000, p=p) for p in _METRICS),
     *(Case("normal", 30_000, 64, 500, p=p) for p in _METRICS),
-    *(Case("normal", 100_000, d, m, dtype=t) for t in ("float32", "uint8") for d, m in ((3, 50_000), (128, 1000), (128, 5))),
-    *(Case("normal", 100_000, d, m, k, by_radius=True) for k in (10, 1000) for d, m in ((3, 5000), (32, 1000))),
+    *(
+        Case("normal", 100_000, d, m, dtype=t)
+        for t in ("float32", "uint8")
+        for d, m in ((3, 50_000), (128, 1000), (128, 5))
+    ),
+    *(
+        Case("normal", 100_000, d, m, k, by_radius=True)
+        for k in (10, 1000)
+        for d, m in ((3, 5000), (32, 1000))
+    ),
     Case("uniform", 300_000, 3, None),
     Case("normal", 20_000, 50, None),
     *(Case(shape, 100_000, 8, 5000) for shape in _ODD_SHAPES),
     *(Case(shape, 50_000, 64, 2000) for shape in _ODD_SHAPES),
-    *(Case(shape, 30_000, 64, 1000, p=1) for shape in ("heavy-tailed", "binary", "dominated", "far queries")),
+    *(
+        Case(shape, 30_000, 64, 1000, p=1)
+        for shape in ("heavy-tailed", "binary", "dominated", "far queries")
+    ),
     *(Case(shape, 50_000, 512, 3000) for shape in ("low-rank", "decaying")),
     Case("binary", 20_000, 32, 1000, p=math.inf),
-]  # fmt: skip
+]
 
 
 def main() -> None:
