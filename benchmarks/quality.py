@@ -86,7 +86,7 @@ def weights(paths, seeds):
 
 def rare(paths, seeds):
     heading("Table", "Tuned for", "Accuracy", "Balanced", "Rare class: recall", "F1", "Bars")
-    for path in (path for path in paths if path.name in (CREDIT, "pima-diabetes.csv", BANK)):
+    for path in (path for path in paths if path.name in (CREDIT, "pima-diabetes.csv")):
         for scoring in ("accuracy", "balanced_accuracy", "f1"):
             figures = []
             for summary in summaries(path, seeds, scoring=scoring):
