@@ -87,6 +87,14 @@ def test_far_rows_are_flagged(quick, penguins, scaler):
     assert model.predict(odd)["far"].tolist() == [True, True, False]
 
 
+def test_unselected_column_may_be_absent_but_is_still_checked(quick):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
+    model = quick(table.assign(y=table.a > 0), select=True)
+    assert model.summary["dropped"] == ["b", "c", "d"]
+    assert same(model.predict(table[["a"]]), model.predict(table))
+    assert model.predict(table[:2].assign(b=[0, 1000]))["far"].tolist() == [False, True]
+
+
 def test_unheard_of_combination_of_usual_values_is_far(quick, blobs):
     table = blobs().assign(b=lambda t: t.a + t.b / 100)
     new = pd.DataFrame({"a": [2, 2, None], "b": [2, -1, None], "note": "x"})
