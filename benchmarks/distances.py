@@ -65,6 +65,8 @@ WORKLOADS = [
 def compare(metric, X, Q):
     """Return the seconds of scikit-learn and of nearkin, whose distances must agree."""
     params = Index(X, metric).metric_params  # scikit-learn fits none itself
+    if metric == "mahalanobis":
+        params = {"VI": np.linalg.inv(params["V"])}
     found = {}
 
     def theirs():
