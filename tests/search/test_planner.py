@@ -57,3 +57,11 @@ def test_planning_copes_with_degenerate_rows(algorithm, scale, k):
     expected = np.empty((100, k)), np.empty((100, k), np.int64)
     direct_engine(rows, Formula("minkowski", 2)).nearest(rows[:100], *expected, None, 2, None)
     assert_array_equal(planner_for(rows, 2, algorithm).nearest(rows[:100], k, None, None), expected)
+
+
+def test_an_engine_that_no_longer_helps_gives_way():
+    rows = normal(5000, 3)
+    planner = planner_for(rows)
+    planner.nearest(rows[:500], 1, None, None)
+    assert (planner.count(rows, np.full(5000, 1e9), None, None) == 5000).all()
+    assert planner._plan.kind == "direct"

@@ -7,6 +7,7 @@ the same calls make the same choices. No choice can change an answer.
 """
 
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,9 @@ class _Plan(NamedTuple):
     kind: str
     engine: _core.Engine
     rate: float  # the cost of one query
+
+
+_rate = operator.attrgetter("rate")
 
 
 class Planner:
@@ -120,7 +124,10 @@ class Planner:
             self._k, self._batch = question.k, len(question.queries)
             self._tried = {plan.kind}
         if plan.kind != "direct":
-            plan = self._measured(plan.kind, plan.engine, sample, self._costs.direct())
+            direct = self._direct()
+            plan = min(
+                direct, self._measured(plan.kind, plan.engine, sample, direct.rate), key=_rate
+            )
 
         hopes, forecast = self._hopes(question.k), False
         while hopes:
@@ -133,9 +140,9 @@ class Planner:
             rival = self._try(kind, sample, plan.rate, n_jobs)
             self._tried |= {kind, rival.kind}
             hopes = {kind: total for kind, total in hopes.items() if kind not in self._tried}
-            plan = min(plan, rival, key=lambda one: one.rate)
+            plan = min(plan, rival, key=_rate)
             del rival  # A loser's memory is free before the next is built.
-        self._plan = plan if plan.rate < self._costs.direct() else self._direct()
+        self._plan = plan
 
     def _hopes(self, k: int) -> dict[str, float]:
         """Return the least that all queries so far could have cost on each untried engine."""
