@@ -9,7 +9,7 @@ namespace nearkin {
 namespace {
 
 constexpr size_t kSamplesAnAxis = 12;
-constexpr size_t kHeldOut = 96;
+constexpr size_t kHeldOut = 64;
 constexpr double kEnoughEnergy = 0.97;
 
 // Rows of floats, padded with zeros to a multiple of kPanelUnit.
@@ -68,6 +68,21 @@ Table transpose(Table& table, size_t columns) {
   return turned;
 }
 
+// The variance of the cosines between rows estimates the sum of the squares of the principal axes'
+// shares of the energy. If c axes hold a share E, that sum is at least E * E / c.
+double concentration(Table& rows) {
+  double sum = 0, squares = 0;
+  for (size_t a = 0; a < rows.rows; ++a) {
+    for (size_t b = 0; b < a; ++b) {
+      const double cosine = dot(rows[a], rows[b], rows.width);
+      sum += cosine;
+      squares += cosine * cosine;
+    }
+  }
+  const auto pairs = static_cast<double>(rows.rows * (rows.rows - 1) / 2);
+  return squares / pairs - (sum / pairs) * (sum / pairs);
+}
+
 // A cosine transform. Every component of a row shares one step, which the first axis would set if
 // this rotation did not spread it over all.
 Table mixer(size_t size) {
@@ -88,7 +103,7 @@ Table mixer(size_t size) {
 // Subspace iteration on a sample whose rows are made unit vectors, so that no outlier takes an
 // axis.
 Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
-                Team& team) {
+                double least_energy, Team& team) {
   const size_t columns = data.rows.columns;
   const auto multiply = [&](Strided left, size_t rows, size_t inner, const Table& right) {
     Table product(rows, right.width);
@@ -99,17 +114,24 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
     return product;
   };
 
+  const auto draw = [&](size_t count, auto position) {
+    Table rows(count, columns);
+    team.for_each(count, 128, [&](size_t begin, size_t end) {
+      std::vector<double> scratch(columns);
+      for (size_t i = begin; i < end; ++i) {
+        kernels.embed(data, frame, data.rows, held_row(data, position(i)), scratch.data(), rows[i]);
+        make_unit(rows[i], rows.width);
+      }
+    });
+    return rows;
+  };
+
+  Table unseen = draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  if (least_energy > 0 &&
+      concentration(unseen) * static_cast<double>(most) < least_energy * least_energy)
+    return {};
   const size_t fitted = std::min(data.distinct, kSamplesAnAxis * most);
-  Table sample(fitted + kHeldOut, columns);
-  team.for_each(sample.rows, 128, [&](size_t begin, size_t end) {
-    std::vector<double> scratch(columns);
-    for (size_t i = begin; i < end; ++i) {
-      const size_t at = i < fitted ? sample_position(i, fitted, data.distinct)
-                                   : (i - fitted) * data.distinct / kHeldOut;
-      kernels.embed(data, frame, data.rows, held_row(data, at), scratch.data(), sample[i]);
-      make_unit(sample[i], sample.width);
-    }
-  });
+  Table sample = draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
 
   Table axes(most, columns);
   for (size_t a = 0; a < most; ++a) std::copy_n(sample[a * fitted / most], axes.width, axes[a]);
@@ -120,14 +142,16 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
   }
 
   const Table upright = transpose(axes, columns);
-  Table scores = multiply({sample[fitted], sample.width, 1}, kHeldOut, columns, upright);
+  Table scores = multiply(unseen.as_is(), kHeldOut, columns, upright);
   Basis basis;
-  for (; basis.components < most && basis.energy < kEnoughEnergy; basis.components += kPanelUnit) {
+  double energy = 0;  // the share of an unseen row's squared norm that is kept
+  for (; basis.components < most && energy < kEnoughEnergy; basis.components += kPanelUnit) {
     for (size_t i = 0; i < kHeldOut; ++i) {
       const float* const group = scores[i] + basis.components;
-      basis.energy += dot(group, group, kPanelUnit) / kHeldOut;
+      energy += dot(group, group, kPanelUnit) / kHeldOut;
     }
   }
+  if (energy < least_energy) return {};
   basis.values =
       multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
   return basis;

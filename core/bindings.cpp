@@ -74,16 +74,16 @@ struct BoundEngine {
   }
 
   void build_codes(std::string_view screen, size_t threads) {
-    const auto kind = choose<Screen>(screen, {"floats", "bytes", "shorts", "projected"});
-    require(kind != Screen::projected || engine.components() > 0, "no basis has been fitted");
+    const auto kind = choose<Screen>(screen, {"floats", "bytes", "shorts"});
     require(!std::exchange(built, true), "already built");
     in_team(threads, [&](Team& team) { engine.build_codes(kind, team); });
   }
 
-  double fit_basis(size_t most, size_t threads) {
-    require(most > 0 && most % kPanelUnit == 0 && 2 * most <= rows.shape(1) && !built,
+  void build_projected(size_t most, double least_energy, size_t threads) {
+    require(most > 0 && most % kPanelUnit == 0 && 2 * most <= rows.shape(1),
             "a basis has a multiple of 16 components, and at most half as many as columns");
-    return in_team(threads, [&](Team& team) { return engine.fit_basis(most, team); });
+    require(!std::exchange(built, true), "already built");
+    in_team(threads, [&](Team& team) { engine.build_projected(most, least_energy, team); });
   }
 
   Job job(const Rows& queries, Goal goal, size_t k, const double* radii, const Mask& mask) const {
@@ -216,7 +216,7 @@ NB_MODULE(_core, module) {
            "metric"_a, "p"_a, "weights"_a.none(), "level"_a)
       .def("build_tree", &BoundEngine::build_tree)
       .def("build_codes", &BoundEngine::build_codes)
-      .def("fit_basis", &BoundEngine::fit_basis)
+      .def("build_projected", &BoundEngine::build_projected)
       .def("nearest", &BoundEngine::nearest, "queries"_a, out("distances"), out("ids"),
            "mask"_a.none(), "threads"_a, "most_verified"_a.none())
       .def("count", &BoundEngine::count, "queries"_a, "radii"_a, out("counts"), "mask"_a.none(),

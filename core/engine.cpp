@@ -72,14 +72,21 @@ void Engine::build_tree(const TreeOptions& options, Team& team) {
 
 void Engine::build_codes(Screen screen, Team& team) {
   fold_duplicates(data_, arena_, team);
-  structure_ = nearkin::build_codes(data_, kernels_, screen, basis_, arena_, team);
-  basis_ = {screen == Screen::projected ? basis_.components : 0, {}, 0};
+  structure_ = nearkin::build_codes(data_, kernels_, screen, {}, arena_, team);
 }
 
-double Engine::fit_basis(size_t most, Team& team) {
+void Engine::build_projected(size_t most_components, double least_energy, Team& team) {
+  fold_duplicates(data_, arena_, team);
   Arena scratch;
-  basis_ = nearkin::fit_basis(data_, kernels_, scan_frame(data_, kernels_, scratch), most, team);
-  return basis_.energy;
+  const Frame frame = scan_frame(data_, kernels_, scratch);
+  const Basis basis = fit_basis(data_, kernels_, frame, most_components, least_energy, team);
+  const Screen screen = basis.components > 0 ? Screen::projected : Screen::bytes;
+  structure_ = nearkin::build_codes(data_, kernels_, screen, basis, arena_, team);
+}
+
+size_t Engine::components() const {
+  const Codes* const codes = std::get_if<Codes>(&structure_);
+  return codes ? codes->projection.components : 0;
 }
 
 Work Engine::search(Job job, Output& output, Team& team) const {

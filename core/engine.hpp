@@ -4,7 +4,6 @@
 
 #include <variant>
 
-#include "basis.hpp"
 #include "results.hpp"
 #include "tree_build.hpp"
 
@@ -19,21 +18,20 @@ class Engine {
   void build_tree(const TreeOptions& options, Team& team);
   void build_codes(Screen screen, Team& team);
 
-  // Comes before building Screen::projected. Returns the share of the energy that is kept.
-  double fit_basis(size_t most, Team& team);
-  size_t components() const { return basis_.components; }  // 0 once another screen is built
+  // Builds Screen::projected, or Screen::bytes if a basis would keep less of the energy than that.
+  void build_projected(size_t most_components, double least_energy, Team& team);
 
   // `job` brings the question; its data, results and team are filled in here.
   Work search(Job job, Output& output, Team& team) const;
 
   const Dataset& data() const { return data_; }
+  size_t components() const;  // of the projection; 0 if there is none
   size_t bytes() const { return arena_.bytes(); }
 
  private:
   Arena arena_;
   Dataset data_;
   const Kernels& kernels_;
-  Basis basis_;
   std::variant<std::monostate, Tree, Codes> structure_;
 };
 

@@ -47,6 +47,11 @@ void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t
   });
 }
 
+// Asks for a row that is to be embedded soon, so that it arrives while another is being encoded.
+NEARKIN_INLINE void fetch_row(const Matrix& rows, size_t row) {
+  prefetch(row_address(rows, row), lesser<size_t>(row_bytes(rows), 2048));
+}
+
 // Room for `count` floats and their padding to whole words and vectors, all zero.
 float* take_coordinates(Arena& arena, size_t count) {
   float* const coordinates = take<float>(arena, round_up(count, kPanelUnit));

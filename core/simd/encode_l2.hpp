@@ -181,6 +181,7 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
     for (size_t m = 0; m < members; ++m) encoder.load_member(m, data.rows, row_at(first + m));
     encoder.project(members);
     for (size_t m = 0, at = first; m < members; ++m, ++at) {
+      fetch_row(data.rows, row_at(at + kGroup));
       const L2Point point = encoder.encode(m, Sums::kRowOffset);
       const size_t slot = at % kPanelRows;
       place_row<Word>(encoder.codes(), codes.words,

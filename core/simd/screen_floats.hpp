@@ -46,6 +46,7 @@ class FloatScreen {
   void open(size_t begin, size_t end) const {
     const Dataset& data = *job_.data;
     for (size_t i = 0; i < end - begin; ++i) {
+      fetch_row(data.rows, held_row(data, lesser(begin + i + 4, data.distinct - 1)));
       embed(data, frame_, data.rows, held_row(data, begin + i), scratch_, point_);
       float* const slot = panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows;
       for (size_t c = 0; c < columns_; ++c) slot[c * kPanelRows] = point_[c];

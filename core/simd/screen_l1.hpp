@@ -61,6 +61,7 @@ class L1Encoder {
 void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
   const L1Encoder encoder(data, codes, arena);
   for (size_t at = begin; at < round_up(end, kPanelUnit); ++at) {
+    fetch_row(data.rows, held_row(data, lesser(at + 4, end - 1)));
     const L1Point point = encoder.encode(data.rows, held_row(data, lesser(at, end - 1)));
     codes.residual[at] = point.residual;
     codes.rest[at] = point.rest;

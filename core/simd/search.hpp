@@ -56,13 +56,19 @@ struct Search {
     list.forget_guesses(job->k);
   }
 
+  // Narrows the limit by a guess that at least k rows are within.
+  NEARKIN_INLINE void follow(float guess) {
+    kth_guess = guess;
+    limit = lesser(limit, gauge.expected_limit(guess));
+  }
+
   // Takes in what was appended.
   NEARKIN_INLINE void update() {
     if (job->allowed) drop_masked();
     work->listed += list.size - seen;
     if (wagering) {
       if (job->k <= kMostTracked) {
-        follow(list.track(seen));
+        if (const float kth = list.track(seen); kth < kth_guess) follow(kth);
       } else if (list.size >= next_select) {
         select();
       }
@@ -99,17 +105,12 @@ struct Search {
       list.size = gauge.refine(list.rows, list.size, limit, *work);
     }
     if (list.size > 0) {
-      verify(*job, {list.rows, 0, list.size}, exact, *work);
+      verify(*job, {list.rows, 0, list.size, !kGuesses}, exact, *work);
       settle(exact.found);
       tighten();
     }
     list.size = seen = 0;
     next_select = job->k;
-  }
-
-  NEARKIN_INLINE void follow(float guess) {
-    kth_guess = guess;
-    limit = lesser(limit, gauge.expected_limit(guess));
   }
 
   NEARKIN_APART void select() {

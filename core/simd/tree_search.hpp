@@ -307,7 +307,13 @@ class TreeWalk {
 
   NEARKIN_INLINE void list_rows(Member m, const float* sums, const char* ids, size_t size) {
     Query& search = searches_[m];
-    const Floats limit = splat(limits_[m]);
+    if (job_.k == 1 && search.wagering && !job_.allowed) {  // the nearest alone sets the limit
+      Floats least = splat(kInfinity);
+      for (size_t row = 0; row < size; row += kLanes)
+        least = lesser_unless_nan(load<Floats>(sums + row), least);
+      search.follow(lesser(search.kth_guess, lane_least(least)));
+    }
+    const Floats limit = splat(search.limit);
     for (size_t row = 0; row < size; row += kLanes) {
       const Floats sum = load<Floats>(sums + row);
       search.list.append(lane_bits(sum <= limit), sum, sum, load<Ints>(ids + row * sizeof(RowId)));

@@ -123,6 +123,7 @@ struct Candidates {
   const RowId* list;
   size_t first;
   size_t count;
+  bool fetched = false;  // the first few have been asked for already
 };
 
 template <Form kForm, bool kWeighted, class T>
@@ -136,10 +137,12 @@ NEARKIN_APART void verify_as(const Job& job, const T* values, Candidates candida
   Collector& found = exact.found;
 
   // Listed rows are scattered, so they are fetched some cache lines ahead.
-  const size_t fetched = lesser<size_t>(columns * sizeof(T), 1024),
-               ahead = 1 + 1024 / (fetched + 32);
+  const size_t fetched = lesser<size_t>(columns * sizeof(T), 1024);
+  const size_t ahead = fetched <= 64 ? 12 : fetched <= 256 ? 5 : 2;
   const auto fetch = [&](size_t i) { prefetch(values + candidates.list[i] * columns, fetched); };
-  for (size_t i = 0; candidates.list && i < lesser(ahead, candidates.count); ++i) fetch(i);
+  for (size_t i = 1; candidates.list && !candidates.fetched && i < lesser(ahead, candidates.count);
+       ++i)
+    fetch(i);
 
   double worst = found.worst.distance, rejection = rejection_sum<kForm>(metric, worst);
   for (size_t i = 0; i < candidates.count; ++i) {
@@ -245,10 +248,10 @@ NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
 // Puts the nearest k in order, drops the rest and tightens the bound.
 NEARKIN_APART void settle(Collector& found) {
   if (found.goal != Goal::nearest || found.size == 0) return;
-  if (found.size <= kMostCounted) {
-    sort_by_counting(found.items, found.size);
-  } else {
+  if (found.size > kMostCounted) {
     sort_by_rank(found.items, found.size);
+  } else if (found.size > 1) {
+    sort_by_counting(found.items, found.size);
   }
   if (found.size < found.k) return;
   found.size = found.k;

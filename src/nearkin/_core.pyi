@@ -54,8 +54,8 @@ class Engine:
     def build_tree(
         self, bound: str, split: str, pivot: str, leaf_size: int, threads: int, /
     ) -> None: ...
-    def fit_basis(self, most: int, threads: int, /) -> float:
-        """Prepare the screen "projected", and return the share of the energy that it keeps."""
+    def build_projected(self, most_components: int, least_energy: float, threads: int, /) -> None:
+        """Build the screen "projected", or "bytes" if a basis would keep less of the energy."""
     def build_codes(self, screen: str, threads: int, /) -> None: ...
     def nearest(
         self,

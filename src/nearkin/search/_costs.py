@@ -18,6 +18,7 @@ class Work(NamedTuple):
     listed: float = 0
     refined: float = 0
     verified: float = 0
+    found: float = 0
 
 
 class Costs:
@@ -38,9 +39,13 @@ class Costs:
         else:
             self._term, self._exact = 0.7, 18.0
 
-    def direct(self) -> float:
+    def direct(self, k: int) -> float:
         """Return the cost of one query that verifies every row."""
-        return self._rows * (3 + self._columns * self._exact)
+        return self._rows * (3 + self._columns * self._exact) + 50 * self.leaders(k)
+
+    def leaders(self, k: int) -> float:
+        """Return how many rows, taken in random order, are among the nearest k when they come."""
+        return k * (1 + math.log(self._rows / k)) if k else 0
 
     def build(self, kind: str, components: int = 0) -> float:
         n, d = self._rows, self._columns
@@ -61,7 +66,7 @@ class Costs:
         if kind in TREES:
             row = 0.25 + 1.15 * d * self._term
         elif kind == "floats":
-            row = (0.11 + d * self._term) * max(1, 4 / batch) + (10 + d) / min(batch, 240)
+            row = (0.11 + d * self._term) * max(1, 4 / batch) + (10 + 1.6 * d) / min(batch, 240)
         elif kind == "shorts":
             row = (0.16 + d * 0.016) * max(1, 6 / batch)
         else:

@@ -40,11 +40,10 @@ def build_engine(
     if kind in TREES:
         leaf_size = min(settings.leaf_size or _LEAF_SIZE, len(rows))
         engine.build_tree(TREES[kind], settings.split, settings.pivot, leaf_size, threads)
-        return engine
-    if kind == "projected":
-        energy = engine.fit_basis(most_components(rows.shape[1]), threads)
-        kind = "projected" if energy >= least_energy else "bytes"
-    engine.build_codes(kind, threads)
+    elif kind == "projected":
+        engine.build_projected(most_components(rows.shape[1]), least_energy, threads)
+    else:
+        engine.build_codes(kind, threads)
     return engine
 
 

@@ -6,7 +6,6 @@ and tried on a few of the queries, and the better engine is kept. Work is counte
 the same calls make the same choices. No choice can change an answer.
 """
 
-import math
 import operator
 from typing import NamedTuple
 
@@ -40,13 +39,14 @@ _FEWEST_CONVERTED = 3
 _WORTH_TRYING = 0.85
 
 # A tree that the forecast speaks against is still tried if it costs under this share to find out.
-_CHEAP_GAMBLE = 0.12
+_CHEAP_GAMBLE = 0.18
 
 
 class _Plan(NamedTuple):
     kind: str
     engine: _core.Engine
     rate: float  # the cost of one query
+    found: float = 0  # neighbours a query, if a trial has shown it
 
 
 _rate = operator.attrgetter("rate")
@@ -66,7 +66,7 @@ class Planner:
             engine = self._build(settings.algorithm, settings.n_jobs)
             self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
         else:
-            self._plan = self._direct()
+            self._plan = self._direct(1)
 
     def nearest(self, queries: Rows, k: int, mask: Mask, n_jobs: int | None) -> Nearest:
         engine, threads = self._choose(queries, k, None, mask, n_jobs)
@@ -108,7 +108,7 @@ class Planner:
                 self._review(Question(queries, k, radii, mask), n_jobs)
         plan = self._plan
         if plan.kind == "floats" and count < _FEWEST_CONVERTED:
-            plan = self._direct()
+            plan = self._direct(k)
         return plan.engine, thread_count(n_jobs, count * (plan.rate + 30 * k + 100))
 
     def _is_new(self, k: int, count: int) -> bool:
@@ -119,41 +119,40 @@ class Planner:
         self._next_review = 2 * self._seen
         if self._seen * self._plan.rate < _SMALL_TOTAL:
             return
-        sample, plan = question.sample(), self._plan
+        sample, held = question.sample(), self._plan
         if self._is_new(question.k, len(question.queries)):
             self._k, self._batch = question.k, len(question.queries)
-            self._tried = {plan.kind}
-        if plan.kind != "direct":
-            direct = self._direct()
-            plan = min(
-                direct, self._measured(plan.kind, plan.engine, sample, direct.rate), key=_rate
-            )
+            self._tried = {held.kind}
+        plan = self._direct(question.k)
+        if held.kind != "direct":
+            plan = min(plan, self._measured(held.kind, held.engine, sample, plan.rate), key=_rate)
 
-        hopes, forecast = self._hopes(question.k), False
-        while hopes:
-            kind = min(hopes, key=hopes.__getitem__)
+        forecast = None
+        while hopes := self._hopes(question.k, plan.found, forecast):
+            kind, *_ = ranked = sorted(hopes, key=hopes.__getitem__)
             if hopes[kind] > _WORTH_TRYING * self._seen * plan.rate:
                 break
-            if kind == "kd_tree" and not forecast:
-                hopes[kind], forecast = self._forecast(sample) or hopes[kind], True
+            if kind == "kd_tree" and forecast is None:
+                others = [hopes[other] for other in ranked[1:]]
+                forecast = self._forecast(sample, min([self._seen * plan.rate, *others]))
                 continue
             rival = self._try(kind, sample, plan.rate, n_jobs)
             self._tried |= {kind, rival.kind}
-            hopes = {kind: total for kind, total in hopes.items() if kind not in self._tried}
             plan = min(plan, rival, key=_rate)
             del rival  # A loser's memory is free before the next is built.
         self._plan = plan
 
-    def _hopes(self, k: int) -> dict[str, float]:
+    def _hopes(self, k: int, found: float, forecast: float | None) -> dict[str, float]:
         """Return the least that all queries so far could have cost on each untried engine."""
         n_rows, n_columns = self._rows.shape
-        listed = k * (1 + math.log(n_rows / max(k, 1)))
-        works = dict.fromkeys(screens_for(self._formula, n_columns), Work(0, n_rows, listed, 0, k))
+        found = max(found, k)
+        scan = Work(0, n_rows, 1.3 * max(self._costs.leaders(k), found), 0, found)
+        hopes = {kind: self._total(kind, scan) for kind in screens_for(self._formula, n_columns)}
         if self._settings.algorithm == "auto":
-            works["kd_tree"] = Work(3, 48 + 2 * k, 2 * k, 0, k)
-        return {
-            kind: self._total(kind, work) for kind, work in works.items() if kind not in self._tried
-        }
+            hopes["kd_tree"] = forecast or self._total(
+                "kd_tree", Work(3, 48 + 2 * found, 2 * found, 0, found)
+            )
+        return {kind: total for kind, total in hopes.items() if kind not in self._tried}
 
     def _total(self, kind: str, work: Work) -> float:
         # A basis often needs fewer components than it may have.
@@ -161,18 +160,19 @@ class Planner:
         rate = self._costs.search(kind, work, components, self._batch)
         return self._costs.build(kind, components) + self._seen * rate
 
-    def _forecast(self, sample: Question) -> float | None:
-        """Return a tree's likely total, judged on a few of the rows, if that can save a build."""
+    def _forecast(self, sample: Question, otherwise: float) -> float:
+        """Return a tree's likely total, judged on a few of the rows; 0 if it is best just tried."""
         n_rows, n_columns = self._rows.shape
         step = max(24, n_rows // 8192) | 1
-        if n_columns <= 5 or n_rows < 256 * step:
-            return None
+        gamble = self._costs.build("kd_tree") / _CHEAP_GAMBLE
+        if n_columns <= 5 or n_rows < 256 * step or (n_columns <= 16 and gamble < otherwise):
+            return 0
         few = self._rows[::step].copy()
         tree = build_engine("kd_tree", few, self._formula, self._settings, 1)
         likely, least = (
             self._total("kd_tree", work) for work in forecast_tree(sample, tree, len(few), step)
         )
-        return min(likely, least + self._costs.build("kd_tree") / _CHEAP_GAMBLE)
+        return min(likely, least + gamble)
 
     def _try(self, kind: str, sample: Question, to_beat: float, n_jobs: int | None) -> _Plan:
         engine = self._build(kind, n_jobs)
@@ -183,10 +183,12 @@ class Planner:
         """Run the sample, giving up once verifying alone costs more than the rate to beat."""
         most_verified = to_beat / self._costs.search(kind, Work(verified=1))
         work = sample.work_on(engine, most_verified)
-        return _Plan(kind, engine, self._costs.search(kind, work, engine.components, self._batch))
+        return _Plan(
+            kind, engine, self._costs.search(kind, work, engine.components, self._batch), work.found
+        )
 
-    def _direct(self) -> _Plan:
-        return _Plan("direct", direct_engine(self._rows, self._formula), self._costs.direct())
+    def _direct(self, k: int) -> _Plan:
+        return _Plan("direct", direct_engine(self._rows, self._formula), self._costs.direct(k))
 
     def _build(self, kind: str, n_jobs: int | None) -> _core.Engine:
         threads = thread_count(n_jobs, self._costs.build(kind, 64))

@@ -34,14 +34,15 @@ class Question(NamedTuple):
         count = len(self.queries)
         most = None if most_verified is None else int(most_verified * count)
         if self.radii is None:
-            found = np.empty((count, self.k)), np.empty((count, self.k), np.int64)
-            work = engine.nearest(self.queries, *found, self.mask, 1, most)
+            results = np.empty((count, self.k)), np.empty((count, self.k), np.int64)
+            work = engine.nearest(self.queries, *results, self.mask, 1, most)
         else:
             counts = np.empty(count, np.int64)
             work = engine.count(self.queries, self.radii, counts, self.mask, 1, most)
         if most is not None and work[-1] > most:
             return Work(verified=math.inf)
-        return Work(*(part / count for part in work))
+        found = self.k if self.radii is None else float(counts.mean())
+        return Work(*(part / count for part in work))._replace(found=found)
 
 
 def forecast_tree(sample: Question, tree: _core.Engine, size: int, step: int) -> tuple[Work, Work]:
