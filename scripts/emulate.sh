@@ -29,6 +29,7 @@ cp -r src/nearkin "$work/site"
 rm -f "$work"/site/nearkin/*.so
 cp "$work"/cmake/_core*.so "$work/site/nearkin/_core.so"
 
+export NEARKIN_SEEDS=${NEARKIN_SEEDS:-0:120}  # emulation is slow
 tests=(-m pytest -q -p no:cacheprovider tests/search/test_{engines,distances,changes}.py "$@")
 foreign() {
   PYTHONPATH="$work/site" "qemu-$other" -L "$work/root" "$@" "$work/root/usr/bin/python3" "${tests[@]}"
