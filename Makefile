@@ -11,7 +11,7 @@ demo: .venv/built
 	$(BIN)/nearkin train examples/penguins.csv --target species
 
 test: .venv/with-test
-	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4 --doctest-modules tests src
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .

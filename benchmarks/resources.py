@@ -100,9 +100,7 @@ print(seconds, status("VmRSS") - before - rows.nbytes, peak - before - rows.nbyt
 
 def memory() -> None:
     """Resident memory beyond the one copy of the rows, each case in a new process."""
-    print(
-        "| Rows x columns, queries, algorithm | Seconds | Kept (bytes a row) | Allowed | Peak (MB) |"
-    )
+    print("| Rows x columns, queries, algorithm | Seconds | Bytes a row | Allowed | Peak (MB) |")
     print("|---|---|---|---|---|")
     cases = [(1_000_000, 3, 100_000, "auto"), (100_000, 16, 200, "kd_tree")]
     cases += [(100_000, 64, 100, "kd_tree"), (100_000, 64, 5000, "auto")]
@@ -149,7 +147,8 @@ def changing() -> None:
 
     ours, theirs = best_of(grow) / len(rounds), best_of(rebuild, 5)
     print(
-        f"A round of adding and asking: {ours * 1e3:.2f} ms; SciPy {theirs * 1e3:.0f} ms; {theirs / ours:.0f}x"
+        f"A round of adding and asking: {ours * 1e3:.2f} ms; "
+        f"SciPy {theirs * 1e3:.0f} ms; {theirs / ours:.0f}x"
     )
 
 
