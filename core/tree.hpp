@@ -12,7 +12,7 @@ namespace nearkin {
 constexpr size_t kFanOut = 8;
 
 // Up to this many columns, leaves hold float32. Wider ones hold int16, to bound the memory.
-constexpr size_t kMostFloatColumns = 16;
+constexpr size_t kMostFloatColumns = 12;
 
 // Kernels read whole vectors, and so up to this many bytes past the end of a leaf.
 constexpr size_t kLeafOverrun = 64;

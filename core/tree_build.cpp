@@ -208,8 +208,13 @@ class Builder {
       const auto mean = static_cast<float>(centre[c] / static_cast<double>(records.count));
       centre[c] = bounds_of(node)[c * kFanOut + slot] = mean;
     }
-    const double radius =
-        kernels_.farthest(data_.space, records.first, records.count, columns_, centre.data());
+    double radius = 0;
+    for (size_t i = 0, step = 1 + kSmallestForked / columns_; i < records.count; i += step) {
+      if (i > 0) team_.check_in();
+      const size_t count = std::min(step, records.count - i);
+      radius = std::max(radius,
+                        kernels_.farthest(data_.space, records[i], count, columns_, centre.data()));
+    }
     bounds_of(node)[columns_ * kFanOut + slot] =
         static_cast<float>(radius * (1 + 0x1p-22) + 0x1p-126);
   }

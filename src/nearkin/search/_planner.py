@@ -49,6 +49,7 @@ class _Plan(NamedTuple):
     found: float = 0  # neighbours a query, if a trial has shown it
 
 
+_INT64 = np.dtype(np.int64)
 _rate = operator.attrgetter("rate")
 
 
@@ -70,7 +71,8 @@ class Planner:
 
     def nearest(self, queries: Rows, k: int, mask: Mask, n_jobs: int | None) -> Nearest:
         engine, threads = self._choose(queries, k, None, mask, n_jobs)
-        distances, ids = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+        shape = len(queries), k
+        distances, ids = np.empty(shape), np.empty(shape, _INT64)
         engine.nearest(queries, distances, ids, mask, threads, None)
         return distances, ids
 
@@ -109,6 +111,8 @@ class Planner:
         plan = self._plan
         if plan.kind == "floats" and count < _FEWEST_CONVERTED:
             plan = self._direct(k)
+        if count == 1 and plan.kind in TREES:  # A tree can't share one query out.
+            return plan.engine, 1
         return plan.engine, thread_count(n_jobs, count * (plan.rate + 30 * k + 100))
 
     def _is_new(self, k: int, count: int) -> bool:

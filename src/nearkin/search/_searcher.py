@@ -81,6 +81,7 @@ def finite_rows(rows: Rows, name: str, copy: bool, n_jobs: int | None) -> Rows:
     if copy:
         require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
     copied = np.empty(rows.shape, rows.dtype) if copy else None
-    if not _core.check_finite(rows, copied, thread_count(n_jobs, rows.nbytes / 8)):
+    threads = thread_count(n_jobs, rows.nbytes / 8) if len(rows) > 1 else 1
+    if not _core.check_finite(rows, copied, threads):
         refuse_nonfinite(rows, name)
     return rows if copied is None else copied

@@ -61,6 +61,9 @@ class Segments:
         self._parts = parts
         self.next_id = next_id
         self.size = sum(part.size for part in parts)
+        # Where ids are just positions, a query of one row needn't pay for the merging.
+        unchanged = len(parts) == 1 and self.size == next_id
+        self._only = parts[0].searcher if unchanged else None
 
     def _segment(self, rows: Rows, ids: Ids | int) -> Segment:
         """Make a segment from its rows, and their ids or the first of a run."""
@@ -126,6 +129,8 @@ class Segments:
                 yield part, own, size
 
     def nearest(self, queries: Rows, k: int, mask: Mask, n_jobs: int | None) -> Nearest:
+        if self._only is not None:
+            return self._only.nearest(queries, k, mask, n_jobs)
         found = []
         for part, own, size in self._open_to(mask):
             distances, positions = part.searcher.nearest(queries, min(k, size), own, n_jobs)
