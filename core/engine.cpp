@@ -103,8 +103,8 @@ Work Engine::search(Job job, Output& output, Team& team) const {
   Shares shares;
   if (tree) {
     constexpr size_t kFewestSorted = 512, kCachedBytes = size_t{256} << 10;
-    shares = share_out(queries, std::min(in_flight / 2, queries / team.size()) + 1, 4096,
-                       team.size(), 1);
+    const size_t fewest = std::max<size_t>(1, std::min(in_flight / 2, queries / team.size()));
+    shares = share_out(queries, fewest, 4096, team.size(), 1);
     if (queries >= kFewestSorted && bytes() > kCachedBytes) {
       order = take<size_t>(arena, queries);
       order_queries(data_, kernels_, *tree, job.queries, order, team);
