@@ -44,3 +44,8 @@ def test_queries_may_have_more_axes(name):
 def test_a_tree_pickles(name):
     tree = getattr(nearkin, name)(ROWS, p=1)
     assert_array_equal(pickle.loads(pickle.dumps(tree)).query(QUERIES), tree.query(QUERIES))
+
+
+def test_a_function_gets_its_own_p():
+    tree = nearkin.BallTree([[0], [2]], metric=lambda a, b, p: p * abs(a - b).sum(), p=3)
+    assert tree.query([[3]])[0].item() == 3

@@ -111,7 +111,7 @@ def test_a_row_that_ends_early_is_kept_and_named(read):
         ("x,city\n1,Rome\n2,Paris, Texas\n3,Oslo\n4,Bern\n", r"line 3 .* has 3 cells.* quotes"),
         ('x,city\n1,Rome\n2,"Paris\n3,Oslo\n4,"Bern"\n', "line 3: a cell opens a quote"),
         ("x y z\n1 2 3\n4 5\n6 7 8\n9 1 2\n", r"line 3 .* write NA"),
-        (gzip.compress(b"x,y\n" + b"1,2\n" * 99)[:-9], "damaged or cut short"),
+        (gzip.compress(b"x,y\n" + b"1,2\n" * 99, mtime=0)[:-9], "damaged or cut short"),
         (b"PK\3\4" + bytes(40), "damaged or cut short"),
         (b"PAR1\x15" + bytes(40), "can't be read as Parquet"),
         (b"\xd0\xcf\x11\xe0" + bytes(40), "can't be read as a workbook"),

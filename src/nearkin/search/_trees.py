@@ -18,7 +18,6 @@ class _Tree:
         metric: Any = "minkowski",
         sample_weight: None = None,
         *,
-        p: float = 2,
         split: str = "variance",
         pivot: str = "mean",
         n_jobs: int | None = None,
@@ -28,6 +27,7 @@ class _Tree:
             raise ValueError(
                 "sample_weight serves only kernel density, which nearkin doesn't offer."
             )
+        p = 2 if callable(metric) else metric_params.pop("p", 2)  # A function keeps its own.
         self._index = Index(
             X,
             metric,
