@@ -39,8 +39,10 @@ def test_train_prints_decisions_and_scores_and_notes_apart(run):
     out, err = run("train", PENGUINS, "--target", "species", *QUICK)
     for text in ("344 rows x 8", "one-hot", "k = 5", "Baseline: 0.442", "Recall", "Confusion"):
         assert text in out
-    assert "separated by commas" in err
+    assert "separated by commas" not in err
     assert "Note" not in out
+    assert "separated by commas" in run("train", PENGUINS, "--target", 1, "-v", *QUICK)[1]
+    assert "separated by commas" in run("inspect", PENGUINS)[1]
 
 
 def test_json_is_the_summary_of_the_saved_model(run, model, tmp_path):
@@ -103,6 +105,12 @@ def test_warnings_are_sentences(run, model, tmp_path):
         (["predict", "MODEL", PENGUINS, "--coverage", 2, "-o", "old"], "between 0 and 1"),
         (["predict", "MODEL", PENGUINS, "--scheduler", "local"], "Name it with -o"),
         (["explain", "MODEL", PENGUINS, "--row", 999], "no row 999"),
+        (["train", PENGUINS, "-o", "other.csv"], "holds a table"),
+        (["train", PENGUINS, "--report", "other.csv"], "holds a table"),
+        (["predict", "absent.kin", PENGUINS, "-o", "MODEL"], "holds a model"),
+        (["predict", "MODEL", PENGUINS, "-o", "loop"], "symbolic links"),
+        (["train", PENGUINS, "--p", "1e-9"], "--p 1e-09 is too small"),
+        (["train", PENGUINS, "--sheet", "1"], "Leave out --sheet."),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_no_file(
@@ -110,13 +118,14 @@ def test_bad_input_gets_one_message_and_changes_no_file(
 ):
     monkeypatch.chdir(tmp_path)
     Path("old").write_text("precious")
+    Path("loop").symlink_to("loop")
     Path("other.csv").write_text("a,b\n1,2\n")
     out, err = run(*(model if each == "MODEL" else each for each in arguments), status=1)
     assert out == ""
     assert err.count("Error: ") == 1
     assert message in err.splitlines()[-1]
     assert Path("old").read_text() == "precious"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["old", "other.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["loop", "old", "other.csv"]
 
 
 def test_text_from_the_table_stays_text(run, tmp_path):

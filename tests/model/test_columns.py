@@ -34,6 +34,9 @@ def replaced(values, **cells):
         ("paid", RANDOM.integers(0, 10**6, N), "number", True),
         ("year", np.repeat(np.arange(2000, 2020), 10), "number", True),
         ("x", np.arange(N), "id", False),
+        ("x", pd.Categorical(np.arange(N) % 7), "category", True),
+        ("x", RANDOM.choice(["1", "2", "3", "3B"], N), "category", True),
+        ("x", RANDOM.choice(["950", "1.2K", "15K", "1.3M"], N), "number", True),
         ("x", RANDOM.permutation(N) + 1, "id", False),
         ("x", np.r_[np.arange(N - 15), np.arange(15)], "id", False),
         ("x", 10**6 + np.cumsum(RANDOM.integers(1, 900, N)), "id", False),
@@ -50,8 +53,8 @@ def replaced(values, **cells):
         ("x", RANDOM.permutation(DAYS), "date", True),
         ("x", DAYS, "date", False),
         ("x", [7] * N, "constant", False),
-        ("x", ["same", "Same"] * (N // 2), "constant", False),
-        ("x", ["NA"] * N, "empty", False),
+        ("x", ["Same"] + ["same"] * (N - 1), "constant", False),
+        ("x", [np.inf] * N, "empty", False),
     ],
 )
 def test_kind_of_column(name, values, kind, used):

@@ -196,7 +196,7 @@ def test_tiny_tables_train_with_a_caution(y):
         ({"k": 0}, "'k'"),
         ({"p": float("nan")}, "'p'"),
         ({"weights": "cubic"}, "'weights'"),
-        ({"folds": 400}, "fewer --folds"),
+        ({"folds": 400}, "fewer folds"),
         ({"group": "island"}, "at least 4 distinct rows .or groups"),
     ],
 )

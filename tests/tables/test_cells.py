@@ -56,7 +56,7 @@ def test_plain_and_dressed_numbers_round_as_python_does():
 
 @pytest.mark.parametrize("content", ["x;y\n1.234;1\n950;2\n", "x\ty\n1,234\t1\n950\t2\n"])
 def test_a_number_that_could_be_two_asks_for_the_decimal_mark(read, content):
-    with pytest.raises(ValueError, match=r'column "x", "1.234" could be .* --decimal'):
+    with pytest.raises(ValueError, match=r'column "x", "1.234" could be .* decimal=","'):
         read(content).column("x").numbers()
     both = {read(content, decimal=mark).column("x").numbers().values[0] for mark in ".,"}
     assert both == {1.234, 1234}
@@ -100,7 +100,7 @@ def test_day_and_month_follow_the_column_or_the_option_or_are_refused():
     assert (parsed.values[0], parsed.order) == (february, "dmy")
     assert Column("x", ["02/01/2024"]).dates("mdy").values[0] == february
     assert Column("x", ["01/02/2024"], date_order="dmy").dates("mdy").values[0] == february
-    with pytest.raises(ValueError, match=r'"01/02/2024" could have .* --date-order'):
+    with pytest.raises(ValueError, match=r'"01/02/2024" could have .* date_order="dmy"'):
         Column("x", ["01/02/2024", "03/04/2024"]).dates()
 
 

@@ -1,7 +1,11 @@
 """Which rows are names, which are data, and what is refused rather than guessed."""
 
 import gzip
+import io
+import warnings
+import zipfile
 
+import pandas as pd
 import pytest
 
 from nearkin.tables import ReadOptions, read_table
@@ -116,7 +120,7 @@ def test_a_row_that_ends_early_is_kept_and_named(read):
         (b"PAR1\x15" + bytes(40), "can't be read as Parquet"),
         (b"\xd0\xcf\x11\xe0" + bytes(40), "can't be read as a workbook"),
         (bytes(range(256)) * 9, "not a table|binary data"),
-        ("x,y\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
+        ("x,y\n1,2\n".encode("utf-16-le"), 'encoding="utf-16-le"'),
         ('[{"x": 1}]', "looks like JSON"),
         ("<!DOCTYPE html><p>Not found", "looks like HTML"),
         pytest.param("x" * (1 << 24), "line over the limit", id="long line"),
@@ -129,13 +133,19 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, content, message):
 
 
 def test_a_wrong_encoding_names_the_option(read):
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="the encoding argument"):
         read("x,city\n1,Köln\n".encode("cp1252"), encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"delimiter": "ab"}, {"encoding": "hex"}, {"decimal": ";"}, {"date_order": "ymd"}],
+    [
+        {"delimiter": "ab"},
+        {"encoding": "hex"},
+        {"decimal": ";"},
+        {"date_order": "ymd"},
+        {"skip_lines": "3-2"},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=repr(*options.values())):
@@ -158,3 +168,78 @@ def test_columns_are_found_by_name_or_position(read):
         table.column("body_mass")
     with pytest.raises(ValueError, match="from 1 to 3"):
         table.column(0)
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_stray_quotes_never_swallow_rows(read, separator):
+    content = '1 "big 2\n2 b 3\n3 12" 4\n4 c 5\n'.replace(" ", separator)
+    with pytest.raises(ValueError, match="line 1: a quote opens"):
+        read(content)
+    with pytest.raises(ValueError, match="line 3: a quote opens"):
+        read(f"x{separator}y{separator}z\n0{separator}a{separator}1\n" + content)
+
+
+def test_a_quoted_address_may_have_commas_on_each_line(read):
+    assert len(read('n,address\n1,"1 Main St\nSalem, OR"\n2,"2 Oak St\nTroy, NY"\n')) == 2
+
+
+@pytest.mark.parametrize(
+    "comments", ["# Contact: Jo Doe\n#\n", "# Contact: Jo Doe\n", "# by: a b c\n", "# a b c d\n#\n"]
+)
+def test_a_comment_of_the_right_length_is_no_header(read, comments):
+    table = read(comments + "2001 3.5 1 10.2\n2002 3.7 0 11.9\n2003 3.1 1 9.5\n")
+    assert (table.has_header, len(table), len(table.columns)) == (False, 3, 4)
+
+
+@pytest.mark.parametrize("types", ["c\td\td", "continuous\tdiscrete\tyes no"])
+@pytest.mark.parametrize("roles", ["\tmeta\tclass", "\t\t"])
+def test_oranges_rows_of_types_and_roles_are_no_data(read, types, roles):
+    table = read(f"size\tcode\tbuy\n{types}\n{roles}\n" + "1.5\t1\tyes\n2.5\t2\tno\n" * 3)
+    assert (table.names, len(table)) == (["size", "code", "buy"], 6)
+    assert [column.kind for column in table.columns] == [None, "category", "category"]
+
+
+def test_data_of_oranges_letters_is_data(read):
+    assert len(read("cap\tgill\n" + "c\td\ns\tt\nd\tc\n" * 3)) == 9
+
+
+@pytest.mark.parametrize(
+    ("skip", "content"),
+    [(2, "p,q\n7,7\nx,y\n1,2\n"), ("2-3", "x,y\n7,7\n8,8\n1,2\n"), ([1, 3], '"\nx,y\n7,7\n1,2\n')],
+)
+def test_lines_can_be_skipped(read, skip, content):
+    with warnings.catch_warnings(action="error"):
+        table = read(content, skip_lines=skip)
+    assert (table.names, rows(table)) == (["x", "y"], [["1", "2"]])
+
+
+def test_a_title_between_blocks_is_skipped(read):
+    block = "site,x,y\na,1,2\nb,3,4\n"
+    with pytest.warns(UserWarning, match="line [45]") as caught:
+        assert len(read(f"{block}Second site,,\n{block}")) == 4
+    assert "title between blocks" in str(caught[0].message)
+
+
+def test_a_last_row_that_happens_to_be_the_sums_is_data(read):
+    assert len(read("fever,cough\n0,0\n1,0\n0,0\n0,1\n0,0\n1,1\n")) == 6
+
+
+def test_a_zip_that_python_cannot_unpack_is_explained(read):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("table.csv", "x,y\n1,2\n")
+        archive.infolist()[0].compress_type = 9
+    with pytest.raises(ValueError, match="Deflate64. Unpack it"):
+        read(buffer.getvalue())
+
+
+def test_parquet_that_is_damaged_anywhere_is_refused_in_a_sentence(read):
+    whole = pd.DataFrame({"x": range(50), "kind": ["ant", "bee"] * 25}).to_parquet()
+    refusals = []
+    for start in range(5, len(whole), len(whole) // 40):
+        try:
+            read(whole[:start] + b"\xff" * 24 + whole[start + 24 :])
+        except ValueError as error:
+            refusals.append(str(error))
+    assert len(refusals) > 10
+    assert all("may be damaged" in message and "\n" not in message for message in refusals)

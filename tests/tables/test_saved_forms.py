@@ -171,3 +171,20 @@ def test_options_override_what_would_be_found(read):
     table = read(content, encoding="cp1251", delimiter=":", header=True)
     assert table.names == ["1", "2", "Москва"]
     assert read(CLEAN, header=False).row(0) == NAMES
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(("cp1252", word) for word in ("Müller", "não", "Zoë", "café", "5 €", "20 °C", "Åre")),
+        *(("gb18030", word) for word in ("上海", "北京市")),
+        ("big5", "臺北市"),
+        ("utf-16", "Müller"),
+        ("utf-8-sig", "não"),
+    ],
+)
+@pytest.mark.parametrize(("n_rows", "every"), [(1000, 20), (3, 3)])
+def test_a_few_letters_are_enough_to_tell_the_encoding(read, encoding, word, n_rows, every):
+    names = [word if i % every == 1 else "Smith" for i in range(n_rows)]
+    content = "n,name\n" + "".join(f"{i},{name}\n" for i, name in enumerate(names))
+    assert read(content.encode(encoding)).column("name").text.tolist() == names

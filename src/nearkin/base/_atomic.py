@@ -1,39 +1,101 @@
 """Replace a file all at once, or not at all."""
 
 import os
+import re
 import secrets
 import shutil
+import stat
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from nearkin.base._signals import unwinding_on_signals
+
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/\d+)/fd/(\d+)")
 
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path, which is synced and renamed to `path` if the block succeeds.
 
-    An error, a full disk or a kill leaves whatever was at `path` whole.
+    An error, a full disk or a kill leaves whatever was at `path` whole. A name for one of the
+    process's own streams, such as /dev/stdout, is written to where the stream stands.
     """
-    given = Path(path)
-    if given.is_dir():
-        raise IsADirectoryError(f"Can't write {given}: it is a folder. Give a file name.")
+    given = check_writable(path)
+    writing: AbstractContextManager[Path]
     if given.exists() and not given.is_file():
-        yield given  # A pipe or a device has no content to protect, and must not be replaced.
-        return
-    target = given.resolve()
+        writing = nullcontext(given)  # A pipe or a device must not be replaced.
+    elif (descriptor := stream_number(given)) is not None:
+        writing = _appending(descriptor)
+    else:
+        writing = _replacing(given.resolve())
+    with unwinding_on_signals(), _naming(given), writing as temporary:
+        yield temporary
+
+
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """Refuse a path that names a folder, lies in none, or is a link to itself."""
+    given = Path(path)
+    with _naming(given), suppress(FileNotFoundError):
+        if stat.S_ISDIR(given.stat().st_mode):
+            raise IsADirectoryError(f"Can't write {given}: it is a folder. Give a file name.")
+        return given
+    if not (folder := given.resolve().parent).is_dir():
+        missing = folder if given.is_symlink() else given.parent
+        raise FileNotFoundError(f"Can't write {given}: there is no folder {missing}.")
+    return given
+
+
+def stream_number(path: Path) -> int | None:
+    """Return the file descriptor that a path such as /dev/stdout leads to, if any."""
+    while True:
+        path = path.parent.resolve() / path.name
+        if match := _DESCRIPTOR.fullmatch(path.as_posix()):
+            return int(match[1])
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+
+
+@contextmanager
+def _appending(descriptor: int) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        temporary = Path(folder, "output")
+        yield temporary
+        sys.stdout.flush()
+        with temporary.open("rb") as source, open(descriptor, "wb", closefd=False) as stream:
+            shutil.copyfileobj(source, stream)
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
     temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
-    with _naming(given):
+    try:
         temporary.touch(exist_ok=False)
-        try:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield temporary
-            _sync(temporary, os.O_RDWR)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
-        if os.name == "posix":  # The rename lasts only once the folder is on disk too.
-            _sync(target.parent, os.O_RDONLY)
+        if target.exists():
+            _copy_access(target, temporary)
+        yield temporary
+        _sync(temporary, os.O_RDWR)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+    # The rename outlasts a power cut only once the folder is on disk too. Not every folder can be
+    # opened, and the file is whole either way.
+    with suppress(OSError):
+        _sync(target.parent, os.O_RDONLY)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """Give the new file the old one's mode, and its group and owner as far as this user may."""
+    status = old.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(new, -1, status.st_gid)
+        with suppress(OSError):
+            os.chown(new, status.st_uid, -1)
+    shutil.copymode(old, new)
 
 
 @contextmanager

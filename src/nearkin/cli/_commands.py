@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from nearkin.cli import _options as shared
 from nearkin.cli._console import check_outputs, plain_messages, say, show
-from nearkin.cli._options import reading
 
 app = typer.Typer(
     name="nearkin",
@@ -51,8 +50,9 @@ def _nearkin(
 
 
 @app.command()
+@shared.reads_a_table
 def train(
-    context: Context,
+    reading: dict[str, Any],
     file: shared.TableFile,
     target: Annotated[str | None, _column("The column to predict; by default the last.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
@@ -82,19 +82,12 @@ def train(
     folds: Annotated[int | None, _tuning(help="Folds to score on: 5, or a hold-out.")] = None,
     repeats: Annotated[int, _tuning(help="Sets of folds to score on.")] = 1,
     seed: Annotated[int, _tuning(help="Seeds the folds and the samples.")] = 0,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
 ) -> None:
     """Tune a model of one column, and score it on rows that tuning never saw."""
     from nearkin import model
     from nearkin.report import _layout
 
-    check_outputs([file], [output, report])
+    check_outputs([file], model=output, report=report)
     trained = model.train(
         file,
         target,
@@ -113,7 +106,7 @@ def train(
         repeats=repeats,
         seed=seed,
         progress=sys.stderr.isatty(),
-        **reading(context.params),
+        **reading,
     )
     if report is not None:
         from nearkin.report import write_report
@@ -129,8 +122,9 @@ def train(
 
 
 @app.command()
+@shared.reads_a_table
 def predict(
-    context: Context,
+    reading: dict[str, Any],
     model: shared.ModelFile,
     file: shared.TableFile,
     output: Annotated[
@@ -149,24 +143,17 @@ def predict(
         ),
     ] = None,
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
 ) -> None:
     """Write the table with predictions, probabilities and a flag for far rows."""
     from nearkin.model import load
     from nearkin.report import _layout
 
-    options: dict[str, Any] = {"coverage": coverage, **reading(context.params)}
+    options: dict[str, Any] = {"coverage": coverage, **reading}
     if as_json and output is None and scheduler is None:
         columns = load(model).predict(file, **options)
         print(json.dumps({name: values.tolist() for name, values in columns.items()}))
         return
-    check_outputs([model, file], [None if scheduler else output])
+    check_outputs([model, file], table=None if scheduler else output)
     counts = load(model).write_predictions(file, output, scheduler=scheduler, **options)
     if as_json:
         print(json.dumps(counts))
@@ -174,66 +161,48 @@ def predict(
 
 
 @app.command()
+@shared.reads_a_table
 def evaluate(
-    context: Context,
+    reading: dict[str, Any],
     model: shared.ModelFile,
     file: shared.TableFile,
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
 ) -> None:
     """Score a model on a table that has the target."""
     from nearkin.model import load
     from nearkin.report import _layout
 
-    show(load(model).evaluate(file, **reading(context.params)), as_json, _layout.evaluation)
+    show(load(model).evaluate(file, **reading), as_json, _layout.evaluation)
 
 
 @app.command()
+@shared.reads_a_table
 def explain(
-    context: Context,
+    reading: dict[str, Any],
     model: shared.ModelFile,
     file: shared.TableFile,
     row: Annotated[int, Option(help="The row to explain, from 1, not counting the header.")] = 1,
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
 ) -> None:
     """Show the neighbours behind one row's prediction."""
     from nearkin.model import load
     from nearkin.report import _layout
 
-    show(load(model).explain(file, row, **reading(context.params)), as_json, _layout.explanation)
+    show(load(model).explain(file, row, **reading), as_json, _layout.explanation)
 
 
 @app.command()
+@shared.reads_a_table
 def inspect(
-    context: Context,
+    reading: dict[str, Any],
     file: Annotated[Path, Argument(metavar="FILE_OR_MODEL", help="A table, or a saved model.")],
     as_json: shared.Json = False,
-    encoding: shared.Encoding = None,
-    delimiter: shared.Delimiter = None,
-    header: shared.Header = None,
-    sheet: shared.Sheet = None,
-    missing: shared.Missing = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
 ) -> None:
     """Show how a table reads and what its columns are, or what a model holds."""
     from nearkin import model
     from nearkin.report import _layout
 
-    show(model.inspect(file, **reading(context.params)), as_json, _layout.inspection)
+    show(model.inspect(file, **reading), as_json, _layout.inspection)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -10,6 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from nearkin.base._atomic import check_writable
+from nearkin.base._messages import logger, on_command_line
+from nearkin.base._signals import unwinding_on_signals
+
 
 def say(kind: str, message: str) -> None:
     """Print a line on standard error, after whatever has gone to standard output."""
@@ -24,22 +28,32 @@ def show(result: dict[str, Any], as_json: bool, layout: Callable[[dict[str, Any]
     from nearkin.report._terminal import as_text
 
     print(json.dumps(result) if as_json else as_text(layout(result)))
+    for note in result.get("reading", ()):
+        logger.debug("%s", note)
+    # Those of a saved model were not given in this run.
+    given = () if result.get("kind") == "model" else result.get("warnings", ())
     for note in result.get("notes", ()):
-        say("Note", note)
+        if note not in given:
+            say("Note", note)
 
 
-def check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:
-    """Refuse, before any work, outputs that can't be written or that would replace an input."""
-    taken = {path.resolve() for path in inputs}
-    for path in filter(None, outputs):
-        target = path.resolve()
-        if target in taken and (target.is_file() or not target.exists()):
-            raise ValueError(f"{path} is given twice, and would be overwritten. Use another name.")
-        if target.is_dir():
-            raise ValueError(f"Can't write {path}: it is a folder. Give a file name.")
-        if not target.parent.is_dir():
-            raise ValueError(f"Can't write {path}: there is no folder {path.parent}.")
-        taken.add(target)
+def check_outputs(inputs: list[Path], **outputs: Path | None) -> None:
+    """Refuse, before any work, outputs that can't be written or that would replace other work.
+
+    Each keyword says what is to be written: a table, a model or a report.
+    """
+    from nearkin.tables._write import check_output
+
+    taken = set(map(os.path.realpath, inputs))
+    for kind, path in outputs.items():
+        if path is not None:
+            target = os.path.realpath(check_writable(path))
+            if target in taken and (path.is_file() or not path.exists()):
+                raise ValueError(
+                    f"{path} is given twice, and would be overwritten. Use another name."
+                )
+            check_output(path, kind)
+            taken.add(target)
 
 
 class _Notes(logging.Handler):
@@ -50,11 +64,12 @@ class _Notes(logging.Handler):
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Print the library's notes and warnings as sentences, and end on bad input with one."""
-    logger, handler = logging.getLogger("nearkin"), _Notes()
+    handler, level, spelling = _Notes(), logger.level, on_command_line.set(True)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        with warnings.catch_warnings():
+        with unwinding_on_signals(), warnings.catch_warnings():
+            warnings.filterwarnings("always", category=UserWarning)
             warnings.showwarning = lambda message, *_, **__: say("Warning", str(message))
             yield
     except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes.
@@ -65,6 +80,8 @@ def plain_messages() -> Iterator[None]:
         sys.exit(1)
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
+        on_command_line.reset(spelling)
 
 
 def _describe(error: Exception) -> str:

@@ -1,17 +1,17 @@
 """Score a trained model on a table that has the target."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature, count
-from nearkin.model._matching import Matcher, logger
+from nearkin.model._features import Feature
+from nearkin.model._matching import Matcher
 from nearkin.model._predictor import Predictor
 from nearkin.model._scoring import Scorer, measure
 from nearkin.model._voter import join_answers
-from nearkin.tables._text import listed, quoted
+from nearkin.tables._text import count, listed, quoted
 
 _UNKNOWN = "(unknown)"
 
@@ -19,16 +19,16 @@ _UNKNOWN = "(unknown)"
 def evaluate(predictor: Predictor, table: Any, reading: dict[str, Any]) -> dict[str, Any]:
     """Return the result of `Model.evaluate`. Unknown labels become one more class."""
     state = predictor.state
-    matcher, labels = Matcher(state), state.target.levels
+    matcher, labels = Matcher(state, reading), state.target.levels
     parts, truths, n_far, n_seen = [], [], 0, 0
     strangers: dict[str, None] = {}
-    for batch in matcher.batches(table, reading):
+    for batch in matcher.batches(table):
         column = matcher.columns(batch, with_target=True)[state.target.name]
-        y, strange, _ = state.target.read(column)
+        values, (y, strange) = matcher.labelled(batch)
         strangers |= dict.fromkeys(column.take(strange[:1000]).text.tolist())
         if labels:
             y[strange] = len(labels)
-        answers, far, seen = predictor.answer(matcher.values(batch))
+        answers, far, seen = predictor.answer(values)
         known = ~np.isnan(y)
         parts.append(answers.take(known))
         truths.append(y)
@@ -36,7 +36,7 @@ def evaluate(predictor: Predictor, table: Any, reading: dict[str, Any]) -> dict[
         n_seen += int(seen[known].sum())
     y = _scorable(state.target, np.concatenate(truths), list(strangers))
     if n_seen > 0.9 * len(y):
-        logger.info(
+        warn(
             f"{n_seen:,} of the {len(y):,} rows coincide with training rows. If this is the table "
             "that the model was trained on, the score flatters it; the one from training doesn't."
         )
@@ -66,11 +66,11 @@ def _scorable(target: Feature, y: Array, strangers: list[str]) -> Array:
         )
         if n_unknown == len(present):
             raise ValueError(message)
-        warnings.warn(f"{message} Those rows count as wrong.", stacklevel=4)
+        warn(f"{message} Those rows count as wrong.")
     if len(present) < len(y):
         examples = f", such as {listed(strangers, 3)}" if strangers and not labels else ""
         message = f"{count(len(y) - len(present), 'row')} with no value for {name}{examples}"
         if not len(present):
             raise ValueError(f"There is nothing to score: the table has only {message}.")
-        warnings.warn(f"Left out {message}.", stacklevel=4)
+        warn(f"Left out {message}.")
     return present.astype(np.intp) if labels else present

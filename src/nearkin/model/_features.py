@@ -1,48 +1,21 @@
 """How a column's cells become floats, the same way in training and ever after."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.base._messages import Caution
 from nearkin.base._validation import Array
-from nearkin.tables import Column, name_key
-from nearkin.tables._text import quoted
+from nearkin.model._levels import folded, level_codes, spelling
+from nearkin.tables import Column, Parsed
+from nearkin.tables._dates import DateFormat
+from nearkin.tables._numbers import NumberFormat, currencies
+from nearkin.tables._text import MISSING, count, listed, quoted
 
 MAX_LEVELS = 256
-_WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]0{1,2})?")
-
-
-def level_key(text: str) -> str:
-    """Return the form in which categories are compared: "Male" is "male", and "1.0" is "01"."""
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] + whole[2] if whole else name_key(text)
-
-
-class Levels(NamedTuple):
-    """A column's categories, the commonest first, each under its commonest spelling."""
-
-    names: list[str]
-    sizes: Array
-    respelled: list[str]
-
-
-def find_levels(column: Column) -> Levels:
-    """Count the categories of a column, merging the spellings of each."""
-    labels, codes = column.categories()
-    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-    names: dict[str, str] = {}
-    sizes: dict[str, int] = {}
-    respelled = []
-    for code in np.argsort(-counts, kind="stable").tolist():
-        key = level_key(labels[code])
-        if names.setdefault(key, labels[code]) != labels[code]:
-            respelled.append(f"{quoted(labels[code])} counts as {quoted(names[key])}")
-        sizes[key] = sizes.get(key, 0) + int(counts[code])
-    keys = sorted(sizes, key=lambda key: (-sizes[key], key))
-    return Levels([names[key] for key in keys], np.array([sizes[key] for key in keys]), respelled)
+Format = NumberFormat | DateFormat
 
 
 class Reading(NamedTuple):
@@ -54,15 +27,15 @@ class Reading(NamedTuple):
 
     values: Array
     strange: Array
-    note: str | None = None
 
 
 @dataclass(frozen=True)
 class Feature:
     """A column that the model can read.
 
-    A number is itself, a date is its seconds, and a category is its place in ``levels``. The first
-    ``n_encoded`` levels get an axis each; the others are too rare to tell apart.
+    A number is itself and a date is its seconds, each read by ``form``. A category is its place in
+    ``levels``. The first ``n_encoded`` levels get an axis each; the others are too rare to tell
+    apart.
     """
 
     name: str
@@ -70,26 +43,62 @@ class Feature:
     levels: list[str] = field(default_factory=list)
     n_encoded: int = 0
     markers: tuple[str, ...] = ()
-    date_order: str | None = None
+    form: Format | None = None
 
     @property
     def is_category(self) -> bool:
         return self.kind == "category"
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
-        return {level_key(level): code for code, level in enumerate(self.levels)}
+    def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
+        return level_codes(self.levels)
 
-    def read(self, column: Column) -> Reading:
+    def code(self, label: str) -> int | None:
+        """Return a label's place among the levels. Its case is forgiven where only one fits."""
+        spelt, forgiving = self._codes
+        code = spelt.get(spelling(label))
+        return forgiving.get(folded(label)) if code is None and label not in MISSING else code
+
+    def has_level(self, label: str) -> bool:
+        return self.code(label) is not None
+
+    def marked(self, column: Column) -> Column:
+        """Return any table's column with the cells missing that would be in training."""
+        return column.with_missing(self.markers, MISSING.intersection(self.levels))
+
+    def read_categories(self, column: Column) -> Reading:
         """Read any table's column as this one was read in training."""
-        column = column.with_missing(self.markers)
-        if not self.is_category:
-            parsed = column.numbers() if self.kind == "number" else column.dates(self.date_order)
-            return Reading(parsed.values, parsed.bad, parsed.note)
-        labels, codes = column.categories()
-        known = [self._codes.get(level_key(label), np.nan) for label in labels]
-        values = np.array([*known, np.nan])[codes]
-        return Reading(values, np.flatnonzero(np.isnan(values) & (codes >= 0)))
+        labels, codes = self.marked(column).categories()
+        known = np.array([*map(self.code, labels), None], float)
+        gaps = MISSING.difference(column.not_missing)
+        is_gap = np.array([*(label in gaps for label in labels), True])
+        return Reading(known[codes], np.flatnonzero((np.isnan(known) & ~is_gap)[codes]))
+
+
+def read_quantity(column: Column, kind: str) -> tuple[Feature, Parsed, list[str]]:
+    """Settle how a training column writes its numbers or dates, read it, and say what is odd."""
+    form = column.number_format() if kind == "number" else column.date_format()
+    parsed, name = column.parse(form), quoted(column.name)
+    notes = [parsed.note] if parsed.note else []
+    if len(parsed.bad):
+        notes.append(
+            Caution(
+                f"Column {name} holds {kind}s, so {count(len(parsed.bad), 'other cell')} "
+                f"counted as missing: {cite_cells(column, parsed.bad)}."
+            )
+        )
+    if len(parsed.contrary) and form.convention:
+        notes.append(
+            Caution(
+                f"Column {name} has {form.describe()}, but these can only be read with "
+                f"{form.reversed().describe()}: {cite_cells(column, parsed.contrary)}."
+            )
+        )
+    if isinstance(form, NumberFormat) and parsed.note and not form.currency:
+        sample = column.take(slice(None, None, len(column) // 10_000 + 1)).text.tolist()
+        if len(found := currencies(sample)) > 1:
+            notes.append(Caution(f"Column {name} mixes {listed(found)}, which are not converted."))
+    return Feature(column.name, kind, markers=column.markers, form=form), parsed, notes
 
 
 def cite_cells(column: Column, rows: Array, first_row: int = 1) -> str:
@@ -99,8 +108,3 @@ def cite_cells(column: Column, rows: Array, first_row: int = 1) -> str:
         cited.setdefault(text, row + first_row)
     shown = [f"{quoted(text)} (row {row})" for text, row in list(cited.items())[:5]]
     return ", ".join(shown) + (" and others" if len(cited) > len(shown) else "")
-
-
-def count(n: int, noun: str, plural: str | None = None) -> str:
-    """Spell a number of things."""
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

@@ -1,40 +1,56 @@
-"""Things in a table that the analyst should look at: stand-ins for "missing", and leaks."""
+"""What the analyst should look at: values that may mean "missing", slips, and leaks."""
 
 import re
-import shlex
 from collections import defaultdict
 
 import numpy as np
 
+from nearkin.base._messages import Option
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature
+from nearkin.model._features import Feature, cite_cells
+from nearkin.tables import Table
 from nearkin.tables._text import listed, printable, quoted
 
-_USUAL_STAND_IN = re.compile(r"-9+|9{3,}")
+_USUAL_SENTINEL = re.compile(r"-9+|9{3,}")
+_SLIP_ROWS = 3
+_SLIP_FACTOR = 50
+_SLIP_NOTES = 5
 
 
-def stand_in_hints(columns: dict[str, Array]) -> list[str]:
-    """Point at values such as -200 that recur far outside the rest of several number columns."""
-    found = defaultdict(list)
+def number_hints(table: Table, columns: dict[str, Array]) -> list[str]:
+    """Point at values far outside the rest of their columns: -200 many times, or a slip once."""
+    sentinels = defaultdict(list)
+    slips: list[str] = []
     for name, values in columns.items():
-        for outlier in _recurring_outliers(values):
-            found[f"{outlier:.15g}"].append(name)
+        ordered = np.sort(values[~np.isnan(values)])
+        for outlier in _recurring_outliers(ordered):
+            sentinels[f"{outlier:.15g}"].append(name)
+        if len(slips) < _SLIP_NOTES and (usual := _range_without_slips(ordered)):
+            cells = cite_cells(
+                table.column(name), np.flatnonzero((values < usual[0]) | (values > usual[1]))
+            )
+            slips.append(
+                f"Column {quoted(name)} runs from {usual[0]:g} to {usual[1]:g}, but for {cells}. "
+                "If that is a mistake, correct it: one such value can spoil a model."
+            )
     hints = []
-    for value, names in found.items():
-        if len(names) > 1 or _USUAL_STAND_IN.fullmatch(value):
+    for value, names in sentinels.items():
+        if len(names) > 1 or _USUAL_SENTINEL.fullmatch(value):
             # Zero is an honest value in many columns, so it is best named column by column.
             remedy = f"--missing={value}"
             if value == "0":
-                remedy = f"--missing {printable(shlex.quote(f'{names[0]}=0'))} and so on"
+                remedy = f"{printable(Option('missing', f'{names[0]}=0').flag)} and so on"
             hints.append(
                 f"{value} recurs far from the other values of {listed(names, 5)}. "
                 f'If it means "missing", give {remedy}.'
             )
-    return hints
+    return hints + slips
 
 
-def _recurring_outliers(values: Array) -> list[float]:
-    distinct, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
+def _recurring_outliers(ordered: Array) -> list[float]:
+    if len(ordered) < 10 or (ordered[0] != ordered[2] and ordered[-1] != ordered[-3]):
+        return []
+    distinct, sizes = np.unique(ordered, return_counts=True)
     if len(distinct) < 10:
         return []
     width = distinct[-2] - distinct[1]
@@ -45,6 +61,18 @@ def _recurring_outliers(values: Array) -> list[float]:
         for end, gap in ends
         if sizes[end] >= 3 and gap > max(width / 5, 10 * usual_step)
     ]
+
+
+def _range_without_slips(ordered: Array) -> tuple[float, float] | None:
+    """Return the range of a column less a few cells at one end, if they lie far beyond it."""
+    most = min(_SLIP_ROWS, len(ordered) // 10)
+    low, high = ordered[: most + 1].tolist(), ordered[: -most - 2 : -1].tolist()
+    for n in range(1, most + 1):
+        if 0 < _SLIP_FACTOR * (high[n] - low[0]) < high[n - 1] - high[n]:
+            return low[0], high[n]
+        if 0 < _SLIP_FACTOR * (high[0] - low[n]) < low[n] - low[n - 1]:
+            return low[n], high[0]
+    return None
 
 
 def leak_hints(features: list[Feature], values: Array, y: Array) -> list[str]:

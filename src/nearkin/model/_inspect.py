@@ -4,12 +4,14 @@ import os
 from typing import Any
 
 from nearkin.base._archive import archive_kind
+from nearkin.base._messages import warn_of
 from nearkin.model._roles import assign_roles
 from nearkin.model._state import load_state
 from nearkin.model._summary import describe
 from nearkin.model._survey import column_notes
 from nearkin.search import Index
-from nearkin.tables import ReadOptions, read_table
+from nearkin.tables import ReadOptions
+from nearkin.tables._read import whole_table
 
 
 def inspect(source: Any, **reading: Any) -> dict[str, Any]:
@@ -25,7 +27,7 @@ def inspect(source: Any, **reading: Any) -> dict[str, Any]:
     -------
     dict
         ``kind`` is "table", "model" or "index", and each has ``rows`` and ``columns``. A table also
-        has ``file``, ``decisions`` and ``notes``; a model has all of `Model.summary`.
+        has ``file``, ``decisions``, ``notes`` and ``warnings``; a model has all of `Model.summary`.
     """
     kind = archive_kind(source) if isinstance(source, str | os.PathLike) else None
     if kind == "model":
@@ -34,13 +36,15 @@ def inspect(source: Any, **reading: Any) -> dict[str, Any]:
         index = Index.load(source)
         metric = str(index.metric)
         return {"kind": kind, "rows": len(index), "columns": index.n_columns, "metric": metric}
-    table = read_table(source, ReadOptions(**reading))
+    table = whole_table(source, ReadOptions.from_keywords(reading))
     roles = list(assign_roles(table.columns, set(), set()).values())
+    notes = table.notes + column_notes(table, roles, {})
     return {
         "kind": "table",
         "file": table.name,
         "rows": len(table),
         "columns": len(table.columns),
         "decisions": list(map(describe, roles)),
-        "notes": table.notes + column_notes(roles, {}),
+        "notes": list(map(str, notes)),
+        "warnings": warn_of(notes),
     }

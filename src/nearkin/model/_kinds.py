@@ -1,11 +1,10 @@
 """Evidence on what a column holds: numbers, dates, codes, or a number that only names its row."""
 
-import re
-
 import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.tables import Column
+from nearkin.tables._text import last_word
 
 _SAMPLE = 1000
 _FEW = 12
@@ -16,13 +15,19 @@ _SERIAL_WORDS = {"no", "nr", "num", "number", "key", "code", "serial", "idx", "r
 
 
 def cell_kind(column: Column) -> str:
-    """Say whether the cells are a "number", a "date" or "text", from an even sample of them."""
+    """Say whether the cells are a "number", a "date" or "text", unless their source does."""
+    if column.kind is not None:
+        return "text" if column.kind == "category" else column.kind
+    if column.is_plain and column.number_format().decimal:
+        return "number"
     present = np.flatnonzero(~column.missing)
-    cells = column.take(present[:: len(present) // _SAMPLE + 1]).text
     # Either reading of 1,234 or 01/02/2024 serves to tell the kind.
-    sample = Column(column.name, cells, decimal=".", date_order="dmy")
-    if _are_padded_codes(cells.tolist()):
+    sample = column.take(present[:: len(present) // _SAMPLE + 1]).with_conventions(".", "dmy")
+    cells = sample.text
+    if _are_padded_codes(cells):
         return "text"
+    if column.is_plain:
+        return "number"
     for kind, read in (("number", sample.numbers), ("date", sample.dates)):
         parsed = read()
         if _mostly(cells[~np.isnan(parsed.values)], cells[parsed.bad]):
@@ -30,11 +35,11 @@ def cell_kind(column: Column) -> str:
     return "text"
 
 
-def _are_padded_codes(cells: list[str]) -> bool:
+def _are_padded_codes(cells: Array) -> bool:
     """Digits of one width, some with leading zeros, are labels such as postal codes."""
-    widths = set(map(len, cells))
-    padded = any(cell.startswith("0") for cell in cells)
-    return padded and len(widths) == 1 and min(widths) >= 4 and all(map(str.isdecimal, cells))
+    if len(cells[0]) < 4 or not np.strings.isdecimal(cells).all():
+        return False
+    return bool(np.ptp(np.strings.str_len(cells)) == 0 and np.strings.startswith(cells, "0").any())
 
 
 def _mostly(good: Array, bad: Array) -> bool:
@@ -46,12 +51,6 @@ def _mostly(good: Array, bad: Array) -> bool:
     if n_good + n_bad <= _FEW and len(bad) > 2 * n_bad:  # 0, 1, 2, "3+"
         return share >= 0.98
     return share >= 0.8 or n_good >= 6 * n_bad
-
-
-def last_word(name: str) -> str:
-    """Return the word that ends a name, be it in camelCase, snake_case or plain words."""
-    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    return str(words[-1]).casefold() if words else ""
 
 
 def is_named_id(name: str) -> bool:
@@ -69,11 +68,12 @@ def runs_in_order(values: Array) -> bool:
 
 def serial_evidence(name: str, values: Array, n_distinct: int) -> str | None:
     """Say why these present values only number their rows, or return None if they measure."""
-    if n_distinct < max(5, 0.8 * len(values)) or (values % 1).any():
+    if n_distinct < max(5, 0.8 * len(values)) or (values != values.round()).any():
         return None
     density = n_distinct / (np.ptp(values) + 1)
     in_order = runs_in_order(values)
-    if density >= 0.9 and (in_order or n_distinct > _FEW):
+    # Out of order, a short run may as well be ages or years, and as an id it would do no harm.
+    if density >= 0.9 and (in_order or n_distinct > 2 * _MANY):
         return "it numbers the rows"
     if last_word(name) in _SERIAL_WORDS or name.casefold() in ("index", "row"):
         return "a serial number, by its name and its distinct values"

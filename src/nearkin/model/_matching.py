@@ -1,47 +1,73 @@
 """Read a new table as the training table was read, and warn of what differs."""
 
 import difflib
-import logging
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import Caution, Option, announce
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature, cite_cells, count
+from nearkin.model._conventions import read_by_row
+from nearkin.model._features import Feature, Format, Reading, cite_cells
 from nearkin.model._state import State
-from nearkin.tables import Column, ReadOptions, Table, name_key, read_batches
-from nearkin.tables._text import listed, quoted
+from nearkin.tables import Column, ReadOptions, Table, name_key
+from nearkin.tables._dates import DateFormat
+from nearkin.tables._expected import Expected
+from nearkin.tables._numbers import NumberFormat, unit_of
+from nearkin.tables._read import table_batches
+from nearkin.tables._table import match_names
+from nearkin.tables._text import count, last_word, listed, loose_key, quoted
 
-logger = logging.getLogger("nearkin")
+_OPTIONS = {"number": "decimal", "date": "date_order"}
 
 
 class Matcher:
-    """The model's columns in the batches of one table. Each kind of warning is given once."""
+    """The model's columns in the batches of one table. Each kind of warning is given once.
+
+    ``first_row`` is the number that messages give to the first row of the current batch.
+    """
 
     def __init__(
-        self, state: State, warn: Callable[[str], None] = warnings.warn, first_row: int = 1
+        self,
+        state: State,
+        reading: dict[str, Any],
+        on_notes: Callable[[Iterable[str]], None] = announce,
     ) -> None:
+        self.first_row = 1
         self._state = state
-        self._first_row = first_row
-        self._on_warning = warn
+        self._on_notes = on_notes
         self._warned: set[tuple[str, str]] = set()
         weighted = zip(state.rows.features, state.settings.column_weights, strict=True)
         self._needed = {feature.name for feature, weight in weighted if weight}
+        features = [state.target, *state.rows.features]
+        self._expected = Expected(
+            state.header,
+            state.target.name,
+            state.has_header,
+            state.dialect,
+            {feature.name for feature in features if feature.form},
+            {feature.name: feature.has_level for feature in features if feature.is_category},
+        )
+        options = ReadOptions.from_keywords(reading, ("coverage", "row"))
+        self._options = replace(options, known_names=state.header, expected=self._expected)
+        self._shown: dict[str, str] = {}
 
-    def batches(self, source: Any, reading: dict[str, Any]) -> Iterator[Table]:
+    def batches(self, source: Any) -> Iterator[Table]:
         """Yield the batches of a table, keeping count of its rows for messages."""
-        for batch in read_batches(source, ReadOptions(**reading, known_names=self._state.header)):
-            for note in batch.notes:
-                logger.info(note)
+        for batch in table_batches(source, self._options):
+            self._on_notes(batch.notes)
+            first_row = self.first_row
             yield batch
-            self._first_row += len(batch)
+            self.first_row = first_row + len(batch)
 
     def columns(self, batch: Table, with_target: bool = False) -> dict[str, Column]:
         """Find the training table's columns: by name or, failing headers, by position."""
         state = self._state
-        found = {name: column for name in state.header if (column := batch.find(name)) is not None}
+        pairs = match_names(state.header, batch.names)
+        found = {name: batch.column(pairs[name]) for name in state.header if name in pairs}
         if not (batch.has_header and (state.has_header or self._needed <= found.keys())):
             found = self._by_position(batch)
         for name in state.header:
@@ -49,66 +75,158 @@ class Matcher:
             if needed and name not in found:
                 raise ValueError(
                     f"{batch.name} has no column {quoted(name)}, which the model needs. "
-                    f"{self._hint(batch, name)}."
+                    f"{_hint(batch, name, set(pairs.values()))}."
                 )
         return found
 
     def _by_position(self, batch: Table) -> dict[str, Column]:
-        state = self._state
-        names = state.header
-        if len(batch.columns) < len(names):
-            names = [name for name in names if name != state.target.name]
-        if len(batch.columns) != len(names):
+        state, columns = self._state, batch.columns
+        if len(columns) > len(state.header):  # Stray separators, or columns that were empty then.
+            if not (state.has_header or batch.has_header) and {*state.header} <= {*batch.names}:
+                columns = [c for c in columns if c.name in state.header or not c.is_empty]
+            else:
+                columns = [column for column in columns if not column.is_empty]
+        names = self._expected.by_position(len(columns))
+        if names is None:
             raise ValueError(
-                f"{batch.name} has {len(batch.columns)} columns, and no names to match them by. It "
-                f"needs the training table's {len(state.header)} ({listed(state.header)}), in that "
-                "order, with or without the target."
+                f"{batch.name} has {count(len(batch.columns), 'column')}, and no names to match "
+                f"them by. It needs the training table's {len(state.header)} "
+                f"({listed(state.header)}), in that order, with or without the target."
             )
         if state.has_header or batch.has_header:
             message = (
                 f"Only one of the two tables has a header, so the columns of {batch.name} are "
                 "matched to the model's by position."
             )
-            self._warn("", "header", message)
-        return dict(zip(names, batch.columns, strict=True))
+            self._warn("", "header", Caution(message))
+        return dict(zip(names, columns, strict=True))
 
-    def _hint(self, batch: Table, name: str) -> str:
-        known = set(map(name_key, self._state.header))
-        others = {key: other for other in batch.names if (key := name_key(other)) not in known}
-        close = difflib.get_close_matches(name_key(name), others, n=1, cutoff=0.5)
-        return f"Closest: {quoted(others[close[0]])}" if close else f"It has {listed(batch.names)}"
-
-    def values(self, batch: Table) -> Array:
+    def values(self, batch: Table, rows: slice = slice(None)) -> Array:
         """Return a column of floats for each feature. Those of no weight may be absent."""
-        features, columns = self._state.rows.features, self.columns(batch)
-        values = np.full((len(batch), len(features)), np.nan)
-        for j, feature in enumerate(features):
-            if feature.name in columns:
-                values[:, j] = self._read(feature, columns[feature.name])
-        return values
+        return self._read(batch, rows, with_target=False)[0]
 
-    def _read(self, feature: Feature, column: Column) -> Array:
-        values, strange, _ = feature.read(column)
-        if len(strange):
-            name, cells = quoted(column.name), cite_cells(column, strange, self._first_row)
+    def labelled(self, batch: Table) -> tuple[Array, Reading]:
+        """Return `values`, and the target."""
+        values, readings = self._read(batch, slice(None), with_target=True)
+        return values, readings[self._state.target.name]
+
+    def _read(
+        self, batch: Table, rows: slice, with_target: bool
+    ) -> tuple[Array, dict[str, Reading]]:
+        state, found = self._state, self.columns(batch, with_target)
+        features = [f for f in (*state.rows.features, state.target) if f.name in found]
+        if not with_target:
+            features = [feature for feature in features if feature is not state.target]
+        whole = {f.name: f.marked(found[f.name]) for f in features}
+        columns = {name: column.take(rows) for name, column in whole.items()}
+        readings = {f.name: f.read_categories(columns[f.name]) for f in features if f.is_category}
+        for kind in _OPTIONS:
+            if alike := [feature for feature in features if feature.kind == kind]:
+                forms = [self._format(feature, whole[feature.name], batch) for feature in alike]
+                readings |= self._read_alike(alike, [columns[f.name] for f in alike], forms, batch)
+        values = np.full((len(range(len(batch))[rows]), len(state.rows.features)), np.nan)
+        for j, feature in enumerate(state.rows.features):
+            if feature.name in readings:
+                reading = readings[feature.name]
+                self._check(feature, columns[feature.name], reading)
+                values[:, j] = reading.values
+                if feature.is_category:
+                    values[reading.strange, j] = len(feature.levels)
+        return values, readings
+
+    def _given(self, kind: str) -> str | None:
+        """Return the convention that the user gives, unless training was given the same."""
+        given = getattr(self._options, _OPTIONS[kind])
+        return None if given == self._state.given.get(_OPTIONS[kind]) else given
+
+    def _format(self, feature: Feature, column: Column, batch: Table) -> Format:
+        """Return the training format, with what the user gives or the source declares."""
+        form = feature.form
+        assert form is not None
+        if isinstance(form, DateFormat) and column.declared.date_pattern:
+            form = replace(form, pattern=column.declared.date_pattern)
+        elif isinstance(form, NumberFormat) and not form.unit:
+            word = last_word(feature.name)  # 39.1 mm is at home in a column called length_mm.
+            if word.isalpha() and word not in (feature.name.casefold(), "k"):
+                form = replace(form, unit=word)
+        if convention := self._given(feature.kind) or form.convention:
+            return form.following(convention)
+        # Training showed nothing, so only the new file can. What it once shows holds throughout.
+        if feature.name not in self._shown:
+            with suppress(ValueError):  # Its own row may still settle a cell.
+                if isinstance(form, DateFormat):
+                    shown = column.date_format().order
+                elif batch.dialect.delimiter in (",", None) and not self._options.decimal:
+                    shown = "."
+                else:
+                    shown = column.number_format().decimal
+                self._shown |= {feature.name: shown} if shown else {}
+        return form.following(self._shown.get(feature.name))
+
+    def _read_alike(
+        self, features: list[Feature], columns: list[Column], forms: list[Format], batch: Table
+    ) -> dict[str, Reading]:
+        names, kind = [feature.name for feature in features], features[0].kind
+        if self._given(kind):
+            parsed = (column.parse(form) for column, form in zip(columns, forms, strict=True))
+            return {
+                n: Reading(each.values, each.bad) for n, each in zip(names, parsed, strict=True)
+            }
+        readings, departs, undecided = read_by_row(columns, forms)
+        for column, form, rows in zip(columns, forms, undecided, strict=True):
+            if len(rows) and form.convention is None:
+                cell = column.take(rows[:1]).text[0]
+                raise ValueError(f"In column {quoted(column.name)}, {form.ambiguity(cell)}.")
+            # Earlier batches may have had such cells too.
+            if departs and (len(rows) or self.first_row > len(batch)):
+                other = form.reversed()
+                remedy = Option(_OPTIONS[kind], other.convention)
+                cells = f", such as {cite_cells(column, rows, self.first_row)}," * bool(len(rows))
+                message = (
+                    f"Some rows of {batch.name} have {other.describe()}. Cells with two "
+                    f"readings{cells} are still read with {form.describe()}, unless their own row "
+                    f"shows otherwise. If that is wrong, give {remedy.flag}."
+                )
+                self._warn("", kind, Caution(message, remedy))
+        return dict(zip(names, readings, strict=True))
+
+    def _check(self, feature: Feature, column: Column, reading: Reading) -> None:
+        name = quoted(column.name)
+        if len(reading.strange):
+            cells = cite_cells(column, reading.strange, self.first_row)
             if feature.is_category:
                 message = (
                     f"Column {name} has categories unseen in training, which match no row: "
                     f"{cells}. The model knows {listed(feature.levels)}."
                 )
             else:
-                message = (
-                    f"Column {name} holds {feature.kind}s, so these count as missing: {cells}."
-                )
-            self._warn(feature.name, "strange", message)
-            if feature.is_category:
-                values[strange] = len(feature.levels)
-        elif feature.name in self._needed and np.isnan(values).all():
-            rows = f"{count(len(values), 'row')} from row {self._first_row:,}"
-            self._warn(feature.name, "blank", f"Column {quoted(column.name)} is missing in {rows}.")
-        return values
+                what = _unit_clash(feature, column.take(reading.strange[:1000]))
+                message = f"Column {name} holds {what}, so these count as missing: {cells}."
+            self._warn(feature.name, "strange", Caution(message))
+        elif feature.name in self._needed and np.isnan(reading.values).all():
+            rows = f"{count(len(column), 'row')} from row {self.first_row:,}"
+            self._warn(feature.name, "blank", Caution(f"Column {name} is missing in {rows}."))
 
-    def _warn(self, column: str, problem: str, message: str) -> None:
+    def _warn(self, column: str, problem: str, note: Caution) -> None:
         if (column, problem) not in self._warned:
             self._warned.add((column, problem))
-            self._on_warning(message)
+            self._on_notes([note])
+
+
+def _unit_clash(feature: Feature, strange: Column) -> str:
+    """Say what a column holds, and that it is not the unit of some cells, if they have one."""
+    if isinstance(form := feature.form, NumberFormat):
+        own = form.unit or form.currency
+        if units := sorted(set(map(unit_of, strange.text.tolist())) - {own, ""}):
+            held = f"numbers in {quoted(own)}" if own else "numbers with no unit"
+            return f"{held}, and {listed(units, 3)} can't be converted"
+    return f"{feature.kind}s"
+
+
+def _hint(batch: Table, name: str, taken: set[str]) -> str:
+    others = [other for other in batch.names if other not in taken]
+    if len(alike := [other for other in others if loose_key(other) == loose_key(name)]) > 1:
+        return f"It could be any of {listed(alike)}"
+    keys = {name_key(other): other for other in others}
+    close = difflib.get_close_matches(name_key(name), keys, n=1, cutoff=0.5)
+    return f"Closest: {quoted(keys[close[0]])}" if close else f"It has {listed(batch.names)}"

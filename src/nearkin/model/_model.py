@@ -2,7 +2,6 @@
 
 import copy
 import os
-import warnings
 from collections import Counter
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import Caution, Option, on_command_line, spelled, warn
 from nearkin.base._validation import Array
 from nearkin.model._evaluation import evaluate
-from nearkin.model._features import count
 from nearkin.model._matching import Matcher
 from nearkin.model._predictor import Predictor
-from nearkin.model._state import State, load_state, save_state
+from nearkin.model._state import State, from_content, load_state, save_state, to_content
+from nearkin.model._version1 import from_pickle
 from nearkin.tables import Column, Table, name_key, write_table
-from nearkin.tables._column import cell_text
-from nearkin.tables._text import quoted
+from nearkin.tables._cells import cell_text
+from nearkin.tables._text import count, quoted
 
 
 class Model:
@@ -31,6 +31,13 @@ class Model:
 
     def __init__(self, state: State) -> None:
         self._state = state
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"content": to_content(self._state)}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        manifest, arrays = pickled.get("content") or from_pickle(pickled["_state"])
+        self._state = from_content(manifest, arrays, "The pickle")
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -66,10 +73,10 @@ class Model:
             ``probability_<class>`` each; with ``coverage``, ``prediction_set`` (lists of labels)
             or ``lower`` and ``upper``; and ``far``, true for rows unlike all training rows.
         """
-        matcher = Matcher(self._state)
+        matcher = Matcher(self._state, reading)
         parts = [
             self._predictor.columns(matcher.values(batch), coverage)
-            for batch in matcher.batches(table, reading)
+            for batch in matcher.batches(table)
         ]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
@@ -102,17 +109,21 @@ class Model:
             The number of ``rows`` written, and how many of them are ``far``.
         """
         if scheduler is None:
-            return self._write(Matcher(self._state), table, path, coverage, reading)
+            return self._write(Matcher(self._state, reading), table, path, coverage)
         if path is None:
-            raise ValueError("With a scheduler, predictions go to a folder. Name it with -o.")
+            raise ValueError(
+                "With a scheduler, predictions go to a folder. Name it with "
+                f"{'-o' if on_command_line.get() else Option('path')}."
+            )
         from nearkin.distributed._files import map_files
 
         total = Counter(rows=0, far=0)
-        for done in map_files(partial(self._write_part, coverage, reading), table, path, scheduler):
+        job = partial(self._write_part, coverage, reading, on_command_line.get())
+        for done in map_files(job, table, path, scheduler):
             counts, messages = done.result
             total.update(counts)
             for message in messages:
-                warnings.warn(f"{done.source}: {message}", stacklevel=2)
+                warn(f"{done.source}: {message}")
         return dict(total)
 
     def _write(
@@ -121,7 +132,6 @@ class Model:
         table: Any,
         path: str | os.PathLike[str] | None,
         coverage: float | None,
-        reading: dict[str, Any],
     ) -> dict[str, int]:
         counts = Counter(rows=0, far=0)
 
@@ -130,16 +140,22 @@ class Model:
             counts.update(rows=len(batch), far=int(columns["far"].sum()))
             return _joined(batch, columns)
 
-        write_table(path, map(predicted, matcher.batches(table, reading)))
+        write_table(path, map(predicted, matcher.batches(table)))
         return dict(counts)
 
     def _write_part(
-        self, coverage: float | None, reading: dict[str, Any], source: Path, target: Path
+        self,
+        coverage: float | None,
+        reading: dict[str, Any],
+        as_flags: bool,
+        source: Path,
+        target: Path,
     ) -> tuple[dict[str, int], list[str]]:
         """Write one file on a worker, and hand back the warnings, which no one reads there."""
-        messages: list[str] = []
-        matcher = Matcher(self._state, messages.append)
-        return self._write(matcher, source, target, coverage, reading), messages
+        notes: list[str] = []
+        on_command_line.set(as_flags)
+        counts = self._write(Matcher(self._state, reading, notes.extend), source, target, coverage)
+        return counts, [spelled(note) for note in notes if isinstance(note, Caution)]
 
     def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
         """Score the model on a table that has the target.
@@ -171,15 +187,15 @@ class Model:
         """
         if row < 1:
             raise ValueError(f"Rows count from 1, so there is no row {row}.")
-        seen = 0
-        for batch in Matcher(self._state).batches(table, reading):
+        seen, matcher = 0, Matcher(self._state, reading)
+        for batch in matcher.batches(table):
             if row <= seen + len(batch):
-                one, matcher = batch.take([row - seen - 1]), Matcher(self._state, first_row=row)
-                cells = {name: column.text[0] for name, column in matcher.columns(one).items()}
+                one, matcher.first_row = slice(row - seen - 1, row - seen), row
+                cells = {name: c.take(one).text[0] for name, c in matcher.columns(batch).items()}
                 return {
                     "row": row,
                     "cells": cells,
-                    **self._predictor.explain(matcher.values(one)[0]),
+                    **self._predictor.explain(matcher.values(batch, one)[0]),
                 }
             seen += len(batch)
         raise ValueError(f"{batch.name} has {count(seen, 'row')}, so there is no row {row:,}.")

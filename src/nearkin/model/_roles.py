@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin.base._messages import Caution
 from nearkin.base._validation import Array
-from nearkin.model._features import MAX_LEVELS, Feature, Levels, cite_cells, count, find_levels
+from nearkin.model._features import MAX_LEVELS, Feature, read_quantity
 from nearkin.model._kinds import cell_kind, is_named_id, runs_in_order, serial_evidence
+from nearkin.model._levels import Levels, find_levels, look_alikes
 from nearkin.tables import Column
-from nearkin.tables._text import listed, quoted
+from nearkin.tables._text import count, listed, quoted
 
 _MOST_MISSING = 0.8
 _FEW_LEVELS = 20
@@ -49,9 +51,13 @@ def _role(column: Column, keep: bool, categorical: bool) -> Role:
 
 def _quantity_role(column: Column, kind: str, keep: bool) -> Role:
     name = column.name
-    parsed = column.numbers() if kind == "number" else column.dates()
+    feature, parsed, notes = read_quantity(column, kind)
     present = parsed.values[~np.isnan(parsed.values)]
-    n_distinct, n_missing = len(np.unique(present)), len(column) - len(present)
+    ordered = np.sort(present)
+    n_distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    n_missing = len(column) - len(present)
+    if not len(present):
+        return Role(name, "empty", f"no cell is a {kind}", notes=tuple(notes))
     if not keep:
         if n_distinct == 1 and n_missing:  # A tick box: 1 or blank.
             return _text_role(column, keep)
@@ -66,16 +72,9 @@ def _quantity_role(column: Column, kind: str, keep: bool) -> Role:
         if kind == "date" and runs_in_order(present) and present.max() > 24 * 60 * 60:
             reason = "the rows are in its order, and new rows would lie outside its range"
             return Role(name, kind, reason)
-    notes = [parsed.note] if parsed.note else []
-    if len(parsed.bad):
-        notes.append(
-            f"Column {quoted(name)} holds {kind}s, so {count(len(parsed.bad), 'other cell')} "
-            f"counted as missing: {cite_cells(column, parsed.bad)}."
-        )
     reason = "scaled" if kind == "number" else "as a point in time, scaled"
     if n_missing:
         reason += f"; {count(n_missing, 'gap')} filled with the median"
-    feature = Feature(name, kind, markers=column.markers, date_order=parsed.order)
     return Role(name, kind, reason, feature, parsed.values, tuple(notes))
 
 
@@ -91,9 +90,18 @@ def _text_role(column: Column, keep: bool) -> Role:
     reason = f"{count(n_levels, 'category', 'categories')} ({listed(levels.names, 3)}), one-hot"
     if n_present < len(column):
         reason += f"; {count(len(column) - n_present, 'gap')} as one more"
-    notes = (f"In column {quoted(name)}, {'; '.join(levels.respelled[:3])}.",)
-    values = feature.read(column).values
-    return Role(name, "category", reason, feature, values, notes if levels.respelled else ())
+    values = feature.read_categories(column).values
+    return Role(name, "category", reason, feature, values, tuple(level_notes(name, levels)))
+
+
+def level_notes(name: str, levels: Levels) -> list[str]:
+    """Say which spellings of a column were merged, and which perhaps should be."""
+    notes: list[str] = []
+    if levels.respelled:
+        notes.append(Caution(f"In column {quoted(name)}, {'; '.join(levels.respelled[:3])}."))
+    if alike := look_alikes(levels):
+        notes.append(f"In column {quoted(name)}, {'; '.join(alike)}.")
+    return notes
 
 
 def _unusable_text(column: Column, levels: Levels, n_encoded: int) -> Role | None:

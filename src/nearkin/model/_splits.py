@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.base._messages import Option
 from nearkin.base._validation import Array
-from nearkin.model._features import count
 from nearkin.model._voter import Rows
 from nearkin.model_selection import (
     GroupKFold,
@@ -14,6 +14,7 @@ from nearkin.model_selection import (
     StratifiedGroupKFold,
     StratifiedKFold,
 )
+from nearkin.tables._text import count
 
 DEFAULT_FOLDS = 5
 MIN_GROUPS = 4
@@ -99,8 +100,8 @@ def plan_splits(rows: Rows, groups: Array, folds: int | None, repeats: int, seed
     if n_groups < max(MIN_GROUPS, folds or 0):
         raise ValueError(
             f"Scoring needs at least {max(MIN_GROUPS, folds or 0)} distinct rows (or groups, with "
-            f"--group) that have a target, and there are {n_groups}."
-            + (" Use fewer --folds." if n_groups >= MIN_GROUPS else "")
+            f"{Option('group')}) that have a target, and there are {n_groups}."
+            + (" Use fewer folds." if n_groups >= MIN_GROUPS else "")
         )
     wide = n_groups > _HOLD_OUT_ROWS / 4 and n_groups * rows.n_axes > _HOLD_OUT_CELLS
     if folds is None and repeats == 1 and (n_groups > _HOLD_OUT_ROWS or wide):

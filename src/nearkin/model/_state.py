@@ -12,8 +12,13 @@ from nearkin.model._conformal import Calibration
 from nearkin.model._features import MAX_LEVELS, Feature
 from nearkin.model._space import SCALERS
 from nearkin.model._tuning import WEIGHTS
+from nearkin.model._version1 import Content, upgrade
 from nearkin.model._voter import Rows, Settings
 from nearkin.tables import Column
+from nearkin.tables._dates import DateFormat
+from nearkin.tables._expected import Dialect
+from nearkin.tables._numbers import NumberFormat
+from nearkin.tables._write import check_output
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class State:
 
     ``header`` names every column of the training table. ``row_numbers`` gives each row's place in
     that table, from 1, and ``cells`` holds its columns as typed, packed in the order of ``rows``.
+    ``given`` has the options ``decimal`` and ``date_order``, if training was given them.
     """
 
     summary: dict[str, Any]
@@ -33,6 +39,8 @@ class State:
     calibration: Calibration
     row_numbers: Array
     cells: dict[str, Array]
+    dialect: Dialect
+    given: dict[str, str]
 
     def originals(self, rows: Array) -> list[dict[str, str]]:
         """Return some training rows as they were typed."""
@@ -47,6 +55,12 @@ class State:
 
 def save_state(state: State, path: str | os.PathLike[str]) -> None:
     """Write the model file."""
+    check_output(path, "model")
+    write_archive(path, "model", *to_content(state))
+
+
+def to_content(state: State) -> Content:
+    """Return a model as JSON and arrays."""
     manifest = {
         "summary": state.summary,
         "header": state.header,
@@ -54,6 +68,8 @@ def save_state(state: State, path: str | os.PathLike[str]) -> None:
         "target": asdict(state.target),
         "features": [asdict(feature) for feature in state.rows.features],
         "settings": {**asdict(state.settings), "p": spell_power(state.settings.p)},
+        "dialect": asdict(state.dialect),
+        "given": state.given,
         "floor": state.calibration.floor,
         "far_distance": state.calibration.far_distance,
     }
@@ -66,7 +82,7 @@ def save_state(state: State, path: str | os.PathLike[str]) -> None:
     for position, name in enumerate(state.header, 1):
         if name in state.cells:
             arrays[f"cells{position}"] = state.cells[name]
-    write_archive(path, "model", manifest, arrays)
+    return manifest, arrays
 
 
 def spell_power(p: float) -> float | str:
@@ -77,13 +93,16 @@ def spell_power(p: float) -> float | str:
 
 
 def load_state(path: str | os.PathLike[str]) -> State:
-    """Read the model file. Its checksum catches accidents; this catches parts that don't fit."""
-    manifest, arrays = read_archive(path, "model")
+    """Read the model file."""
+    return from_content(*read_archive(path, "model"), str(path))
+
+
+def from_content(manifest: dict[str, Any], arrays: dict[str, Array], source: str) -> State:
+    """Undo `to_content`. A file's checksum catches accidents; this catches parts that don't fit."""
     try:
-        target, *features = (
-            Feature(**{**fields, "markers": tuple(fields["markers"])})
-            for fields in (manifest["target"], *manifest["features"])
-        )
+        if "dialect" not in manifest:
+            manifest, arrays = upgrade(manifest, arrays)
+        target, *features = map(_feature, (manifest["target"], *manifest["features"]))
         given = manifest["settings"]
         weights = tuple(map(float, given["column_weights"]))
         state = State(
@@ -102,13 +121,22 @@ def load_state(path: str | os.PathLike[str]) -> State:
                 for position, name in enumerate(manifest["header"], 1)
                 if f"cells{position}" in arrays
             },
+            Dialect(**{**manifest["dialect"], "captions": tuple(manifest["dialect"]["captions"])}),
+            dict(manifest["given"]),
         )
         _check(state)
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise ValueError(
-            f"{path} is damaged: its parts don't make a model ({error!r}). Train it again."
+            f"{source} is damaged: its parts don't make a model ({error!r}). Train it again."
         ) from error
     return state
+
+
+def _feature(fields: dict[str, Any]) -> Feature:
+    form = None
+    if fields["kind"] != "category":
+        form = {"number": NumberFormat, "date": DateFormat}[fields["kind"]](**fields["form"])
+    return Feature(**{**fields, "markers": tuple(fields["markers"]), "form": form})
 
 
 def _check(state: State) -> None:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._features import count
 from nearkin.model._roles import Role
 from nearkin.model._scoring import Scorer, measure, roc_curves
 from nearkin.model._splits import DEFAULT_FOLDS, Plan
@@ -13,7 +12,7 @@ from nearkin.model._state import spell_power
 from nearkin.model._trials import MAX_SCORED, sample_size
 from nearkin.model._tuning import MAX_SELECTED_COLUMNS
 from nearkin.model._voter import Answers, Rows, Settings, join_answers
-from nearkin.tables._text import listed
+from nearkin.tables._text import count, listed
 
 _POOR_RECALL = 0.6
 _FEW_ROWS = 50

@@ -1,17 +1,20 @@
 """A table as training sees it: the target, and a decision on every other column."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin.base._messages import Caution, Option
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature, count
-from nearkin.model._hints import stand_in_hints
+from nearkin.model._features import Feature
+from nearkin.model._hints import number_hints
 from nearkin.model._roles import Role, assign_roles
-from nearkin.model._target import read_target
+from nearkin.model._target import read_target, typed_labels
 from nearkin.tables import Column, Table, name_key
-from nearkin.tables._text import quoted
+from nearkin.tables._numbers import NumberFormat
+from nearkin.tables._table import is_placeholder
+from nearkin.tables._text import count, quoted
 
 Key = str | int
 Keys = Key | Iterable[Key]
@@ -24,7 +27,7 @@ def find_columns(table: Table, keys: Keys) -> set[str]:
         keys = [keys]
     for key in map(str, keys):
         parts = key.split(",") if table.find(key) is None else [key]
-        names |= {table.column(part).name for part in parts}
+        names |= {table.column(part).name for part in parts if not table.left_out(part)}
     return names
 
 
@@ -52,20 +55,23 @@ def survey(
     """Decide on every column, adding to the notes."""
     column = table.columns[-1] if target is None else table.column(str(target))
     if target is None:
-        notes.append(
-            f"The target is the last column, {quoted(column.name)}; --target names another."
-        )
+        notes.append(_default_target(table))
     grouping = None if group is None else table.column(str(group))
     if clash := drop & (keep | categorical):
         raise ValueError(f"Column {quoted(min(clash))} is both dropped and to be used. Choose one.")
     if column.name in drop or column is grouping:
         raise ValueError(
             f"Column {quoted(column.name)} is the target, so it can't be dropped or be the group. "
-            "Name the column to predict with --target."
+            f"Name the column to predict with {Option('target')}."
         )
     if column.name in categorical:
         task = task or "classification"
-    feature, y = read_target(column, task, notes)
+    try:
+        feature, y = read_target(column, task, notes)
+    except ValueError as error:
+        if target is not None:
+            raise
+        raise ValueError(f"No target was named, so it is the last column. {error}") from None
 
     what = count(len(feature.levels), "class", "classes") if feature.levels else "an amount"
     fixed = {name: Role(name, "dropped", "as asked") for name in drop}
@@ -75,14 +81,43 @@ def survey(
     others = [other for other in table.columns if other.name not in fixed]
     by_name = assign_roles(others, keep, categorical) | fixed
     roles = [by_name[name] for name in table.names]
-    notes += column_notes(roles, {} if feature.levels else {column.name: y})
-    return Survey(feature, y, roles, None if grouping is None else _group_codes(grouping))
+    is_numeric = not feature.levels or typed_labels(feature.levels).dtype.kind in "if"
+    notes += column_notes(
+        table, roles, {column.name: column.numbers().values} if is_numeric else {}
+    )
+    roles = [replace(r, feature=_settled(r.feature, table)) if r.feature else r for r in roles]
+    groups = None if grouping is None else _group_codes(grouping)
+    return Survey(_settled(feature, table), y, roles, groups)
 
 
-def column_notes(roles: list[Role], numbers: dict[str, Array]) -> list[str]:
+def _default_target(table: Table) -> str:
+    """Name the last column as the target, and loudly if it looks like something else."""
+    column, remedy = table.columns[-1], Option("target")
+    doubts = []
+    if table.has_header and is_placeholder(column.name):
+        doubts.append("has no name")
+    if column.missing.mean() > 0.5:
+        doubts.append(f"is blank in {column.missing.mean():.0%} of the rows")
+    if table.ends_empty:
+        doubts.append(f"is last only because {quoted(table.empty[-1])} is empty")
+    which = f", which {' and '.join(doubts)}" if doubts else ""
+    note = f"The target is the last column, {quoted(column.name)}{which}; --target names another."
+    return Caution(note, remedy) if doubts else note
+
+
+def _settled(feature: Feature, table: Table) -> Feature:
+    """Give a column of whole numbers the decimal mark of its table, for the rows to come."""
+    if isinstance(feature.form, NumberFormat) and feature.form.decimal is None:
+        return replace(feature, form=feature.form.following(table.dialect.decimal))
+    return feature
+
+
+def column_notes(table: Table, roles: list[Role], numbers: dict[str, Array]) -> list[str]:
     """Return the notes on these columns, with hints that also look at some further ``numbers``."""
     own = {r.name: r.values for r in roles if r.kind == "number" and r.values is not None}
-    return [note for role in roles for note in role.notes] + stand_in_hints(numbers | own)
+    numbers = numbers | own
+    notes = [note for role in roles for note in role.notes]
+    return notes + number_hints(table, numbers)
 
 
 def _group_codes(column: Column) -> Array:

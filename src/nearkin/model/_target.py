@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from nearkin.base._messages import Caution, Option, spelled
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature, cite_cells, count, find_levels
-from nearkin.model._kinds import cell_kind, last_word
+from nearkin.model._features import Feature, read_quantity
+from nearkin.model._kinds import cell_kind
+from nearkin.model._levels import find_levels
+from nearkin.model._roles import level_notes
 from nearkin.tables import Column
-from nearkin.tables._text import quoted
+from nearkin.tables._text import MISSING, count, last_word, listed, quoted
 
 TASKS = ("classification", "regression")
 MAX_CLASSES = 1000
@@ -18,34 +21,56 @@ _CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "cod
 def read_target(column: Column, task: str | None, notes: list[str]) -> tuple[Feature, Array]:
     """Return how the target is read (as a category, to classify) and its values, NaN if missing."""
     name = quoted(column.name)
-    numeric = not column.missing.all() and cell_kind(column) == "number"
+    if column.missing.all():
+        raise ValueError(
+            f"The target {name} is empty: every cell is missing. Choose another column with "
+            f"{Option('target')}."
+        )
+    # Categories that are numbers can be amounts too, if the user says so.
+    cells = Column(column.name, column.text) if task == "regression" and column.kind else column
+    numeric = "number" in (column.kind, cells.missing.all() or cell_kind(cells))
     if task == "regression" and not numeric:
         raise ValueError(
-            f"The target {name} doesn't hold numbers, which regression needs. "
-            "Use --task classification, or another --target."
+            f"The target {name} doesn't hold numbers, which regression needs. Use "
+            f"{Option('task', 'classification')}, or another column as {Option('target')}."
         )
     if task is None and numeric:
         task = _task_of_numbers(column, notes)
     if task == "regression":
-        target = Feature(column.name, "number", markers=column.markers)
+        target, parsed, remarks = read_quantity(column, "number")
+        values = parsed.values
+        notes += remarks
     else:
         target = Feature(column.name, "category", _classes(column, notes), markers=column.markers)
-    values, strange, note = target.read(column)
-    if note:
-        notes.append(note)
-    if len(strange):
-        notes.append(f"The target {name} is no number in: {cite_cells(column, strange)}.")
+        values = target.read_categories(column).values
     missing = np.isnan(values)
     if missing.all() or np.nanmin(values) == np.nanmax(values):
         raise ValueError(
             f"The target {name} has fewer than two distinct values, so there is nothing to learn. "
-            "Choose another column with --target."
+            f"Choose another column with {Option('target')}."
+            + (f" {spelled(_left_out(column, missing, True))}" if missing.any() else "")
         )
     if np.nanmax(np.abs(values)) > _LARGEST:
         raise ValueError(f"The target {name} has values beyond {_LARGEST:g}. Use larger units.")
     if missing.any():
-        notes.append(f"Left out {count(int(missing.sum()), 'row')} with no value for {name}.")
+        notes.append(_left_out(column, missing, target.is_category))
     return target, values
+
+
+def _left_out(column: Column, missing: Array, classify: bool) -> Caution:
+    """Say how many rows have no target, and what they hold if that could be a class."""
+    fact = f"Left out {count(int(missing.sum()), 'row')} with no value for {quoted(column.name)}"
+    cells, sizes = np.unique(column.take(missing).text, return_counts=True)
+    words = [cell for cell in cells[np.argsort(-sizes, kind="stable")].tolist() if cell]
+    usual = [word for word in words if word in MISSING and word not in column.markers]
+    if not (classify and usual) or column.declared.nulls:
+        return Caution(f"{fact}.")
+    remedy = Option("not_missing", usual[0])
+    which = "they" if len(words) == len(cells) else "some"
+    return Caution(
+        f"{fact}: {which} read {listed(words, 3)}. If that is a class, {remedy.flag} keeps them.",
+        remedy,
+    )
 
 
 def _task_of_numbers(column: Column, notes: list[str]) -> str:
@@ -72,10 +97,9 @@ def _classes(column: Column, notes: list[str]) -> list[str]:
         raise ValueError(
             f"The target {quoted(column.name)} has {n_classes:,} distinct values in {n_rows:,} "
             f"rows. Classes must repeat, and the limit is {MAX_CLASSES:,}. Choose another column "
-            "with --target or, for amounts, use --task regression."
+            f"with {Option('target')} or, for amounts, use {Option('task', 'regression')}."
         )
-    if levels.respelled:
-        notes.append(f"In the target, {'; '.join(levels.respelled[:3])}.")
+    notes += level_notes(column.name, levels)
     order = np.argsort(typed_labels(levels.names), kind="stable")
     return [levels.names[position] for position in order]
 

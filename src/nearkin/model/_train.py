@@ -1,5 +1,7 @@
 """From a table to a model whose score comes from rows that tuning never saw."""
 
+import inspect
+import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import Option, Routine, warn_of
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
 from nearkin.model._conformal import calibrate
 from nearkin.model._hints import leak_hints
@@ -22,7 +25,8 @@ from nearkin.model._trials import Trials
 from nearkin.model._tuning import WEIGHTS, Pins, score_curves, tune
 from nearkin.model._voter import Rows, Voter
 from nearkin.model_selection._evaluation import _with_progress
-from nearkin.tables import ReadOptions, Table, read_table
+from nearkin.tables import ReadOptions, Table
+from nearkin.tables._read import whole_table
 from nearkin.tables._text import quoted
 
 MAX_FITS = 10_000
@@ -84,8 +88,8 @@ def train(
     progress : bool, default False
         Show a progress bar on standard error.
     **reading
-        ``encoding``, ``delimiter``, ``header``, ``sheet``, ``missing``, ``decimal`` and
-        ``date_order``, as for `nearkin.tables.ReadOptions`.
+        ``encoding``, ``delimiter``, ``header``, ``skip_lines``, ``sheet``, ``missing``,
+        ``not_missing``, ``decimal`` and ``date_order``, as for `nearkin.tables.ReadOptions`.
 
     Returns
     -------
@@ -93,7 +97,8 @@ def train(
         Its `Model.summary` holds the decisions, the scores and the notes.
     """
     _check_arguments(task, k, p, weights, scaler, folds, repeats, seed)
-    source = read_table(table, ReadOptions(**reading))
+    options = ReadOptions.from_keywords(reading, list(inspect.signature(train).parameters))
+    source = whole_table(table, options)
     notes = list(source.notes)
     dropped, kept = find_columns(source, drop), find_columns(source, keep)
     found = survey(
@@ -106,10 +111,12 @@ def train(
         group=group,
         notes=notes,
     )
+    warned = warn_of(notes)  # Now, so that a long run can be stopped.
     # Equal distances go to the earlier row, which in a sorted table would favour one class.
     order = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(found.y)))
     rows = _training_rows(source, found, order)
     scorer = _scorer(scoring, rows)
+    _check_power(p, rows)
     notes += leak_hints(rows.features, rows.values, rows.y)
     named = None if found.groups is None else np.unique(found.groups[order], return_inverse=True)[1]
     groups = find_groups(rows.values, named, seed, notes)
@@ -117,6 +124,7 @@ def train(
     cells = {c.name: c.take(order).pack() for c in source.columns if c.name not in dropped}
     # The table and the columns' first copies are freed before the searches need the memory.
     header, has_header, feature = source.names, source.has_header, found.target
+    dialect = source.dialect
     read = {"file": source.name, "rows": len(source), "columns": len(header)}
     roles = [replace(role, values=None) for role in found.roles]
     del source, found
@@ -127,9 +135,25 @@ def train(
     settings = outcome.settings
     results = summarize(rows, feature.levels, roles, outcome, notes)
     summary = {**read, "target": feature.name, **results, "seed": int(seed)}
+    summary["reading"] = [str(note) for note in results["notes"] if isinstance(note, Routine)]
+    summary["notes"] = [str(note) for note in results["notes"] if not isinstance(note, Routine)]
+    summary["warnings"] = warned
+    given = {name: reading[name] for name in ("decimal", "date_order") if reading.get(name)}
     calibration = calibrate(rows, settings, plan.first_round)
     return Model(
-        State(summary, header, has_header, feature, rows, settings, calibration, order + 1, cells)
+        State(
+            summary,
+            header,
+            has_header,
+            feature,
+            rows,
+            settings,
+            calibration,
+            order + 1,
+            cells,
+            dialect,
+            given,
+        )
     )
 
 
@@ -172,9 +196,10 @@ def _training_rows(table: Table, found: Survey, order: Array) -> Rows:
         raise ValueError(
             f"{table.name} has no column to learn from. "
             + (
-                f"Left out: {', '.join(left_out[:5])}. --keep COLUMN uses one all the same."
+                f"Left out: {', '.join(left_out[:5])}. To use one all the same, give it as "
+                f"{Option('keep')}."
                 if left_out
-                else "It was read as a single column; if it has more, give --delimiter."
+                else f"It was read as a single column; if it has more, give {Option('delimiter')}."
             )
         )
     values = np.empty((len(order), len(usable)))
@@ -183,6 +208,16 @@ def _training_rows(table: Table, found: Survey, order: Array) -> Rows:
     n_classes = len(found.target.levels)
     y = found.y[order].astype(np.int64 if n_classes else np.float64)
     return Rows([feature for feature, _ in usable], values, y, n_classes)
+
+
+def _check_power(p: float | None, rows: Rows) -> None:
+    """Refuse a p for which the root, about (number of axes) ** (1 / p), is beyond float64."""
+    least = math.ceil(math.log10(max(rows.n_axes + len(rows.features), 2)) / 0.25) / 1000
+    if p is not None and p < least:
+        raise ValueError(
+            f"{Option('p', p)} is too small: with this table's columns, distances would be too "
+            f"large to compute. Use at least {least:g}."
+        )
 
 
 def _scorer(scoring: str | None, rows: Rows) -> Scorer:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nearkin.model._features import count
+from nearkin.tables._text import count
 
 Result = dict[str, Any]
 

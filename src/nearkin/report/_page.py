@@ -6,6 +6,7 @@ from importlib import resources
 from nearkin.base._atomic import atomic_path
 from nearkin.model import Model
 from nearkin.report import _layout
+from nearkin.tables._write import check_output
 
 _EXAMPLES = 3
 _EXAMPLE_NEIGHBORS = 5
@@ -23,6 +24,7 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
     path : path
         Replaced only if all goes well.
     """
+    check_output(path, "report")
     import jinja2
 
     from nearkin.report._figures import figures

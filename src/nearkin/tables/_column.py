@@ -1,21 +1,21 @@
 """One column: its cells as typed, and their readings as numbers, dates or categories."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.tables._dates import parse_dates
-from nearkin.tables._numbers import parse_numbers, readings
+from nearkin.tables import _dates, _numbers
+from nearkin.tables._cells import spell, store
+from nearkin.tables._dates import DateFormat
+from nearkin.tables._numbers import NumberFormat
 from nearkin.tables._text import MISSING, is_gap, name_key, quoted
 
-# ASCII cells up to this long are kept as fixed-width bytes: about what they take in the file.
-_SHORT_TEXT = 32
-_MISSING = {"S": np.array(sorted(MISSING), "S"), "T": np.array(sorted(MISSING), "T")}
+_CACHED = ("missing", "_plain")
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,33 @@ class Parsed:
         How cells of an unusual form were read.
     order : {"dmy", "mdy"} or None
         For dates, whether the day or the month came first.
+    contrary : ndarray of int
+        The rows whose cell can only have the other decimal mark, or the other order.
     """
 
     values: NDArray[np.float64]
     bad: NDArray[np.intp]
     note: str | None = None
     order: str | None = None
+    contrary: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a source says about a column, beyond the types of its cells.
+
+    Attributes
+    ----------
+    kind : {"number", "date", "category", None}
+    nulls : bool
+        Whether the source has nulls of its own, so that text such as NA is a label.
+    date_pattern : str or None
+        The form of its dates, as `datetime.strptime` takes it.
+    """
+
+    kind: str | None = None
+    nulls: bool = False
+    date_pattern: str | None = None
 
 
 class Column:
@@ -47,10 +68,17 @@ class Column:
     ----------
     name : str
     values : array or sequence
-        Text, numbers, booleans or datetime64. None, NaN, NaT and masked entries are missing.
+        Text, numbers, booleans, datetime64 or durations, which become seconds. None, NaN, NaT and
+        masked entries are missing.
     decimal, date_order : str, optional
-        How to read ``1,234`` and ``01/02/2024`` when the other cells don't tell.
+        How to read the text ``1,234`` and ``01/02/2024`` when the other cells don't tell.
+    declared : Declared, optional
     """
+
+    # Pickles of format version 1 lack these.
+    declared = Declared()
+    not_missing: tuple[str, ...] = ()
+    _numeric: NDArray[np.bool_] | None = None
 
     def __init__(
         self,
@@ -59,12 +87,14 @@ class Column:
         *,
         decimal: str | None = ".",
         date_order: str | None = None,
+        declared: Declared = declared,
     ) -> None:
         self.name = name
         self.markers: tuple[str, ...] = ()
+        self.declared = declared
         self._decimal = decimal
         self._date_order = date_order
-        self._cells, self._null = _stored(values)
+        self._cells, self._null, self._numeric = store(values)
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -75,18 +105,9 @@ class Column:
     @property
     def text(self) -> NDArray[Any]:
         """The cells as typed, without outer spaces. Built on each access."""
-        kind = self._cells.dtype.kind
-        if kind in "ST":
-            return self._cells.astype("T")
-        if kind == "M":
-            text = np.datetime_as_string(self._cells, "auto").astype("T")
-        else:
-            text = self._cells.astype("T")
-        if kind == "f":
-            whole = np.abs(self._cells) < 2.0**53
-            whole[whole] = self._cells[whole] % 1 == 0
-            text[whole] = self._cells[whole].astype(np.int64).astype("T")
-        text[self._blank()] = ""
+        text = spell(self._cells)
+        if not self._is_text:
+            text[self._blank()] = ""
         return text
 
     @property
@@ -96,25 +117,43 @@ class Column:
         return np.ma.MaskedArray(cells, self._blank())
 
     @property
+    def kind(self) -> str | None:
+        """Whether the source makes this a "number", "date" or "category", or None if it is text."""
+        kinds = {"i": "number", "u": "number", "f": "number", "M": "date", "b": "category"}
+        return self.declared.kind or kinds.get(self._cells.dtype.kind)
+
+    @property
     def is_empty(self) -> bool:
         """Whether no cell holds anything but stray separators."""
         if not self._is_text:
             return bool(self._blank().all())
+        if len(self) and self._cells[0][:1].isalnum():
+            return False
         strays = np.array(",;", self._cells.dtype.kind)
         return not np.strings.str_len(np.strings.strip(self._cells, strays)).any()
 
     @property
+    def is_plain(self) -> bool:
+        """Whether every cell that isn't missing is text for a number, with nothing around it."""
+        return self._plain is not None
+
+    @cached_property
     def missing(self) -> NDArray[np.bool_]:
-        """Which cells are blank, a usual marker such as NA, or one of `markers`."""
-        if not self.markers:
-            return self._usually_missing()
-        keys = {name_key(marker) for marker in self.markers}
-        labels, codes = self._distinct()
-        marked = np.array([name_key(label) in keys for label in labels], bool)[codes]
-        numbers = [self._marker_value(marker) for marker in self.markers]
-        if not np.isnan(numbers).all():  # -200 also matches -200.0 and -200,0.
-            marked |= np.isin(self._numbers(self._decimal or ".")[0], numbers)
-        missing: NDArray[np.bool_] = marked | self._usually_missing()
+        """Which cells are blank, one of `markers`, or a usual marker such as NA.
+
+        The usual markers don't apply where the source has nulls of its own.
+        """
+        missing = self._blank()
+        if self._is_text and not self.declared.nulls:
+            missing |= self._is_among(MISSING.difference(self.not_missing))
+        if self.markers:
+            keys = {name_key(marker) for marker in self.markers}
+            labels, codes = self._distinct()
+            missing |= np.array([name_key(label) in keys for label in labels], bool)[codes]
+            numbers = [self._marker_value(marker) for marker in self.markers]
+            if not np.isnan(numbers).all():  # -200 also matches -200.0 and -200,0.
+                missing |= np.isin(self._numbers(NumberFormat(self._decimal))[0], numbers)
+        missing.flags.writeable = False
         return missing
 
     def categories(self) -> tuple[list[str], NDArray[np.intp]]:
@@ -124,43 +163,83 @@ class Column:
         labels, codes[present] = self.take(present)._distinct()
         return labels, codes
 
-    def numbers(self) -> Parsed:
-        """Read the cells as numbers. Raises ValueError if they could be read in two ways."""
-        missing = self.missing
-        values = np.full(len(self), np.nan)
+    def number_format(self) -> NumberFormat:
+        """Guess how the text cells write numbers. Raises ValueError if it could be two ways."""
+        if not self._is_text:
+            return NumberFormat()
+        if self._plain is not None:
+            mark = self._decimal or "."
+            return NumberFormat(mark if mark.encode() in self._cells.tobytes() else None)
+        untyped = ~self.missing if self._numeric is None else ~(self.missing | self._numeric)
         with self._naming():
-            values[~missing], note = self.take(~missing)._numbers(self._decimal)
-        return self._parsed(values, missing, note)
+            return _numbers.settle_format(self._cells[untyped], self._decimal)
+
+    def date_format(self, order: str | None = None) -> DateFormat:
+        """Guess how the text cells write dates. Raises ValueError if it could be two ways.
+
+        `order` is the last resort for telling day from month.
+        """
+        order = self._date_order or order
+        labels = self.take(~self.missing)._distinct()[0] if self._is_text else []
+        with self._naming():
+            return _dates.settle_format(labels, order, self.declared.date_pattern)
+
+    def numbers(self) -> Parsed:
+        """Read the cells as numbers, in the format that they show."""
+        return self.parse(self.number_format())
 
     def dates(self, order: str | None = None) -> Parsed:
-        """Read the cells as seconds since 1970, or since midnight for a bare time of day.
+        """Read the cells as seconds since 1970, or since midnight for a bare time of day."""
+        return self.parse(self.date_format(order))
 
-        `order` is the last resort for telling day from month; without one, that is a ValueError.
-        """
-        missing = self.missing
-        values = np.full(len(self), np.nan)
-        note = None
-        if self._cells.dtype.kind == "M":
-            microseconds = self._cells[~missing].astype("M8[us]").astype(np.int64)
-            values[~missing] = microseconds / 1e6
-        elif self._is_text:
-            labels, codes = self.take(~missing)._distinct()
-            with self._naming():
-                seconds, order, note = parse_dates(labels, self._date_order or order)
-            values[~missing] = np.array(seconds)[codes]
-        return self._parsed(values, missing, note, order)
+    def parse(self, form: NumberFormat | DateFormat) -> Parsed:
+        """Read each cell by itself, as a number or a date of the given format."""
+        present = ~self.missing
+        is_plain = isinstance(form, NumberFormat) and form.decimal in (self._decimal, None)
+        plain = self._plain if is_plain else None
+        if plain is not None and len(plain) == len(self) and np.isfinite(plain).all():
+            return Parsed(plain.copy(), np.empty(0, np.intp))
+        values, contrary = np.full(len(self), np.nan), np.zeros(len(self), bool)
+        note = order = None
+        if isinstance(form, DateFormat):
+            values[present], contrary[present], note = self.take(present)._dates(form)
+            order = form.order
+        elif plain is not None:
+            values[present] = plain
+        else:
+            values[present], contrary[present] = self.take(present)._numbers(form)
+            if self._is_text:
+                untyped = present if self._numeric is None else present & ~self._numeric
+                note = _numbers.dressed_example(self._cells[untyped], form)
+        bad = np.flatnonzero(~np.isfinite(values) & present)
+        values[bad] = np.nan
+        if self._is_text and len(bad):
+            labels, codes = self.take(bad)._distinct()
+            bad = bad[~np.array(list(map(is_gap, labels)), bool)[codes]]
+        note = note and f"In column {quoted(self.name)}, {note}."
+        return Parsed(values, bad, note, order, np.flatnonzero(contrary))
 
     def take(self, rows: NDArray[Any] | Sequence[int] | slice) -> Self:
         """Return the cells at some positions, or where a mask is true."""
-        column = copy.copy(self)
-        column._cells = self._cells[rows]
-        column._null = None if self._null is None else self._null[rows]
+        masks = (None if mask is None else mask[rows] for mask in (self._null, self._numeric))
+        column = self._copy()
+        column._cells, column._null, column._numeric = self._cells[rows], *masks
         return column
 
-    def with_missing(self, markers: Iterable[str]) -> Self:
-        """Return the same cells, with further values that count as missing."""
-        column = copy.copy(self)
-        column.markers = tuple(dict.fromkeys([*self.markers, *markers]))
+    def with_missing(self, markers: Iterable[str], not_missing: Iterable[str] = ()) -> Self:
+        """Return the same cells, with further values that count as missing, or that don't."""
+        markers = tuple(dict.fromkeys([*self.markers, *markers]))
+        not_missing = tuple(dict.fromkeys([*self.not_missing, *not_missing]))
+        if (markers, not_missing) == (self.markers, self.not_missing):
+            return self
+        column = self._copy()
+        column.markers, column.not_missing = markers, not_missing
+        return column
+
+    def with_conventions(self, decimal: str | None, date_order: str | None) -> Self:
+        """Return the same cells, with another last resort for those that have two readings."""
+        column = self._copy()
+        column._decimal, column._date_order = decimal, date_order
         return column
 
     def pack(self) -> NDArray[np.uint8]:
@@ -175,18 +254,43 @@ class Column:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join the batches of one column."""
-        column = copy.copy(parts[0])
+        if len(parts) == 1:
+            return parts[0]
+        column = parts[0]._copy()
         cells = [part._cells for part in parts]
         if len({part.dtype.kind for part in cells}) > 1:
             cells = [part.text for part in parts]
-        column._cells, column._null = np.concatenate(cells), None
+        column._cells, column._null, column._numeric = np.concatenate(cells), None, None
         if any(part._null is not None for part in parts):
             column._null = np.concatenate([part._blank() for part in parts])
+        if column._is_text:
+            numeric = np.concatenate([part._typed_numbers() for part in parts])
+            column._numeric = numeric if numeric.any() else None
+        return column
+
+    def _copy(self) -> Self:
+        column = object.__new__(type(self))
+        vars(column).update(vars(self))
+        for name in _CACHED:
+            vars(column).pop(name, None)
         return column
 
     @property
     def _is_text(self) -> bool:
         return self._cells.dtype.kind in "ST"
+
+    @cached_property
+    def _plain(self) -> NDArray[np.float64] | None:
+        """The numbers that aren't missing, if all are bare and agree with the file's mark."""
+        if self._decimal is None or (self._decimal == "," and self._numeric is not None):
+            return None
+        cells = self._cells[~self.missing] if self.missing.any() else self._cells
+        return _numbers.plain_numbers(cells, self._decimal)
+
+    def _typed_numbers(self) -> NDArray[np.bool_]:
+        if self._numeric is not None:
+            return self._numeric
+        return ~self._blank() & (self._cells.dtype.kind in "iuf")
 
     def _blank(self) -> NDArray[np.bool_]:
         cells = self._cells
@@ -195,10 +299,13 @@ class Column:
         )
         return blank if self._null is None else blank | self._null
 
-    def _usually_missing(self) -> NDArray[np.bool_]:
-        if self._is_text:
-            return np.isin(self._cells, _MISSING[self._cells.dtype.kind])
-        return self._blank()
+    def _is_among(self, words: frozenset[str]) -> NDArray[np.bool_]:
+        """Find cells that are one of some words, each of which sorts before "-" or after "9"."""
+        cells, kind = self._cells, self._cells.dtype.kind
+        among: NDArray[np.bool_] = (cells < np.array("-", kind)) | (cells >= np.array(":", kind))
+        if among.any():
+            among[among] = np.isin(cells[among], np.array(sorted(words), kind))
+        return among
 
     def _distinct(self) -> tuple[list[str], NDArray[np.intp]]:
         distinct, codes = np.unique(
@@ -207,30 +314,28 @@ class Column:
         return distinct.astype("T").tolist(), codes
 
     def _marker_value(self, marker: str) -> float:
-        value = next(iter(readings(marker).values()), np.nan)
+        value = next(iter(_numbers.readings(marker).values()), np.nan)
         with np.errstate(over="ignore"):
             return float(np.float32(value)) if self._cells.dtype == np.float32 else value
 
-    def _numbers(self, decimal: str | None) -> tuple[NDArray[np.float64], str | None]:
-        if self._is_text:
-            return parse_numbers(self._cells, decimal)
+    def _numbers(self, form: NumberFormat) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        values, contrary = np.full(len(self), np.nan), np.zeros(len(self), bool)
         if self._cells.dtype.kind in "iuf":
-            return self._cells.astype(np.float64), None
-        return np.full(len(self), np.nan), None
+            values[:] = self._cells
+        elif self._is_text:
+            typed = self._typed_numbers()
+            values[typed] = self._cells[typed].astype(np.float64)
+            values[~typed], contrary[~typed] = _numbers.parse_numbers(self._cells[~typed], form)
+        return values, contrary
 
-    def _parsed(
-        self,
-        values: NDArray[np.float64],
-        missing: NDArray[np.bool_],
-        note: str | None,
-        order: str | None = None,
-    ) -> Parsed:
-        bad = np.flatnonzero(~np.isfinite(values) & ~missing)
-        values[bad] = np.nan
-        if self._is_text:
-            labels, codes = self.take(bad)._distinct()
-            bad = bad[~np.array(list(map(is_gap, labels)), bool)[codes]]
-        return Parsed(values, bad, note and f"In column {quoted(self.name)}, {note}.", order)
+    def _dates(self, form: DateFormat) -> tuple[Any, Any, str | None]:
+        if self._cells.dtype.kind == "M":
+            return self._cells.astype("M8[us]").astype(np.int64) / 1e6, False, None
+        if not self._is_text:
+            return np.nan, False, None
+        labels, codes = self._distinct()
+        seconds, contrary, note = _dates.parse_dates(labels, form)
+        return np.array(seconds)[codes], np.array(contrary, bool)[codes], note
 
     @contextmanager
     def _naming(self) -> Iterator[None]:
@@ -238,36 +343,3 @@ class Column:
             yield
         except ValueError as error:
             raise ValueError(f"In column {quoted(self.name)}, {error}.") from None
-
-
-def _stored(values: NDArray[Any] | Sequence[Any]) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """Return the cells as one compact array, and a mask of the nulls that it can't express."""
-    if isinstance(values, np.ndarray):
-        if values.dtype.kind in "biufM":
-            return np.asarray(values), np.ma.getmaskarray(values) if np.ma.is_masked(
-                values
-            ) else None
-        values = values.tolist()
-    try:
-        cells = list(map(str.strip, values))
-    except TypeError:
-        if all(isinstance(value, int | float | np.number | np.bool_) for value in values):
-            array = np.array(values)
-            if array.dtype.kind in "biuf":
-                return array, None
-        cells = list(map(cell_text, values))
-    joined = "".join(cells)
-    if "\0" in joined:  # Padding from fixed-width exports.
-        cells = [cell.replace("\0", "").strip() for cell in cells]
-    width = max(map(len, cells), default=0)
-    short = width <= _SHORT_TEXT and joined.isascii()
-    return np.array(cells, f"S{max(width, 1)}" if short else "T"), None
-
-
-def cell_text(value: object) -> str:
-    """Spell a Python value as a cell."""
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2.0**53:
-        return str(int(value))
-    return str(value).strip()

@@ -2,8 +2,12 @@
 
 import math
 import re
-from datetime import date
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from typing import Self
 
+from nearkin.base._messages import Option
 from nearkin.tables._text import quoted
 
 _MONTH_NAMES = (
@@ -34,10 +38,64 @@ _DATES = (
 )
 _FORMS = [re.compile(rf"{form}(?:(?:t|,? +){_TIME})?") for form in _DATES] + [re.compile(_TIME)]
 _DOTTED_TIME = re.compile(r"([01]?\d|2[0-3])\.(00|1[3-9]|[2-5]\d)\.[0-5]\d")
+_DOTTED = re.compile(r"\d\d?\.\d\d\.\d\d")
+_BARE_TIME = re.compile(_TIME, re.IGNORECASE)
 _EPOCH = date(1970, 1, 1).toordinal()
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first"}
 
 _Fields = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class DateFormat:
+    """How a column writes its dates.
+
+    Attributes
+    ----------
+    order : {"dmy", "mdy", None}
+        The order for cells such as ``01/02/2024``, which have two readings.
+    pattern : str or None
+        The form that the source declared, as `datetime.strptime` takes it. It is tried first.
+    clock : bool
+        Whether the cells are times of day, so that ``10.05.00`` is one.
+    """
+
+    order: str | None = None
+    pattern: str | None = None
+    clock: bool = False
+
+    @property
+    def convention(self) -> str | None:
+        """The choice between a cell's two readings, if it is known."""
+        return self.order
+
+    def following(self, convention: str | None) -> Self:
+        return replace(self, order=convention)
+
+    def reversed(self) -> Self:
+        return replace(self, order="dmy" if self.order == "mdy" else "mdy")
+
+    def describe(self) -> str:
+        return f"the {_ORDER_WORDS[self.order or 'dmy']}"
+
+    def readings(self, cell: str) -> dict[str, float]:
+        """Return the cell's seconds under each order with which it is a date."""
+        if self.pattern:
+            with suppress(ValueError):
+                moment = datetime.strptime(cell, self.pattern)
+                moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+                return dict.fromkeys(_ORDER_WORDS, moment.timestamp())
+        if self.clock and _DOTTED.fullmatch(cell):
+            cell = cell.replace(".", ":")
+        both = zip(_ORDER_WORDS, _both_orders(cell), strict=True)
+        return {order: seconds for order, seconds in both if not math.isnan(seconds)}
+
+    def ambiguity(self, cell: str) -> str:
+        """Say that a cell has two readings, and how to choose."""
+        return (
+            f"{quoted(cell)} could have the day or the month first, and the other dates don't "
+            f"settle it. Give {Option('date_order', 'dmy')} or {Option('date_order', 'mdy')}"
+        )
 
 
 def is_date(cell: str) -> bool:
@@ -45,31 +103,36 @@ def is_date(cell: str) -> bool:
     return _fields(cell) is not None
 
 
-def parse_dates(
-    cells: list[str], fallback_order: str | None
-) -> tuple[list[float], str | None, str | None]:
-    """Return each cell's seconds (or NaN), the order of day and month, and a note on that order.
+def settle_format(cells: list[str], fallback_order: str | None, pattern: str | None) -> DateFormat:
+    """Guess the format of distinct cells.
 
-    A cell such as 01/02/2024 follows the rest of its column, and failing that `fallback_order`.
+    Raises a ValueError if some have two readings, and neither the others nor the fallback tell.
     """
-    if any(map(_DOTTED_TIME.fullmatch, cells)):  # Then 10.05.00 is a time too, and no date.
-        cells = [cell.replace(".", ":") for cell in cells]
-    both = [_both_orders(cell) for cell in cells]
-    day_first = sum(math.isnan(mdy) and not math.isnan(dmy) for dmy, mdy in both)
-    month_first = sum(math.isnan(dmy) and not math.isnan(mdy) for dmy, mdy in both)
-    example = next(
-        (cell for cell, (dmy, mdy) in zip(cells, both, strict=True) if abs(dmy - mdy) > 0), None
-    )
-    order = fallback_order
-    if bool(day_first) != bool(month_first):
-        order = "dmy" if day_first else "mdy"
-    elif order is None and example is not None:
-        raise ValueError(
-            f"{quoted(example)} could have the day or the month first, and the other dates don't "
-            "settle it. Give --date-order dmy or --date-order mdy"
-        )
-    note = f"{quoted(example)} is read {_ORDER_WORDS[order]}" if example and order else None
-    return [pair[order == "mdy"] for pair in both], order, note
+    # Beside 18.30.00 or 18:30, 10.05.00 is a time too, and no date.
+    times = (_DOTTED_TIME.fullmatch(cell) or _BARE_TIME.fullmatch(cell) for cell in cells)
+    form = DateFormat(None, pattern, any(times))
+    both = list(map(form.readings, cells))
+    orders = {next(iter(found)) for found in both if len(found) == 1}
+    if len(orders) == 1:
+        return form.following(orders.pop())
+    example = next((cell for cell, found in zip(cells, both, strict=True) if _differ(found)), None)
+    if example is not None and fallback_order is None:
+        raise ValueError(form.ambiguity(example))
+    return form.following(fallback_order)
+
+
+def parse_dates(cells: list[str], form: DateFormat) -> tuple[list[float], list[bool], str | None]:
+    """Return each cell's seconds (or NaN), whether only the other order gives them, and a note."""
+    order = form.order or "dmy"
+    both = list(map(form.readings, cells))
+    seconds = [found.get(order, min(found.values(), default=math.nan)) for found in both]
+    example = next((cell for cell, found in zip(cells, both, strict=True) if _differ(found)), None)
+    note = example and f"{quoted(example)} is read {_ORDER_WORDS[order]}"
+    return seconds, [bool(found) and order not in found for found in both], note
+
+
+def _differ(readings: dict[str, float]) -> bool:
+    return len(set(readings.values())) > 1
 
 
 def _fields(cell: str) -> _Fields | None:

@@ -6,21 +6,27 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
+from nearkin.base._messages import Option
+from nearkin.tables._cleaning import Source
+from nearkin.tables._expected import Expected
 from nearkin.tables._files import MAX_LINE, Text
 from nearkin.tables._fixed_width import cut, find_spans
-from nearkin.tables._layout import Row, is_value
+from nearkin.tables._layout import MAX_PREAMBLE, Row, is_value
+from nearkin.tables._numbers import unit_of
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._rows import Rows, row_batches
+from nearkin.tables._rows import row_batches
 from nearkin.tables._table import Table
-from nearkin.tables._text import quoted
+from nearkin.tables._text import loose_key, quoted
 
 _WORDS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars", " ": "spaces"}
 # What a cell tends to hold when its line was split at the wrong character.
 _MISSPLIT = re.compile(r'[\t;|]|,(?! \w)|\d,? +-?\d|  |"')
 _SCORED_LINES = 300
 _SCORED_CELLS = 2000
+_SCORED_CHARACTERS = 200_000
 
 
 class _Splitter(NamedTuple):
@@ -39,14 +45,18 @@ def delimited_batches(text: Text, options: ReadOptions) -> Iterator[Table]:
     head, lines, delimiter = text.head, text.lines, options.delimiter
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\1*\n', head[0], re.IGNORECASE)):
         delimiter = delimiter or declared[1]
+        head, lines = ["\n", *head[1:]], chain(["\n"], islice(lines, 1, None))
     if all(re.fullmatch(r'"([^"]|"")*[,;\t]([^"]|"")*"\s*|\s*', line) for line in head[:20]):
         # A spreadsheet that failed to split the lines has saved each as one quoted cell.
         head, lines = list(map(_unwrapped, head)), map(_unwrapped, lines)
-    splitter = _best_splitter(head, delimiter)
-    notes = [f"Read {text.name} as {text.encoding} text, {splitter.description}."]
-    rows = Rows(text.name, splitter.split(lines), notes, delimiter=splitter.delimiter)
+    splitter = _best_splitter(head, delimiter, options.expected)
+    notes = [text.note(f"{text.encoding} text, {splitter.description}")]
+    rows = splitter.split(lines)
+    if splitter.delimiter:
+        rows = _refusing_swallowed_rows(rows, splitter.delimiter)
     try:
-        yield from row_batches(rows, options)
+        source = Source(text.name, rows, notes, "line", splitter.delimiter, text.encoding)
+        yield from row_batches(source, options)
     except _BadQuote as error:
         raise ValueError(f"{text.name}, {error}") from None
 
@@ -55,12 +65,13 @@ def _unwrapped(line: str) -> str:
     return line.strip().removeprefix('"').removesuffix('"').replace('""', '"') + "\n"
 
 
-def _best_splitter(head: list[str], delimiter: str | None) -> _Splitter:
+def _best_splitter(head: list[str], delimiter: str | None, expected: Expected | None) -> _Splitter:
     """Try each way of splitting on the first lines. The earlier one wins a tie."""
     if delimiter not in (None, " "):
         return _at(str(delimiter))
     lines = [line for line in head if line.strip() and not re.match(r"#(?![,;\t|])", line)]
     lines = (lines or head)[:_SCORED_LINES]
+    lines = lines[: max(5, _SCORED_CHARACTERS // max(map(len, lines), default=1))]
     candidates = [] if delimiter else [_at(usual) for usual in "\t;,|"]
     candidates += [
         _Splitter("separated by white space", _split_at_spaces),
@@ -70,10 +81,41 @@ def _best_splitter(head: list[str], delimiter: str | None) -> _Splitter:
         candidates.append(_Splitter("in columns of fixed width", partial(cut, spans=spans)))
     else:  # Two spaces may stand around a blank cell.
         candidates.append(_at(" ")._replace(delimiter=""))
+    if expected and not delimiter and (fitting := _as_expected(candidates, head, expected)):
+        return max(fitting, key=lambda splitter: _score(splitter, lines))
     scores = [_score(splitter, lines) for splitter in candidates]
     if max(scores) < 0.3:
-        return _Splitter("with no separator found (--delimiter gives one)", _at(",").split, ",")
+        description = f"with no separator found ({Option('delimiter').flag} gives one)"
+        return _at(",")._replace(description=description)
     return candidates[scores.index(max(scores))]
+
+
+def _as_expected(
+    candidates: list[_Splitter], head: list[str], expected: Expected
+) -> list[_Splitter]:
+    """Return the splitters that find the most of a model's names or, with none, its columns."""
+    known, usual = set(map(loose_key, expected.names)), expected.dialect.delimiter
+    if usual and usual not in "\t;,| ":
+        candidates = [_at(usual), *candidates]
+    # In a single column, a comma is part of its cell.
+    single = _Splitter("in one column", partial(_split, delimiter="\x1f"), usual or ",")
+
+    def fit(splitter: _Splitter) -> tuple[int, bool]:
+        n_names, has_width = 0, False
+        with suppress(_BadQuote):
+            for _, cells in splitter.split(head[:MAX_PREAMBLE]):
+                n_names = max(n_names, len(known.intersection(map(loose_key, cells))))
+                if names := expected.by_position(len(cells)):
+                    row = dict(zip(names, map(str.strip, cells), strict=True))
+                    has_width |= expected.shows_data(row)
+                if has_width or n_names > len(known) / 2:
+                    break
+        return n_names, has_width and not n_names and splitter.delimiter == usual
+
+    fits = [fit(splitter) for splitter in candidates]
+    if fit(single)[0] >= max(1, max(fits)[0]):
+        return [single]
+    return [s for s, f in zip(candidates, fits, strict=True) if f == max(fits) > (0, False)]
 
 
 def _at(delimiter: str) -> _Splitter:
@@ -90,11 +132,12 @@ def _score(splitter: _Splitter, lines: list[str]) -> float:
     if not widths:
         return 0.0
     width, count = widths.most_common(1)[0]
-    cells = [cell.strip() for row in rows if len(row) == width for cell in row][:_SCORED_CELLS]
-    clean = sum(not _MISSPLIT.search(cell) or is_value(cell) for cell in cells) / len(cells)
+    full = chain.from_iterable(row for row in rows if len(row) == width)
+    cells = [cell.strip() for cell in islice(full, _SCORED_CELLS)]
+    clean = sum(not _MISSPLIT.search(c) or is_value(c) or bool(unit_of(c)) for c in cells)
     # Where blanks at the end of a line are left off, a real delimiter still explains every line.
     ragged = (widths.total() - count) / 2 if splitter.delimiter else 0
-    return (count + ragged) / len(rows) * (0.4 + 0.6 * clean)
+    return (count + ragged) / len(rows) * (0.4 + 0.6 * clean / len(cells))
 
 
 def _split(lines: Iterable[str], delimiter: str, runs: bool = False) -> Iterator[Row]:
@@ -117,6 +160,30 @@ def _split(lines: Iterable[str], delimiter: str, runs: bool = False) -> Iterator
             return
         except csv.Error:
             yield from enumerate(_split_loosely(record, delimiter, number), number)
+
+
+def _refusing_swallowed_rows(rows: Iterator[Row], delimiter: str) -> Iterator[Row]:
+    """Refuse a quoted cell that runs over several lines, if each of them is a row by itself."""
+    last: Row | None = None
+    for row in chain(rows, [(0, [])]):
+        if last is not None:
+            if row[0] != last[0] + 1 and _holds_rows(last[1], delimiter):
+                raise _BadQuote(
+                    f"line {last[0]}: a quote opens there and closes some rows further down, so "
+                    'that they would be one cell. Write a quote within a cell as "5"" disk".'
+                )
+            yield last
+        last = row
+
+
+def _holds_rows(cells: list[str], delimiter: str) -> bool:
+    first, *others = (line.split(delimiter) for line in delimiter.join(cells).split("\n"))
+    others = [line for line in others if line != [""]]
+    if not others or len(first) == 1 or any(len(line) != len(first) for line in others):
+        return False
+    # Prose has commas too, but not with numbers in the same places as the rows have.
+    columns = zip(first, *others, strict=True)
+    return delimiter == "\t" or any(all(is_value(c.strip()) for c in column) for column in columns)
 
 
 def _split_loosely(record: list[str], delimiter: str, number: int) -> Iterable[list[str]]:

@@ -5,7 +5,6 @@ import codecs
 import gzip
 import io
 import lzma
-import math
 import re
 import zipfile
 import zlib
@@ -16,14 +15,16 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from nearkin.base._messages import Option, Routine
 from nearkin.tables._text import listed
 
 MAX_LINE = 1 << 24
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "big5"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5hkscs"]
 _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 1 << 20
 _SAMPLE_BYTES = 1 << 16
+_SAMPLE_CHUNKS = 16
 _ZIP = b"PK\3\4"
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, b"\xfd7zXZ": lzma}
 _DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
@@ -45,6 +46,11 @@ class Text:
     head: list[str]  # The first lines, to look at.
     lines: Iterator[str]  # Every line, from the first.
 
+    def note(self, form: str) -> str:
+        """Say how the file is read. Unicode is sure, and any other encoding is worth a look."""
+        note = f"Read {self.name} as {form}."
+        return Routine(note) if self.encoding.startswith("utf") else note
+
 
 def is_parquet(path: Path) -> bool:
     """Whether the file starts as Parquet does, and not just with a column called PAR1."""
@@ -61,10 +67,13 @@ def is_workbook(path: Path) -> bool:
 
 
 @contextmanager
-def open_text(path: Path, name: str, encoding: str | None) -> Iterator[Text]:
-    """Open a file of text that may be compressed, with errors that name the remedy."""
+def open_text(path: Path, name: str, encoding: str | None, usual: str | None) -> Iterator[Text]:
+    """Open a file of text that may be compressed, with errors that name the remedy.
+
+    Without an ``encoding``, a file that isn't Unicode has the ``usual`` one, if that is known.
+    """
     try:
-        encoding = codecs.lookup(encoding or _encoding(path, name)).name
+        encoding = codecs.lookup(encoding or _encoding(path, name, usual)).name
         with io.TextIOWrapper(_open_bytes(path, name), encoding) as file:
             lines = _lines(file, name)
             head = _head(lines)
@@ -72,7 +81,8 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[Text]:
             yield Text(name, encoding, head, chain(head, lines))
     except UnicodeError as error:
         raise ValueError(
-            f"{name} is not all {encoding} text ({error}). Give its encoding with --encoding."
+            f"{name} is not all {encoding} text ({error}). Give its encoding with "
+            f"{Option('encoding')}."
         ) from None
     except _DAMAGED as error:
         raise ValueError(f"{name} is damaged or cut short ({error}).") from error
@@ -100,25 +110,42 @@ def _open_bytes(path: Path, name: str) -> IO[bytes]:
         if len(members) != 1 or members[0].flag_bits & 1:  # The bit marks encryption.
             names = listed([member.filename for member in members], 4)
             raise ValueError(f"{name} is a zip archive of {names}. Unpack it and give one table.")
-        return archive.open(members[0])
+        try:
+            return archive.open(members[0])
+        except NotImplementedError:
+            raise ValueError(
+                f"{name} is a zip archive with a compression that Python can't undo, such as "
+                "Deflate64. Unpack it and give the table."
+            ) from None
 
 
-def _encoding(path: Path, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # Only bytes beyond ASCII tell encodings apart, and the first may come late in the file.
+def _encoding(path: Path, name: str, usual: str | None) -> str:
+    # Only cells that go beyond ASCII tell encodings apart, and the first may come late in the file.
+    # Each is taken once, as a repeated word looks like no language.
+    cells: dict[bytes, None] = {}
     with _open_bytes(path, name) as file:
-        while (sample := file.read(_SAMPLE_BYTES)) and sample.isascii():
-            pass
-        if not sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            sample += file.readline(MAX_LINE)  # So as not to end within a character.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not matches:
+        n_chunks = 0
+        while n_chunks < _SAMPLE_CHUNKS and (chunk := file.read(_SAMPLE_BYTES)):
+            chunk += file.readline(MAX_LINE)  # So as not to end within a character.
+            if not chunk.isascii():
+                n_chunks += 1
+                cells |= dict.fromkeys(
+                    c for c in re.split(rb"[,;\t\r\n]", chunk) if not c.isascii()
+                )
+    if not cells:
+        return "utf-8"
+    import chardet
+
+    sample = b" ".join(cells)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if usual and not usual.startswith("utf") and not str(found).startswith("utf"):
+        return usual
+    if found is None:
         raise ValueError(
-            f"{name} is not a table, or its encoding is an unusual one: give it with --encoding."
+            f"{name} is not a table, or its encoding is an unusual one: give it with "
+            f"{Option('encoding')}."
         )
-    # Matches come best first, by how much they look like prose. Valid UTF-8 is no accident.
-    return min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset).encoding
+    return found
 
 
 def _lines(file: IO[str], name: str) -> Iterator[str]:
@@ -143,7 +170,8 @@ def _refuse_other_formats(start: str, name: str) -> None:
     if len(_BINARY.findall(start)) > len(start) // 50 + 1:
         found.append("binary data")
     if start.count("\0") > len(start) // 3:
-        found.append("binary data, or UTF-16 with no byte-order mark (--encoding utf-16-le)")
+        remedy = Option("encoding", "utf-16-le")
+        found.append(f"binary data, or UTF-16 with no byte-order mark ({remedy})")
     if found:
         raise ValueError(
             f"{name} looks like {found[0]}. nearkin reads delimited text, Excel, Parquet and ARFF."

@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow frames, through narwhals."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,8 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.tables._column import Column, cell_text
+from nearkin.tables._cells import coarsest
+from nearkin.tables._column import Column, Declared
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import Table, column_names
 
@@ -17,9 +19,12 @@ _NAME = "the data frame"
 def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
     """Yield the frame as one table: it is in memory already."""
     notes: list[str] = []
+    pyarrow = sys.modules.get("pyarrow")
+    # pandas and Arrow allow names that are repeated or aren't text, which narwhals doesn't.
     if nw.dependencies.is_pandas_like_dataframe(source):
-        # pandas allows names that are repeated or aren't text, which narwhals doesn't.
         source = source.set_axis(column_names(list(map(str, source.columns)), _NAME, notes), axis=1)
+    elif pyarrow and isinstance(source, pyarrow.Table | pyarrow.RecordBatch):
+        source = pyarrow.table(source.columns, column_names(source.column_names, _NAME, notes))
     frame = nw.from_native(source, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
@@ -29,7 +34,13 @@ def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
             f"got {type(source).__name__}."
         )
     columns = [
-        Column(name, _values(series), decimal=options.decimal or ".", date_order=options.date_order)
+        Column(
+            name,
+            _values(series),
+            decimal=options.decimal or ".",
+            date_order=options.date_order,
+            declared=Declared("category" if _is_categorical(series) else None, nulls=True),
+        )
         for name, series in zip(
             column_names(frame.columns, _NAME, notes), frame.iter_columns(), strict=True
         )
@@ -37,17 +48,22 @@ def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
     yield Table(columns, _NAME, notes)
 
 
-def _values(series: "nw.Series[Any]") -> NDArray[Any] | list[str]:
-    null = series.is_null().to_numpy()
-    present, dtype = series.drop_nulls(), series.dtype
+def _is_categorical(series: "nw.Series[Any]") -> bool:
+    return series.dtype in (nw.Categorical, nw.Enum)
+
+
+def _values(series: "nw.Series[Any]") -> NDArray[Any]:
+    null, dtype = series.is_null().to_numpy(), series.dtype
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        present = present.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype.is_numeric() or dtype in (nw.Boolean, nw.Datetime, nw.Date):
-        array = present.to_numpy()
-        if array.dtype.kind in "biufM":
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    is_number = dtype.is_numeric() and dtype != nw.Decimal  # Its digits stay as they are.
+    if is_number or dtype in (nw.Boolean, nw.Datetime, nw.Date, nw.Duration):
+        array = series.drop_nulls().to_numpy()
+        if array.dtype.kind in "biufmM":
+            array = coarsest(array) if array.dtype.kind == "M" else array
             values = np.zeros(len(series), array.dtype)
             values[~null] = array
             return np.ma.MaskedArray(values, null)
-    text = np.full(len(series), "", object)
-    text[~null] = [cell_text(value) for value in present.to_list()]
-    return text
+    cells = np.fromiter(series.to_list(), object, len(series))
+    cells[null] = ""
+    return cells

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
@@ -13,11 +13,17 @@ from nearkin.tables._text import is_gap, name_key
 
 Row = tuple[int, list[str]]  # A line number and its cells.
 
-_MAX_PREAMBLE = 200
+MAX_PREAMBLE = 200
 _MAX_HEADER_ROWS = 4
 _PROFILED_COLUMNS = 200
 _PROFILED_ROWS = 100
-_COMMENT = re.compile(r"#(?!$)|% |sep=|```")
+_COMMENT = re.compile(r"#(?!$)|% |```")
+# Orange's .tab files have a row of types under the names, and then a row of roles.
+_ORANGE_TYPES = {
+    **dict.fromkeys(("d", "discrete"), "category"),
+    **dict.fromkeys(("c", "continuous", "s", "string", "text", "t", "time", ""), None),
+}
+_ORANGE_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=\S*)( |$))*")
 
 
 @dataclass
@@ -27,8 +33,12 @@ class Layout:
     width: int
     start: int  # The position of the first row of data.
     header: Row | None
-    doubtful: bool  # Whether the evidence on the header points both ways, or neither.
-    starts_with_values: bool  # Whether the first column holds numbers or dates.
+    doubtful: bool = False  # Whether the evidence on the header points both ways, or neither.
+    starts_with_values: bool = False  # Whether the first column holds numbers or dates.
+    has_title: bool = False
+    repeated: list[str] = field(default_factory=list)  # The header as joined files repeat it.
+    kinds: list[str | None] = field(default_factory=list)  # As a row of types declares them.
+    expected_names: list[str] = field(default_factory=list)  # A model's names for the columns.
 
 
 @lru_cache(maxsize=4096)
@@ -42,22 +52,32 @@ def is_word(cell: str) -> bool:
     return not is_gap(cell) and not is_value(cell)
 
 
+def is_prose(cell: str) -> bool:
+    """Whether the cell reads as a title or a footnote does."""
+    return len(cell.split()) > 3 or ": " in cell
+
+
+def is_comment(cells: list[str]) -> bool:
+    """Whether a row starts with a comment's mark."""
+    return cells[0] == "#" or _COMMENT.match(cells[0]) is not None
+
+
 def filled(cells: list[str]) -> list[str]:
     """Return the cells that hold more than stray separators."""
     return [cell for cell in cells if cell.strip(",; \t")]
 
 
-class _Body:
+class Body:
     """What rows of data look like, learnt from rows far enough down to be data."""
 
     def __init__(self, rows: list[Row]) -> None:
-        half = max(1, min(len(rows) // 2, _MAX_PREAMBLE))
+        half = max(1, min(len(rows) // 2, MAX_PREAMBLE))
         widths = Counter(len(cells) for _, cells in rows[half:] or rows if len(cells) > 1)
         self.width = max(widths, key=lambda width: (widths[width], width), default=1)
         if widths.total() < len(rows[half:]) / 10:
             self.width = 1
         # Joined files repeat their header, which mustn't pass for data.
-        wordy = [cells for _, cells in rows[: min(half, 10)] if not any(map(is_value, cells))]
+        wordy = [cells for _, cells in rows[: min(half, 10)] if not any(map(is_value, cells[:_PROFILED_COLUMNS]))]
         body = [cells for _, cells in rows[half:] if len(cells) == self.width]
         body = ([cells for cells in body if cells not in wordy] or body)[:_PROFILED_ROWS]
         self.columns = [list(column) for column in zip(*body, strict=True)]
@@ -95,11 +115,11 @@ class _Body:
 
 def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     """Lay out a sample of rows, none of them blank, whose cells are stripped."""
-    body = _Body(rows)
+    body = Body(rows)
     top = _first_full_row(rows, body)
     known = set(map(name_key, options.known_names))
     near = rows[: top + _MAX_HEADER_ROWS]
-    matches = [len(known.intersection(map(name_key, cells))) for _, cells in near]
+    matches = [len(known.intersection(map(name_key, c))) if known else 0 for _, c in near]
     if options.header is not False and max(matches) > min(len(known), body.width) / 2 > 0:
         top, score = matches.index(max(matches)), 1.0
     elif options.header is not None:
@@ -112,29 +132,54 @@ def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
             top -= 1
         return Layout(body.width, top, None, score > -1, 0 in body.values)
 
+    kinds, n_declaring = declared_kinds(rows[top:])
     end = top + 1
-    while end < min(len(rows) - 1, len(near)) and body.is_caption(rows[end][1]):
+    while not n_declaring and end < min(len(rows) - 1, len(near)) and body.is_caption(rows[end][1]):
         end += 1
     # Several rows of words are names with groups above them, or with units below.
     best = max(range(top, end), key=lambda i: (matches[i], *_likeness_to_names(rows[i][1], body)))
     number, names = rows[best]
-    if best + 1 < end and _interlock(names, rows[best + 1][1]):
-        names = _merged(names, rows[best + 1][1])
-    elif best and _interlock(rows[best - 1][1], names):
-        names = _merged(rows[best - 1][1], names)
-    names = _aligned_names(names, body)
-    return Layout(max(body.width, len(names)), end, (number, names), score < 1, 0 in body.values)
+    merged = merged_names(names, rows[best + 1][1]) if best + 1 < end else None
+    merged = merged or (merged_names(rows[best - 1][1], names) if best else None)
+    names = aligned_names(merged or names, body)
+    return Layout(
+        max(body.width, len(names)),
+        end + n_declaring,
+        (number, names),
+        doubtful=score < 1,
+        starts_with_values=0 in body.values,
+        has_title=top > 0,
+        repeated=rows[best][1],
+        kinds=kinds,
+    )
 
 
-def _interlock(upper: list[str], lower: list[str]) -> bool:
-    """Whether two rows fill each other's blanks, as a header with merged cells does."""
+def declared_kinds(rows: list[Row]) -> tuple[list[str | None], int]:
+    """Return the kinds in Orange's rows under a header, and how many such rows there are."""
+    if len(rows) < 3 or len(rows[1][1]) != len(rows[0][1]):
+        return [], 0
+    types, roles = rows[1][1], rows[2][1]
+    columns = [set(column) for column in zip(*(c for _, c in rows[3:103]), strict=False)]
+    if not all(
+        cell in _ORANGE_TYPES or (" " in cell and column <= {*cell.split(), "", "?"})
+        for cell, column in zip(types, columns, strict=False)
+    ):
+        return [], 0
+    # Data may be the letters c, d, s and t too, but then the same letters come again.
+    strangers = [c for c, column in zip(types, columns, strict=False) if c and c not in column]
+    if len(strangers) < max(2, len(filled(types)) / 2) or not _ORANGE_TYPES.keys() & strangers:
+        return [], 0
+    has_roles = all(map(_ORANGE_ROLES.fullmatch, roles)) and rows[2][0] == rows[1][0] + 1
+    return [_ORANGE_TYPES.get(cell, "category") for cell in types], 1 + has_roles
+
+
+def merged_names(upper: list[str], lower: list[str]) -> list[str] | None:
+    """Join two rows if they fill each other's blanks, as a header with merged cells does."""
     if len(upper) != len(lower) or len(filled(upper)) < 2:
-        return False
+        return None
     pairs = {(bool(a), bool(b)) for a, b in zip(upper, lower, strict=True)}
-    return {(True, False), (False, True)} <= pairs
-
-
-def _merged(upper: list[str], lower: list[str]) -> list[str]:
+    if not {(True, False), (False, True)} <= pairs:
+        return None
     return [b or a for a, b in zip(upper, lower, strict=True)]
 
 
@@ -147,37 +192,43 @@ def _repeats(column: list[str]) -> bool:
     return len(set(column)) <= len(column) / 2
 
 
-def _likeness_to_names(cells: list[str], body: _Body) -> tuple[int, int]:
+def _likeness_to_names(cells: list[str], body: Body) -> tuple[int, int]:
     """Return how many distinct cells a row has, and how many of those are words."""
     distinct = {cell for cell in cells[: body.width] if not is_gap(cell)}
-    return len(distinct), sum(map(is_word, distinct))
+    return len(distinct), sum(map(is_word, distinct.intersection(cells[:_PROFILED_COLUMNS])))
 
 
-def _fits_data(cells: list[str], body: _Body) -> bool:
+def _fits_data(cells: list[str], body: Body) -> bool:
     is_count = body.width > 1 and filled(cells) == cells[:1]  # Some files start with their length.
     return len(cells) == body.width and not is_count and not any(map(is_word, cells))
 
 
-def _first_full_row(rows: list[Row], body: _Body) -> int:
+def _first_full_row(rows: list[Row], body: Body) -> int:
     """Skip titles, comments and export details, most of which are narrower than the table."""
     width, usual = body.width, body.usually_filled
     hashes_are_data = bool(body.columns) and body.columns[0][0].startswith("#")
     for position, ((_, cells), (_, below)) in enumerate(pairwise(rows)):
         # A header has no name above the rows' labels.
         count = len(filled(cells)) + (width == 2 and cells[0] == "")
-        is_comment = _COMMENT.match(cells[0]) or (cells[0] == "#" and len(cells) != width)
-        if is_comment and not (hashes_are_data and len(cells) == width):
-            is_last = not _COMMENT.match(below[0]) and not body.strange_words(below)
-            if is_last and len(cells) in (width, width + 1) and count > 1:
+        is_labelled = any(cell.endswith(":") or ": " in cell for cell in cells)
+        # A column may be called #.
+        is_name = cells[0] == "#" and len(cells) == width and not is_labelled
+        if is_comment(cells) and (not is_name or is_comment(below)):
+            if hashes_are_data and len(cells) == width:
+                return position
+            is_last = not is_comment(below) and not body.strange_words(below)
+            fits = len(cells) == width + (cells[0] == "#")
+            if is_last and fits and count > 1 and not is_labelled:
                 return position  # The last comment names the columns.
         elif count > max(usual / 2, width > 1) and len(cells) >= min(width - 1, usual):
             if _names_come_later(rows[position : position + 30], body):
                 continue
             return position
-    return next((i for i, (_, cells) in enumerate(rows) if len(cells) == width), 0)
+    full = (i for i, (_, c) in enumerate(rows) if len(c) == width and not is_comment(c))
+    return next(full, 0)
 
 
-def _names_come_later(rows: list[Row], body: _Body) -> bool:
+def _names_come_later(rows: list[Row], body: Body) -> bool:
     """Whether the rows start with prose or details that are set apart from the names below."""
     first = rows[0][1]
     for (number, cells), (next_number, below) in pairwise(rows):
@@ -192,7 +243,7 @@ def _names_come_later(rows: list[Row], body: _Body) -> bool:
     return False
 
 
-def _header_score(top: list[str], below: list[list[str]], body: _Body) -> float:
+def _header_score(top: list[str], below: list[list[str]], body: Body) -> float:
     """Weigh whether a row is unlike the rows below it: positive for a header, negative for data."""
     below = [cells for cells in below if cells != top]
     if not below:
@@ -222,7 +273,7 @@ def _is_year(cell: str) -> bool:
 
 def _is_numbering(cells: list[str]) -> bool:
     """Whether a row's numbers run as column labels do: 0 1 2, or many years or wavelengths."""
-    numbers = [next(iter(found.values())) for found in map(readings, cells) if found]
+    numbers = [next(iter(found.values())) for found in map(readings, cells[:_PROFILED_COLUMNS]) if found]
     steps = {b - a for a, b in pairwise(numbers)}
     if not steps or min(steps) <= 0 <= max(steps):
         return False
@@ -230,7 +281,7 @@ def _is_numbering(cells: list[str]) -> bool:
     return counting or len(numbers) >= 10
 
 
-def _aligned_names(names: list[str], body: _Body) -> list[str]:
+def aligned_names(names: list[str], body: Body) -> list[str]:
     """Line up a header that has a comment's mark, or that is one name short."""
     if names[0] == "#" and len(names) == body.width + 1:
         return names[1:]

@@ -1,8 +1,14 @@
 """What a user may say about a file, where the reader would otherwise work it out."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self
+
+from nearkin.tables._expected import Expected
 
 _DELIMITER_WORDS = {
     "\\t": "\t",
@@ -37,6 +43,10 @@ class ReadOptions:
     known_names : sequence of str
         Columns that the caller expects. They identify the header and the sheet, and are kept
         even when all their cells are blank.
+    not_missing : sequence of str
+        Usual markers of a gap that are real values: ``"NA"``, or ``"region=NA"`` in one column.
+    skip_lines : int, str or sequence of int
+        How many lines to leave out at the top, or which ones, from 1: ``"2-3"`` or ``[2, 3]``.
     """
 
     encoding: str | None = None
@@ -47,10 +57,15 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     known_names: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
+    skip_lines: int | str | Sequence[int] = 0
+    expected: Expected | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        missing = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
-        object.__setattr__(self, "missing", tuple(map(str, missing)))
+        for name in ("missing", "not_missing"):
+            given = getattr(self, name)
+            values = [given] if isinstance(given, str | int | float) else given
+            object.__setattr__(self, name, tuple(map(str, values)))
         if self.delimiter is not None:
             delimiter = _DELIMITER_WORDS.get(self.delimiter.lower(), self.delimiter)
             if len(delimiter) != 1 or delimiter in '"\r\n':
@@ -71,3 +86,37 @@ class ReadOptions:
             raise ValueError(f'The decimal mark must be "." or ","; got {self.decimal!r}.')
         if self.date_order not in (None, "dmy", "mdy"):
             raise ValueError(f'The date order must be "dmy" or "mdy"; got {self.date_order!r}.')
+        self.skips(1)
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], own: Sequence[str] = ()) -> Self:
+        """Take a function's ``**reading``, naming a misspelt keyword among these and its own."""
+        names = [each.name for each in fields(cls) if not each.kw_only]
+        for name in keywords:
+            if name not in names:
+                close = difflib.get_close_matches(name, [*names, *own], n=1)
+                hint = f" Did you mean {close[0]!r}?" if close else ""
+                raise TypeError(f"There is no argument {name!r}.{hint}")
+        return cls(**keywords)
+
+    def skips(self, line: int) -> bool:
+        """Whether `skip_lines` leaves out this line of a file, or row of a sheet."""
+        return any(line in lines for lines in self._skipped)
+
+    @cached_property
+    def _skipped(self) -> list[range]:
+        given = self.skip_lines
+        if isinstance(given, str) or not hasattr(given, "__iter__"):
+            if str(given).strip().isdecimal():
+                return [range(1, int(str(given)) + 1)]
+            given = str(given).split(",")  # type: ignore[assignment]
+        ranges = []
+        for part in map(str, given):  # type: ignore[arg-type]
+            match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
+            if not (match and 1 <= int(match[1]) <= int(match[2] or match[1])):
+                raise ValueError(
+                    "The lines to skip are a count, such as 3, or line numbers from 1, such as "
+                    f"2-3; got {self.skip_lines!r}."
+                )
+            ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+        return ranges

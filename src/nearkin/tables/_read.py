@@ -3,18 +3,20 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from nearkin.base._messages import Option, announce
 from nearkin.tables._arff import arff_batches, is_arff
 from nearkin.tables._column import Column
 from nearkin.tables._delimited import delimited_batches
 from nearkin.tables._files import is_parquet, is_workbook, open_text
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import NoRowsError, Table, batch_rows, is_placeholder
-from nearkin.tables._text import listed, name_key, quoted
+from nearkin.tables._text import listed, loose_key, quoted
 from nearkin.tables._workbook import workbook_batches
 
 _DEFAULTS = ReadOptions()
@@ -22,6 +24,8 @@ _DEFAULTS = ReadOptions()
 
 def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     """Read a whole table, leaving out wholly empty rows and columns.
+
+    Whatever is skipped or mended gives a warning, and is also in the table's ``notes``.
 
     Parameters
     ----------
@@ -35,13 +39,9 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     ValueError
         If the source holds no table, or one that can't be read without guessing.
     """
-    table = _joined(_batches(source, options))
-    empty = _empty(table, options)
-    if len(empty) == len(table.columns):
-        raise ValueError(f"{table.name} has no data: all its cells are blank.")
-    if named := [name for name in empty if not is_placeholder(name)]:
-        table.notes.append(f"Left out empty columns: {listed(named)}.")
-    return _marked(_without(table, set(empty)), options)
+    table = whole_table(source, options)
+    announce(table.notes)
+    return table
 
 
 def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
@@ -50,10 +50,32 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
     Takes what `read_table` takes. Every batch has the same columns, named empty ones included,
     and only the notes that earlier batches didn't have.
     """
+    for batch in table_batches(source, options):
+        announce(batch.notes)
+        yield batch
+
+
+def whole_table(source: Any, options: ReadOptions) -> Table:
+    """Do as `read_table`, but leave it to the caller to pass on the notes."""
+    table = _joined(_batches(source, options))
+    empty = _empty(table, options)
+    if len(empty) == len(table.columns):
+        raise ValueError(f"{table.name} has no data: all its cells are blank.")
+    if named := [name for name in empty if not is_placeholder(name)]:
+        table.notes.append(f"Left out empty columns: {listed(named)}.")
+        table.empty = [*table.empty, *named]
+        table.ends_empty = set(table.names[table.names.index(named[-1]) :]) <= set(empty)
+    return _marked(_without(table, set(empty)), options)
+
+
+def table_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
+    """Do as `read_batches`, but leave it to the caller to pass on the notes."""
     strays = None
     for batch in _batches(source, options):
         if strays is None:
-            strays = set(filter(is_placeholder, _empty(batch, options)))
+            # With no header, a model finds its columns by position, so a blank one must stay.
+            keeps_all = options.expected and not batch.has_header
+            strays = set(filter(is_placeholder, [] if keeps_all else _empty(batch, options)))
         for name in strays:
             if not batch.column(name).is_empty:
                 raise ValueError(
@@ -68,18 +90,27 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
 
 
 def _batches(source: Any, options: ReadOptions) -> Iterator[Table]:
-    if isinstance(source, Table):
-        batches, name = iter([source]), source.name
-    elif isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike):
         batches, name = _file_batches(Path(source), options), Path(source).name
+    elif isinstance(source, Table):
+        _refuse_skipping(source.name, options)
+        batches, name = iter([source]), source.name
     else:
         from nearkin.tables._frames import frame_batches
 
         batches, name = frame_batches(source, options), "the data frame"
+        _refuse_skipping(name, options)
     first = next(batches, None)
     if first is None or len(first) == 0:
         raise NoRowsError(f"{name} has no rows of data.")
+    if options.decimal:
+        first.dialect = replace(first.dialect, decimal=options.decimal)
     return chain([first], batches)
+
+
+def _refuse_skipping(name: str, options: ReadOptions) -> None:
+    if options.skip_lines:
+        raise ValueError(f"{name} has no lines to skip. Leave out {Option('skip_lines')}.")
 
 
 def _file_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
@@ -90,8 +121,8 @@ def _file_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
     if path.is_file():
         yield from _batches_by_format(path, path.name, options)
         return
-    with tempfile.TemporaryDirectory() as folder:  # A pipe can be read only once.
-        spool = Path(folder, "input")
+    with tempfile.TemporaryDirectory() as folder:
+        spool = Path(folder, "input")  # A pipe can be read only once.
         with path.open("rb") as pipe, spool.open("wb") as file:
             shutil.copyfileobj(pipe, file)
         yield from _batches_by_format(spool, str(path), options)
@@ -102,15 +133,28 @@ def _batches_by_format(path: Path, name: str, options: ReadOptions) -> Iterator[
         yield from workbook_batches(path, name, options)
         return
     if options.sheet is not None:
-        raise ValueError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+        raise ValueError(
+            f"{name} is not a workbook, so it has no sheets. Leave out {Option('sheet')}."
+        )
     if is_parquet(path):
         from nearkin.tables._parquet import parquet_batches
 
+        _refuse_skipping(name, options)
         yield from parquet_batches(path, name, options)
         return
-    with open_text(path, name, options.encoding) as text:
+    usual = options.expected.dialect.encoding if options.expected else None
+    with open_text(path, name, options.encoding, usual) as text:
+        if (
+            options.skip_lines
+        ):  # Blank lines take their place, so that the others keep their number.
+            text.head = list(_blanked(text.head, options))
+            text.lines = _blanked(text.lines, options)
         reader = arff_batches if is_arff(text.head) else delimited_batches
         yield from reader(text, options)
+
+
+def _blanked(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
+    return ("\n" if options.skips(number) else line for number, line in enumerate(lines, 1))
 
 
 def _joined(batches: Iterator[Table]) -> Table:
@@ -125,12 +169,14 @@ def _joined(batches: Iterator[Table]) -> Table:
                 parts[:] = [Column.concatenate(parts)]
     for parts in pieces:
         parts[:] = [Column.concatenate(parts)]
-    return Table((parts[0] for parts in pieces), first.name, notes, first.has_header)
+    table = first.with_columns(parts[0] for parts in pieces)
+    table.notes = notes
+    return table
 
 
 def _empty(table: Table, options: ReadOptions) -> list[str]:
-    known = set(map(name_key, options.known_names))
-    return [c.name for c in table.columns if name_key(c.name) not in known and c.is_empty]
+    known = set(map(loose_key, options.known_names))
+    return [c.name for c in table.columns if c.is_empty and loose_key(c.name) not in known]
 
 
 def _without(table: Table, names: set[str]) -> Table:
@@ -138,10 +184,21 @@ def _without(table: Table, names: set[str]) -> Table:
 
 
 def _marked(table: Table, options: ReadOptions) -> Table:
-    """Apply the user's missing values, each given as VALUE or COLUMN=VALUE."""
-    markers: dict[str, list[str]] = {name: [] for name in table.names}
-    for setting in options.missing:
+    """Apply the values that the user says are missing, or are not."""
+    if not (options.missing or options.not_missing):
+        return table
+    markers, labels = (_by_column(table, given) for given in (options.missing, options.not_missing))
+    return table.with_columns(
+        c.with_missing(markers[c.name], labels[c.name]) for c in table.columns
+    )
+
+
+def _by_column(table: Table, settings: Iterable[str]) -> dict[str, list[str]]:
+    """Sort out values that are each given as VALUE or COLUMN=VALUE."""
+    values: dict[str, list[str]] = {name: [] for name in table.names}
+    for setting in settings:
         key, _, value = setting.rpartition("=")
-        for name in [table.column(key).name] if key else table.names:
-            markers[name].append(value.strip())
-    return table.with_columns(column.with_missing(markers[column.name]) for column in table.columns)
+        if not table.left_out(key):
+            for name in [table.column(key).name] if key else table.names:
+                values[name].append(value.strip())
+    return values

@@ -2,13 +2,17 @@
 
 import difflib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
+from nearkin.base._messages import Caution
 from nearkin.tables._column import Column
-from nearkin.tables._text import listed, name_key, quoted
+from nearkin.tables._expected import Dialect
+from nearkin.tables._text import listed, loose_key, name_key, quoted
 
 MAX_COLUMNS = 100_000
 BATCH_CELLS = 500_000
@@ -30,7 +34,16 @@ class Table:
         Sentences on how it was read.
     has_header : bool
         False if the source named no columns, so that they are column1, column2 and so on.
+    dialect : Dialect
+    empty : list of str
+        The named columns that were left out because all their cells are blank.
+    ends_empty : bool
+        Whether one of those stood to the right of all the others.
     """
+
+    dialect = Dialect()
+    empty: Sequence[str] = ()
+    ends_empty = False
 
     def __init__(
         self,
@@ -38,15 +51,20 @@ class Table:
         name: str = "the table",
         notes: Iterable[str] = (),
         has_header: bool = True,
+        dialect: Dialect = dialect,
     ) -> None:
         self.columns = list(columns)
         self.name = name
         self.notes = list(notes)
         self.has_header = has_header
+        self.dialect = dialect
         if len({len(column) for column in self.columns}) > 1:
             raise ValueError(f"The columns of {name} differ in length.")
         self._exact = {column.name: column for column in reversed(self.columns)}
-        self._folded = {name_key(column.name): column for column in reversed(self.columns)}
+
+    @cached_property
+    def _folded(self) -> dict[str, Column]:
+        return {name_key(column.name): column for column in reversed(self.columns)}
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -61,13 +79,21 @@ class Table:
 
     def find(self, name: str) -> Column | None:
         """Return the column of that name, whatever its case and outer spaces, or None."""
-        return self._exact.get(name, self._folded.get(name_key(name)))
+        return self._exact[name] if name in self._exact else self._folded.get(name_key(name))
+
+    def left_out(self, name: str) -> bool:
+        """Whether the source has a column of that name, but an empty one."""
+        return self.find(name) is None and name_key(name) in map(name_key, self.empty)
 
     def column(self, key: str | int) -> Column:
         """Return a column by name or by position from 1, or raise a ValueError."""
         if isinstance(key, str) and (found := self.find(key)) is not None:
             return found
         text = str(key).strip()
+        if self.left_out(text):
+            raise ValueError(
+                f"In {self.name}, column {quoted(text)} is empty: no cell has a value."
+            )
         if text.isdecimal():
             if 1 <= int(text) <= len(self.columns):
                 return self.columns[int(text) - 1]
@@ -90,7 +116,9 @@ class Table:
 
     def with_columns(self, columns: Iterable[Column]) -> "Table":
         """Return a table of other columns, with the same name and notes."""
-        return Table(columns, self.name, self.notes, self.has_header)
+        table = Table(columns, self.name, self.notes, self.has_header, self.dialect)
+        table.empty, table.ends_empty = self.empty, self.ends_empty
+        return table
 
 
 def is_placeholder(name: str) -> bool:
@@ -116,10 +144,30 @@ def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[st
         if name:
             renamed.append(unique)
     if renamed:
-        notes.append(f"Columns that repeat an earlier name are called {listed(renamed)}.")
+        notes.append(Caution(f"Columns that repeat an earlier name are called {listed(renamed)}."))
     return names
 
 
+def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
+    """Pair names as they are, then whatever their case, then whatever stands between their words.
+
+    No name is paired twice, and none that could be paired in two ways.
+    """
+    pairs: dict[str, str] = {}
+    for key in (str, name_key, loose_key):
+        taken = set(pairs.values())
+        groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for name in wanted:
+            if name not in pairs:
+                groups[key(name)][0].append(name)
+        for name in dict.fromkeys(present):
+            if name not in taken:
+                groups[key(name)][1].append(name)
+        pairs |= {a[0]: b[0] for a, b in groups.values() if len(a) == len(b) == 1}
+    return pairs
+
+
 def batch_rows(n_columns: int) -> int:
-    """How many rows make a batch: enough to spread fixed costs, in some tens of megabytes."""
-    return max(100, BATCH_CELLS // max(n_columns, 10))
+    """How many rows make a batch: enough to spread fixed costs, in little memory."""
+    cells = BATCH_CELLS * min(4, 1 + n_columns // 1000)  # Each column has a fixed cost too.
+    return max(100, cells // max(n_columns, 10))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
     | {"\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+    | {"#SPILL!", "#CALC!"}
 )
 
 # Missing among numbers or dates, but possibly a category elsewhere ("None", or a class "-").
@@ -15,6 +16,7 @@ _GAP = re.compile(
     r"[-\u2013\u2014.?*_]+|none|null|nil|nan|n[./]?[ad]\.?|missing|unknown|not available",
     re.IGNORECASE,
 )
+_WORD_BREAK = re.compile(r"[ _]+|(?<=\w)[-.](?=\w)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -23,12 +25,25 @@ def is_gap(cell: str) -> bool:
     return cell in MISSING or _GAP.fullmatch(cell) is not None
 
 
-def name_key(text: str) -> str:
-    """Return the form in which names and categories are compared.
+def normalized(text: str) -> str:
+    """Return text without outer and repeated spaces, or Unicode's alternative spellings."""
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").split())
 
-    It ignores letter case, outer and repeated spaces, and Unicode's alternative spellings.
-    """
-    return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").casefold().split())
+
+def name_key(text: str) -> str:
+    """Return the form in which names are compared: normalised, and without letter case."""
+    return normalized(text).casefold()
+
+
+def loose_key(name: str) -> str:
+    """Return what bill_length, Bill Length and billLength share. x1_1 and x11 still differ."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", _WORD_BREAK.sub(" ", name_key(name)))
+
+
+def last_word(name: str) -> str:
+    """Return the word that ends a name, be it in camelCase, snake_case or plain words."""
+    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return str(words[-1]).casefold() if words else ""
 
 
 def printable(text: str) -> str:
@@ -39,6 +54,11 @@ def printable(text: str) -> str:
 def quoted(text: str, limit: int = 60) -> str:
     """Show a user's text in a message."""
     return f'"{printable(text if len(text) <= limit else text[: limit - 3] + "...")}"'
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """Spell a number of things."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
 def listed(texts: Sequence[str], limit: int = 10) -> str:

@@ -1,20 +1,28 @@
 """Excel and OpenDocument workbooks, through python-calamine."""
 
+import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from nearkin.tables._column import cell_text
+from nearkin.base._messages import Option, Routine
+from nearkin.tables._cells import cell_text
+from nearkin.tables._cleaning import Source
 from nearkin.tables._layout import Row
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._rows import Rows, row_batches
+from nearkin.tables._rows import row_batches
 from nearkin.tables._table import Table
-from nearkin.tables._text import listed, name_key, quoted
+from nearkin.tables._text import listed, loose_key, name_key, quoted
 
 MAX_UNPACKED_BYTES = 2 << 30
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+_Merge = tuple[int, int, int]  # A merged cell's first row, its last row and its column, from 0.
 
 
 def workbook_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Table]:
@@ -41,28 +49,63 @@ def workbook_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Ta
         raise ValueError(f"{name} can't be read as a workbook ({error}).") from error
     if sheet.start is None:
         raise ValueError(f"Sheet {quoted(sheet.name)} of {name} is empty.")
-    notes = [f"Read sheet {quoted(sheet.name)} of {name}."]
+    notes: list[str] = [Routine(f"Read sheet {quoted(sheet.name)} of {name}.")]
     if others := [title for title in visible if title != sheet.name]:
-        notes.append(f"It holds the most data; --sheet chooses another: {listed(others)}.")
-    yield from row_batches(Rows(name, _rows(sheet), notes, unit="row"), options)
+        why = "has the model's columns" if options.known_names else "holds the most data"
+        notes.append(
+            f"Sheet {quoted(sheet.name)} {why}; {Option('sheet').flag} chooses another: "
+            f"{listed(others)}."
+        )
+    ranges = sheet.merged_cell_ranges
+    merges = [(top, bottom, left) for (top, left), (bottom, _) in ranges or ()]
+    rows = _rows(sheet, _ods_merges(path, sheet.name) if ranges is None else merges)
+    yield from row_batches(Source(name, rows, notes, unit="row"), options)
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any, merges: Iterable[_Merge]) -> Iterator[Row]:
     """Yield the rows as text. A cell merged over several rows is stored once, and means each."""
     merged = defaultdict(list)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for top, bottom, column in merges:
         if sheet.start[1] <= column <= sheet.end[1]:
             for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
                 merged[row].append(column - sheet.start[1])
+    # Midnight comes as a bare date, even among other times.
+    timed = {i for row in sheet.iter_rows() for i, v in enumerate(row) if type(v) is datetime}
     above: list[str] = []
     for row, values in enumerate(sheet.iter_rows()):
-        cells = list(map(cell_text, values))
+        for column in timed:
+            if type(values[column]) is date:
+                values[column] = datetime.combine(values[column], time())
+        cells = [cell_text(value) for value in values]
         if any(cells):  # Under a merged title, the row stays blank.
             for column in merged.get(row, ()):
                 cells[column] = above[column]
         yield row + 1, cells
         if any(cells) or not above:
             above = cells
+
+
+def _ods_merges(path: Path, title: str) -> Iterator[_Merge]:
+    """Yield the merged cells of an OpenDocument sheet, which calamine doesn't report."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+    if not re.search(rb"number-rows-spanned=.(?!1\D)", content):
+        return
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    for table in ElementTree.fromstring(content).iter(f"{_ODS}table"):
+        row = 0
+        for cells in table.iter(f"{_ODS}table-row") if table.get(f"{_ODS}name") == title else ():
+            column = 0
+            for cell in cells:
+                if (height := count(cell, "rows-spanned")) > 1:
+                    yield row, row + height - 1, column
+                column += count(cell, "columns-repeated")
+            row += count(cells, "rows-repeated")
 
 
 def _check_size(path: Path, name: str) -> None:
@@ -89,8 +132,8 @@ def _promise(sheet: Any, options: ReadOptions) -> tuple[int, int]:
     """Rank a sheet by the expected names in one of its top rows, then by its filled cells."""
     if sheet.start is None:
         return -1, 0
-    known = set(map(name_key, options.known_names))
+    known = set(map(loose_key, options.known_names))
     top = islice(sheet.iter_rows(), 50)
-    named = max(len(known.intersection(name_key(str(cell)) for cell in row)) for row in top)
+    named = max(len(known.intersection(loose_key(str(cell)) for cell in row)) for row in top)
     filled = (len(row) - row.count("") for row in sheet.iter_rows())
     return named, sum(count for count in filled if count > 1)

@@ -2,15 +2,20 @@
 
 import csv
 import gzip
+import io
 import os
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from nearkin.base._atomic import atomic_path
+from nearkin.base._archive import archive_kind
+from nearkin.base._atomic import atomic_path, check_writable, stream_number
 from nearkin.tables._column import Column
+from nearkin.tables._options import ReadOptions
+from nearkin.tables._read import table_batches
 from nearkin.tables._table import Table, batch_rows
 from nearkin.tables._text import printable
 
@@ -19,6 +24,7 @@ _FORMULA_STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
 _FORMULA = re.compile(
     rf"(?![-+][$€£]?[\d.,\s]*([eE][-+]?\d+)?[%€]?\Z)[{re.escape(_FORMULA_STARTS)}]"
 )
+_TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".arff")
 _NOT_WRITTEN = (".xlsx", ".xls", ".xlsm", ".ods", ".arff", ".json", ".zip", ".bz2", ".xz")
 
 
@@ -37,20 +43,64 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
     In CSV, text that a spreadsheet would take for a formula gets an apostrophe in front.
     """
     if path is None:
-        _write_csv(sys.stdout, batches, ",")
+        _write_standard_output(batches)
         return
     name = Path(path).name.lower()
     if name.endswith(_NOT_WRITTEN):
         raise ValueError(f"Can't write {path}: use a name that ends in .csv, .tsv or .parquet.")
-    with atomic_path(path) as temporary:
+    check_output(path, "table")
+    with atomic_path(path) as temporary, ExitStack() as stack:
         if name.endswith((".parquet", ".pq")):
             from nearkin.tables._parquet import write_parquet
 
             write_parquet(temporary, batches)
-        else:
-            opener = gzip.open if name.endswith(".gz") else open
-            with opener(temporary, "wt", encoding="utf-8", newline="") as file:
-                _write_csv(file, batches, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",")
+            return
+        binary: Any = stack.enter_context(temporary.open("wb"))
+        if name.endswith(".gz"):  # With no name and no time, so that each run gives the same bytes.
+            binary = stack.enter_context(gzip.GzipFile("", "wb", fileobj=binary, mtime=0))
+        file = stack.enter_context(io.TextIOWrapper(binary, "utf-8", newline=""))
+        _write_csv(file, batches, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",")
+
+
+def check_output(path: str | os.PathLike[str], kind: str) -> None:
+    """Refuse to write a "table", a "model" or a "report" over a file of one of the other kinds."""
+    target = check_writable(path)
+    if not target.is_file() or not target.stat().st_size or stream_number(target) is not None:
+        return
+    held = None
+    with suppress(ValueError, OSError):  # What is damaged or unreadable may be replaced.
+        held = archive_kind(target)
+        if held is None and kind != "table" and _is_table(target):
+            held = "table"
+    if held not in (None, kind):
+        article = "an" if held == "index" else "a"
+        raise ValueError(
+            f"{path} holds {article} {held}, which the {kind} would replace. Use another name, or "
+            "delete the file first."
+        )
+
+
+def _is_table(path: Path) -> bool:
+    if path.name.lower().endswith(_TABLE_ENDINGS):
+        return True
+    if path.suffix.lower() in (".kin", ".html", ".htm"):
+        return False
+    first = next(table_batches(path, ReadOptions()))
+    return len(first.columns) > 1 and len(first) > 1
+
+
+def _write_standard_output(batches: Iterable[Table]) -> None:
+    """Write UTF-8 to a pipe or a file, whatever the locale. A terminal keeps its own encoding."""
+    stream = sys.stdout
+    if stream.isatty() or not isinstance(stream, io.TextIOWrapper):
+        _write_csv(stream, batches, ",")
+        return
+    encoding, errors = stream.encoding, stream.errors
+    stream.reconfigure(encoding="utf-8")
+    try:
+        _write_csv(stream, batches, ",")
+    finally:
+        stream.reconfigure(encoding=encoding, errors=errors)
 
 
 def _write_csv(file: IO[str], batches: Iterable[Table], delimiter: str) -> None:

@@ -1,0 +1,111 @@
+"""A column's categories: which spellings are one, and which only look alike."""
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.tables import Column
+from nearkin.tables._text import listed, normalized, quoted
+
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
+_PADDED = re.compile(r"(-?)0*(\d+)")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.0+)?)?")
+_COMPARED_LEVELS = 200
+
+
+def spelling(text: str) -> str:
+    """Return a cell without what saving a file may change: spaces, 1.0 for 1, a time of 00:00."""
+    text = normalized(text)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    if moment := _MOMENT.fullmatch(text):
+        return f"{moment[1]} {moment[2] or '00:00'}{moment[3] or ':00'}"
+    return text
+
+
+def folded(text: str) -> str:
+    """Return a spelling without letter case or leading zeros, which people type either way."""
+    text = spelling(text)
+    padded = _PADDED.fullmatch(text)
+    return padded[1] + padded[2] if padded else text.casefold()
+
+
+class Levels(NamedTuple):
+    """A column's categories, the commonest first, each under its commonest spelling.
+
+    ``respelled`` says which cells count as another, and ``apart`` lists the sets of categories
+    that differ only as those do, but are each common.
+    """
+
+    names: list[str]
+    sizes: Array
+    respelled: list[str]
+    apart: list[list[str]]
+
+
+def find_levels(column: Column) -> Levels:
+    """Count the categories of a column, merging the rare spellings of each."""
+    labels, codes = column.categories()
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    families: dict[str, dict[str, int]] = defaultdict(dict)
+    for code in np.argsort(-counts, kind="stable").tolist():
+        families[folded(labels[code])][labels[code]] = int(counts[code])
+    sizes: Counter[str] = Counter()
+    respelled, apart = [], []
+    for family in families.values():
+        if len(family) == 1:
+            sizes.update(family)
+            continue
+        spelt: Counter[str] = Counter()
+        for label, size in family.items():
+            spelt[spelling(label)] += size
+        n_common = sum(_is_common(size, spelt.total()) for size in spelt.values())
+        key = spelling if n_common > 1 or column.declared.kind == "category" else folded
+        names: dict[str, str] = {}
+        for label, size in family.items():
+            name = names.setdefault(key(label), label)
+            sizes[name] += size
+            if name != label:
+                respelled.append(f"{quoted(label)} counts as {quoted(name)}")
+        if len(names) > 1:
+            apart.append(list(names.values()))
+    order = sorted(sizes, key=lambda name: (-sizes[name], folded(name), name))
+    return Levels(order, np.array([sizes[name] for name in order]), respelled, apart)
+
+
+def _is_common(size: int, total: int) -> bool:
+    return (size >= 2 and size >= total / 10) or (size >= 20 and size >= total / 25)
+
+
+def level_codes(levels: list[str]) -> tuple[dict[str, int], dict[str, int]]:
+    """Return each level's place by its spelling, and by its folded one where that is its alone."""
+    keys = list(map(folded, levels))
+    counts = Counter(keys)
+    return (
+        {spelling(level): code for code, level in enumerate(levels)},
+        {key: code for code, key in enumerate(keys) if counts[key] == 1},
+    )
+
+
+def look_alikes(levels: Levels) -> list[str]:
+    """Describe the categories that may be one: common spellings, and likely slips of the hand."""
+    found = [f"{listed(names)} are each common, so they stay apart" for names in levels.apart[:2]]
+    counted = list(zip(levels.names, levels.sizes.tolist(), strict=True))
+    common = [(name, size) for name, size in counted[:_COMPARED_LEVELS] if size >= 10]
+    for name, size in counted[::-1][:_COMPARED_LEVELS] if common else ():
+        near = (o for o, many in common if many >= 10 * size and _is_slip(folded(name), folded(o)))
+        if size <= 5 and (other := next(near, None)):
+            found.append(f"{quoted(name)} is rare, and may be a misspelling of {quoted(other)}")
+    return found[:3]
+
+
+def _is_slip(rare: str, common: str) -> bool:
+    if abs(len(rare) - len(common)) > 2 or re.findall(r"\d+", rare) != re.findall(r"\d+", common):
+        return False
+    if rare.strip(".,;:'\"!?*` ") == common.strip(".,;:'\"!?*` "):
+        return True
+    return len(common) >= 5 and difflib.SequenceMatcher(None, rare, common).ratio() >= 0.8

@@ -1,0 +1,99 @@
+"""Python values and arrays as the compact arrays that a column keeps, and back to text."""
+
+import numbers
+from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+# ASCII cells up to this long are kept as fixed-width bytes: about what they take in the file.
+_SHORT_TEXT = 32
+_PLAIN = (int, float, np.bool_, np.number)
+TIME_UNITS = ("D", "s", "ms", "us", "ns")
+
+
+class TypedNumber(str):
+    """The text of a cell that its source holds as a number, so that its point is a decimal one."""
+
+
+class Stored(NamedTuple):
+    """The cells; the nulls that they can't express; and which text cells are typed numbers."""
+
+    cells: NDArray[Any]
+    null: NDArray[np.bool_] | None = None
+    numeric: NDArray[np.bool_] | None = None
+
+
+def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
+    """Keep numbers, booleans and datetime64 as they are, durations as seconds, the rest as text."""
+    null = None
+    if isinstance(values, np.ndarray):
+        null = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+        array = np.asarray(values)
+        if array.dtype.kind == "m":
+            return Stored(array / np.timedelta64(1, "s"), null)
+        if array.dtype.kind in "biufM":
+            return Stored(array.astype(np.float32) if array.dtype == np.float16 else array, null)
+        values = array.tolist()
+    kinds = set(map(type, values))
+    if kinds and all(issubclass(kind, _PLAIN) for kind in kinds):
+        array = np.array(values)
+        if array.dtype.kind in "biuf":
+            return Stored(array, null)
+    numeric = None
+    if kinds - {str}:
+        values = list(map(cell_text, values))
+        numeric = np.array([isinstance(cell, TypedNumber) for cell in values], bool)
+    cells = list(map(str.strip, values))
+    joined = "".join(cells)
+    if "\0" in joined:  # Padding from fixed-width exports.
+        cells = [cell.replace("\0", "").strip() for cell in cells]
+    width = max(map(len, cells), default=0)
+    short = width <= _SHORT_TEXT and joined.isascii()
+    return Stored(np.array(cells, f"S{max(width, 1)}" if short else "T"), null, numeric)
+
+
+def cell_text(value: Any) -> str:
+    """Spell a Python value as a cell."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, np.ndarray | list | tuple):
+        items = value.tolist() if isinstance(value, np.ndarray) else value
+        return f"[{', '.join(map(_item_text, items))}]"
+    if value is None or value != value:
+        return ""
+    if isinstance(value, timedelta | np.timedelta64):
+        value = float(value / np.timedelta64(1, "s"))
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2.0**53:
+        value = int(value)
+    is_number = isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool)
+    return TypedNumber(value) if is_number else str(value).strip()
+
+
+def _item_text(item: Any) -> str:
+    """Spell an item of a list as DuckDB does, so that a frame reads as its Parquet file would."""
+    if isinstance(item, np.ndarray | list | tuple):
+        return cell_text(item)
+    return "NULL" if item is None else str(item).lower() if isinstance(item, bool) else str(item)
+
+
+def coarsest(moments: NDArray[Any]) -> NDArray[Any]:
+    """Return datetime64 values in the largest unit that loses nothing, so that they print alike."""
+    present = moments[~np.isnat(moments)]
+    exact = (unit for unit in TIME_UNITS if (present.astype(f"M8[{unit}]") == present).all())
+    return moments.astype(f"M8[{next(exact, 'ns')}]")
+
+
+def spell(cells: NDArray[Any]) -> NDArray[Any]:
+    """Return an array of any stored type as a new array of text."""
+    if cells.dtype.kind == "M":
+        return np.datetime_as_string(cells).astype("T")
+    text = cells.astype("T")
+    if cells.dtype.kind == "f":
+        whole = np.abs(cells) < 2.0**53
+        whole[whole] = cells[whole] % 1 == 0
+        text[whole] = cells[whole].astype(np.int64).astype("T")
+    return text

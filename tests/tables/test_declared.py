@@ -1,0 +1,180 @@
+"""What a source types or declares is never overruled by a guess."""
+
+import pickle
+import zipfile
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_array_equal
+
+from nearkin.tables import ReadOptions, read_batches, read_table, write_table
+
+
+def workbook(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path / "book.xlsx")
+    return path / "book.xlsx"
+
+
+def parquet(path, table):
+    pq.write_table(table, path / "table.parquet")
+    return path / "table.parquet"
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+@pytest.mark.parametrize("last", ["3,5", 3.5])
+def test_typed_numbers_keep_their_value(tmp_path, read, decimal, last):
+    cells = [1.234, 2.345, 4.125, last]
+    sources = [workbook(tmp_path, [["x"], *zip(cells)]), pd.DataFrame({"x": cells})]
+    if last == 3.5:
+        exact = pa.table({"x": [Decimal(str(cell)) for cell in cells]})
+        (tmp_path / "a.arff").write_text(
+            "@relation r\n@attribute x real\n@data\n1.234\n2.345\n4.125\n3.5"
+        )
+        sources += [exact, parquet(tmp_path, exact), tmp_path / "a.arff"]
+    for source in sources:
+        column = read_table(source, ReadOptions(decimal=decimal)).column("x")
+        assert column.numbers().values.tolist() == [1.234, 2.345, 4.125, 3.5]
+
+
+def test_arff_is_read_as_declared(read):
+    table = read(
+        "@relation r % a comment\n"
+        '@attribute day date "yy-MM-dd" % it\'s odd\n'
+        "@attribute at date \"dd MMM yyyy 'at' HH:mm\"\n"
+        "@attribute region {EU,NA,'?',50%} % the regions\n"
+        "@attribute code {1,2}\n"
+        "@data\n"
+        "24-01-02,'02 Jan 2024 at 00:00',NA,1 % first\n"
+        "?,?,?,2%second one\n"
+        "24-01-02,'02 Jan 2024 at 00:00','?',1\n"
+        "24-01-02,'02 Jan 2024 at 00:00',50%,1\n"
+    )
+    seconds = datetime(2024, 1, 2, tzinfo=UTC).timestamp()
+    for name in ("day", "at"):
+        assert_array_equal(table.column(name).dates().values, [seconds, np.nan, seconds, seconds])
+    labels, codes = table.column("region").categories()
+    assert (labels, codes.tolist()) == (["50%", "?", "NA"], [2, -1, 1, 0])
+    assert (table.column("code").kind, table.column("code").categories()[0]) == (
+        "category",
+        ["1", "2"],
+    )
+
+
+def test_a_duration_is_its_seconds(tmp_path):
+    spans = [timedelta(minutes=90), None, timedelta(days=2, milliseconds=500)]
+    frame = pd.DataFrame({"x": spans, "n": [1, 2, 3]})
+    sources = [frame, frame.astype(object), pl.from_pandas(frame), pa.table(frame)]
+    sources.append(workbook(tmp_path, [["x", "n"], *zip(spans, [1, 2, 3], strict=True)]))
+    for unit in ("ms", "us", "ns"):
+        pl.from_pandas(frame).cast({"x": pl.Duration(unit)}).write_parquet(tmp_path / unit)
+        sources.append(tmp_path / unit)
+    sources.append(parquet(tmp_path, pa.table(frame)))
+    values = "(interval 90 minute), (null), (interval 2 day + interval 500 millisecond)"
+    duckdb.sql(f"from (values {values}) t(x)").write_parquet(str(tmp_path / "interval"))
+    for source in [*sources, tmp_path / "interval"]:
+        assert_array_equal(
+            read_table(source).column("x").numbers().values, [5400, np.nan, 172800.5]
+        )
+
+
+def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
+    frame = pd.DataFrame(
+        {"n": [np.array([1, 2]), None], "x": [np.array([1.0, 2.5])] * 2, "s": [["a", "b"], []]}
+    )
+    tables = [read_table(s) for s in (frame, pa.table(frame), parquet(tmp_path, pa.table(frame)))]
+    for table in tables:
+        assert [table.row(0), table.row(1)] == [
+            ["[1, 2]", "[1.0, 2.5]", "[a, b]"],
+            ["", "[1.0, 2.5]", "[]"],
+        ]
+
+
+def test_labels_and_categories_of_typed_sources_stand(tmp_path):
+    frame = pd.DataFrame({"region": ["NA", None, "EU"], "code": pd.Categorical(["1", "2", "1"])})
+    for source in frame, pl.from_pandas(frame), parquet(tmp_path, pa.table(frame)):
+        region, code = read_table(source).columns
+        assert (region.missing.tolist(), code.kind) == ([False, True, False], "category")
+
+
+def test_newer_arrow_types_and_names_that_differ_in_case(tmp_path):
+    columns = {
+        "a": pa.array(["x", None], pa.string_view()),
+        "A": pa.array(np.array([0.5, 3], np.float16)),
+        "inner": [{"a": 1}, {"a": 2}],
+        "wide": pa.array([Decimal("1.25"), None], pa.decimal256(50, 2)),
+    }
+    for source in pa.table(columns), pa.record_batch(columns), parquet(tmp_path, pa.table(columns)):
+        table = read_table(source)
+        assert table.names == list(columns)
+        assert table.column("a").text.tolist() == ["x", ""]
+        assert table.column("A").numbers().values.tolist() == [0.5, 3]
+        assert_array_equal(table.column("wide").numbers().values, [1.25, np.nan])
+    with pytest.warns(UserWarning, match="differ only in case"):
+        write_table(tmp_path / "out.parquet", [table])
+
+
+def test_a_cell_merged_in_opendocument_belongs_to_each_row(tmp_path):
+    def cell(text, spans=""):
+        inner = f"<text:p>{text}</text:p>"
+        return f'<table:table-cell office:value-type="string" {spans}>{inner}</table:table-cell>'
+
+    covered = "<table:covered-table-cell/>"
+    rows = [cell("n") + cell("kind"), cell(1) + cell("a", 'table:number-rows-spanned="3"')]
+    rows += [cell(2) + covered, cell(3) + covered, cell(4) + cell("b")]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="S">'
+            + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read_table(tmp_path / "book.ods").column("kind").text.tolist() == list("aaab")
+
+
+def test_a_newer_spreadsheet_error_is_a_gap(tmp_path):
+    path = workbook(tmp_path, [["x", "y"], [1, 2], ["#N/A", 3], [4, 5]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "new.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"#N/A", b"#SPILL!"))
+    assert read_table(tmp_path / "new.xlsx").column("x").missing.tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("step", ["1D", "1h", "1500ms"])
+def test_times_are_written_in_one_form(tmp_path, monkeypatch, step):
+    monkeypatch.setattr("nearkin.tables._table.BATCH_CELLS", 1000)
+    times = pd.date_range("2024-01-01", periods=3, freq=step)
+    frame = pd.DataFrame({"at": times[[0] * 500 + [1, 2]], "n": 1})
+    sources = [frame, parquet(tmp_path, pa.table(frame))]
+    if step != "1500ms":
+        sources.append(workbook(tmp_path, [["at", "n"], *frame.itertuples(index=False)]))
+    for source in sources:
+        write_table(tmp_path / "out.csv", read_batches(source))
+        written = pd.read_csv(tmp_path / "out.csv")["at"]
+        assert written.str.len().nunique() == 1
+        assert (pd.to_datetime(written) == frame["at"]).all()
+
+
+def test_a_released_pickle_of_a_table_opens():
+    table, options = pickle.loads((Path(__file__).parent / "table-1.pickle").read_bytes())
+    assert (len(table), options.decimal) == (12, ",")
+    length = read_table(table, options).column("length")
+    assert np.isnan(length.numbers().values).tolist() == [i == 5 for i in range(12)]
