@@ -22,13 +22,18 @@ def _debian_file(package: str, name: str) -> Path:
     return next(folder.rglob(name))
 
 
-def mlbench(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and labels of Satellite, Shuttle or LetterRecognition (UCI, through R's mlbench)."""
+def mlbench_frame(name: str):
+    """One of the UCI tables in R's mlbench, as a pandas frame."""
     import rdata
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the files state no text encoding
-        frame = rdata.read_rda(_debian_file("r-cran-mlbench", f"{name}.rda"))[name]
+        return rdata.read_rda(_debian_file("r-cran-mlbench", f"{name}.rda"))[name]
+
+
+def mlbench(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and labels of Satellite, Shuttle or LetterRecognition."""
+    frame = mlbench_frame(name)
     (label,) = frame.select_dtypes("category").columns
     rows = np.ascontiguousarray(frame.drop(columns=label).to_numpy(np.float64))
     return rows, frame[label].to_numpy(str)

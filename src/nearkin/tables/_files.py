@@ -20,7 +20,7 @@ from nearkin.tables._text import listed
 
 MAX_LINE = 1 << 24
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5hkscs"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "gb18030", "big5hkscs"]
 _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 1 << 20
 _SAMPLE_BYTES = 1 << 16
@@ -126,6 +126,8 @@ def _encoding(path: Path, name: str, usual: str | None) -> str:
     with _open_bytes(path, name) as file:
         n_chunks = 0
         while n_chunks < _SAMPLE_CHUNKS and (chunk := file.read(_SAMPLE_BYTES)):
+            if not cells and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                return "utf-16"  # Whose bytes can't be split into cells.
             chunk += file.readline(MAX_LINE)  # So as not to end within a character.
             if not chunk.isascii():
                 n_chunks += 1

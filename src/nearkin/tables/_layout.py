@@ -77,7 +77,11 @@ class Body:
         if widths.total() < len(rows[half:]) / 10:
             self.width = 1
         # Joined files repeat their header, which mustn't pass for data.
-        wordy = [cells for _, cells in rows[: min(half, 10)] if not any(map(is_value, cells[:_PROFILED_COLUMNS]))]
+        wordy = [
+            cells
+            for _, cells in rows[: min(half, 10)]
+            if not any(map(is_value, cells[:_PROFILED_COLUMNS]))
+        ]
         body = [cells for _, cells in rows[half:] if len(cells) == self.width]
         body = ([cells for cells in body if cells not in wordy] or body)[:_PROFILED_ROWS]
         self.columns = [list(column) for column in zip(*body, strict=True)]
@@ -273,7 +277,9 @@ def _is_year(cell: str) -> bool:
 
 def _is_numbering(cells: list[str]) -> bool:
     """Whether a row's numbers run as column labels do: 0 1 2, or many years or wavelengths."""
-    numbers = [next(iter(found.values())) for found in map(readings, cells[:_PROFILED_COLUMNS]) if found]
+    numbers = [
+        next(iter(found.values())) for found in map(readings, cells[:_PROFILED_COLUMNS]) if found
+    ]
     steps = {b - a for a, b in pairwise(numbers)}
     if not steps or min(steps) <= 0 <= max(steps):
         return False

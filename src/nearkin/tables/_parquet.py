@@ -71,7 +71,7 @@ def parquet_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Tab
                     for i, label, array in zip(kept, names, arrays.values(), strict=True)
                 ]
                 yield Table(columns, name, [] if start else notes)
-    except (duckdb.Error, DamagedSchema, UnicodeError) as error:
+    except (duckdb.Error, DamagedSchema, RuntimeError, UnicodeError) as error:
         raise ValueError(
             f"{name} can't be read as Parquet: it may be damaged or cut short "
             f"({_first_line(error)})."
