@@ -1,0 +1,130 @@
+"""What the first release pickled loads, and answers as it did.
+
+Those pickles name private modules and attributes, so renaming either needs a migration.
+`public-classes-1.pickle.xz` was written by running this file under that release, and is never
+regenerated.
+"""
+
+import lzma
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+FIXTURE = Path(__file__).with_name("public-classes-1.pickle.xz")
+ROW = np.arange(24)
+X = np.c_[ROW * 7 % 24, ROW * 5 % 13] / 4 + 1
+Q = X[:6] + 0.25
+CODES = ROW % 3
+METHODS = (
+    *("predict", "predict_proba", "decision_function", "score_samples"),
+    *("kneighbors", "radius_neighbors_graph", "transform", "inverse_transform"),
+)
+
+
+def examples():
+    """Yield a fitted or built example of each public class."""
+    import nearkin as nk
+    from nearkin import distributed, metrics, preprocessing, textbook
+    from nearkin import model_selection as selection
+
+    words, outputs = np.array(list("abc"))[CODES], np.c_[CODES, ROW % 2]
+    gaps = np.where(X == X[3], np.nan, X)
+    yield nk.KNeighborsClassifier(4, tie_break="nearest", class_weight="balanced").fit(X, words)
+    yield nk.KNeighborsClassifier(weights="gaussian").fit(X, outputs)
+    yield nk.KNeighborsRegressor(weights="distance").fit(X, ROW / 3)
+    yield nk.KNeighborsRegressor(p=1).fit(X, outputs)
+    yield nk.RadiusNeighborsClassifier(outlier_label="a", class_weight={"b": 2}).fit(X, words)
+    yield nk.RadiusNeighborsRegressor(2, weights="triangular").fit(X, ROW)
+    yield nk.NearestNeighbors().fit(X)
+    yield nk.KNeighborsTransformer().fit(X)
+    yield nk.RadiusNeighborsTransformer().fit(X)
+    yield nk.LocalOutlierFactor(4, novelty=True).fit(X)
+    yield nk.KNNImputer(add_indicator=True).fit(gaps)
+    yield preprocessing.SimpleImputer(add_indicator=True).fit(gaps)
+    yield preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=4).fit(X)
+    yield preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1).fit(X)
+    yield preprocessing.QuantileTransformer(n_quantiles=8).fit(X)
+    for name in preprocessing.__all__:
+        if not name.endswith(("Encoder", "Imputer", "QuantileTransformer")):
+            yield getattr(preprocessing, name)().fit(X)
+    yield distributed.StandardScaler().fit(X)
+    yield distributed.MinMaxScaler().fit(X)
+    pipeline = nk.make_pipeline(preprocessing.StandardScaler(), nk.KNeighborsClassifier())
+    yield pipeline.fit(X, CODES)
+    grid = {"kneighborsclassifier__n_neighbors": [1, 3]}
+    for scoring in None, "accuracy", "f1_macro", "roc_auc_ovr", "neg_mean_absolute_error":
+        search = selection.GridSearchCV(pipeline, grid, cv=selection.KFold(2), scoring=scoring)
+        yield search.fit(X, CODES)
+    several = {"scoring": ["recall_micro", "roc_auc_ovo_weighted"], "refit": "recall_micro"}
+    yield selection.GridSearchCV(pipeline, grid, cv=2, **several).fit(X, CODES)
+    for name in selection.__all__:
+        if name.startswith("Leave"):
+            yield getattr(selection, name)()
+        elif name.startswith("Repeated"):
+            yield getattr(selection, name)(n_splits=2, n_repeats=2, random_state=0)
+        elif name.endswith("Fold"):
+            yield getattr(selection, name)(2, shuffle=True, random_state=0)
+        elif name.endswith("Split"):
+            yield getattr(selection, name)(2, test_size=0.25, random_state=0)
+    tree = textbook.KDTree(X)
+    tree.nearest(Q[0], trace := [])
+    yield from (tree, tree.root, trace[0])
+    yield textbook.KNNClassify(3).fit(X, words)
+    yield nk.NotFittedError("Not fitted.")
+    yield metrics.UndefinedMetricWarning("Undefined.")
+
+
+def answers(thing):
+    """Return, as a list of arrays, what an object says when it is used."""
+    kind = type(thing).__name__
+    if hasattr(thing, "get_n_splits"):
+        return [rows for split in thing.split(X, CODES, ROW // 4) for rows in split]
+    if kind == "KDTree":
+        return [np.array(repr(thing.nearest(Q[0])))]
+    if kind == "KNNClassify":
+        return [np.array(thing.predict_y(Q))]
+    if not hasattr(thing, "fit"):
+        return [np.array(repr(thing))]
+    queries = np.where(Q == Q[1], np.nan, Q) if kind.endswith("Imputer") else Q
+    methods = METHODS[:-1] if kind.endswith(("Encoder", "Imputer")) else METHODS
+    found = [getattr(thing, method)(queries) for method in methods if hasattr(thing, method)]
+    if kind == "GridSearchCV":
+        scorers = thing.scorer_.values() if thing.multimetric_ else [thing.scorer_]
+        found += [thing.score(X, CODES), *(scorer(thing, X, CODES) for scorer in scorers)]
+    if hasattr(thing, "partial_fit"):
+        targets = [thing.predict(Q)] if hasattr(thing, "predict") else []
+        thing.partial_fit(Q, *targets)
+        found.append(thing.predict(X) if targets else thing.transform(X))
+    return [each.toarray() if hasattr(each, "toarray") else as_array(each) for each in found]
+
+
+def as_array(answer):
+    return np.hstack(answer) if isinstance(answer, list) else np.asarray(answer)
+
+
+if __name__ == "__main__":
+    saved = [(type(each).__name__, pickle.dumps(each), answers(each)) for each in examples()]
+    with lzma.open(FIXTURE, "xb") as file:
+        pickle.dump(saved, file)
+
+SAVED = pickle.loads(lzma.decompress(FIXTURE.read_bytes()))
+
+
+@pytest.mark.parametrize(("name", "pickled", "expected"), SAVED, ids=[each[0] for each in SAVED])
+def test_a_released_pickle_answers_as_it_did_and_can_be_pickled_again(name, pickled, expected):
+    for thing in pickle.loads(pickled), pickle.loads(pickle.dumps(pickle.loads(pickled))):
+        assert type(thing).__name__ == name
+        assert expected
+        for found, wanted in zip(answers(thing), expected, strict=True):
+            if wanted.dtype.kind == "f":  # NumPy's exp and log differ between processors.
+                assert_allclose(found, wanted, rtol=1e-13, atol=1e-15, strict=True)
+            else:
+                assert_array_equal(found, wanted, strict=True)
+
+
+def test_a_pipeline_pickled_by_the_first_release_predicts():
+    model = pickle.loads(Path(__file__).with_name("pipeline-1.pickle").read_bytes())
+    assert model.predict([[1, 12], [7, 75]]).tolist() == ["a", "b"]
