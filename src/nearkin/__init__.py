@@ -50,7 +50,10 @@ __all__ = [
     "train",
 ]
 
-_PACKAGES = ("distributed", "metrics", "model_selection", "plots", "preprocessing", "textbook")
+_PACKAGES = (
+    *("distributed", "metrics", "model", "model_selection"),
+    *("plots", "preprocessing", "report", "textbook"),
+)
 
 # The other public names are in nearkin.estimators.
 _HOMES = {

@@ -1,6 +1,8 @@
 """Where the work happens, and what happens when a worker dies."""
 
+import copy
 import os
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -11,7 +13,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin import distributed, estimators
+from nearkin import NotFittedError, distributed, estimators
+from nearkin.distributed import _files
 from nearkin.distributed._files import map_files
 from nearkin.model import train
 
@@ -89,7 +92,9 @@ def test_a_worker_killed_in_mid_query_changes_nothing(client, watch, tmp_path):
     assert_array_equal(shares, estimators.KNeighborsClassifier().fit(X, y).predict_proba(X + 0.1))
 
 
-def test_files_are_spread_and_their_results_come_in_order(cluster, tmp_path):
+def test_files_are_spread_and_their_results_come_in_order(cluster, client, tmp_path):
+    client.run(lambda: os.environ.pop("OMP_NUM_THREADS"))  # As on a worker without a nanny.
+
     def job(source, target):
         if source.read_text() == "bad":
             raise ValueError(f"{source.name} is bad")
@@ -108,6 +113,29 @@ def test_files_are_spread_and_their_results_come_in_order(cluster, tmp_path):
     (tmp_path / "in/b/1.parquet").write_text("bad")
     with pytest.raises(ValueError, match=r"1\.parquet is bad"):
         list(run())
+
+
+def test_a_local_cluster_shares_out_the_cores_and_leaves_no_variable_behind(tmp_path, monkeypatch):
+    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHONHASHSEED":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("MKL_NUM_THREADS", "3")
+    monkeypatch.setattr(_files, "CPU_COUNT", 6)
+    before = dict(os.environ)
+    (done,) = map_files(lambda *_: os.environ["OMP_NUM_THREADS"], __file__, tmp_path, "local")
+    assert done.result == "6"
+    assert dict(os.environ) == before
+
+
+def test_a_model_says_that_it_cannot_be_pickled_or_outlive_its_client(client):
+    model = distributed.KNeighborsRegressor().fit(da.from_array(X), X[:, 0])
+    for save in pickle.dumps, copy.deepcopy:
+        with pytest.raises(TypeError, match="can't be pickled or copied"):
+            save(model)
+    assert model.predict(X[:2]).shape == (2,)
+    client.close()
+    for queries in X, da.from_array(X), None:
+        with pytest.raises(NotFittedError, match="closed or restarted"):
+            model.predict(queries)
 
 
 def test_results_never_overwrite_inputs_or_each_other(tmp_path):

@@ -25,6 +25,25 @@ def test_a_pile_of_duplicates_gives_finite_factors_and_a_warning():
     np.testing.assert_allclose(detector.negative_outlier_factor_, [-1] * 5 + [-1e10])
 
 
+@pytest.mark.parametrize("novelty", [False, True])
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_duplicates_are_warned_of_in_any_unit_and_a_far_row_is_not(novelty, unit, recwarn):
+    detector = LocalOutlierFactor(3, novelty=novelty)
+    detector.fit(np.c_[[0, 1, 2, 3, 4, 1e9]] * unit)
+    detector.fit(np.c_[[0, 0, 0, 1, 2, 3, 4]] * unit)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="Duplicate values"):
+        detector.fit(np.c_[[0, 0, 0, 0, 0, 0, 1, 2, 3, 4]] * unit)
+
+
+def test_duplicates_that_are_no_rows_neighbours_matter_only_to_new_rows(recwarn):
+    rows = np.c_[[-99, -99, -99, -99, 1, 2, 3, 4]]
+    LocalOutlierFactor(3).fit(rows)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="Duplicate values"):
+        LocalOutlierFactor(3, novelty=True).fit(rows)
+
+
 def test_a_row_that_shares_no_column_is_named():
     with pytest.raises(ValueError, match="Row 2 of X"):
         LocalOutlierFactor(1, metric="nan_euclidean").fit([[0, np.nan], [1, np.nan], [np.nan, 1]])

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.base
 import sklearn.metrics
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model, neighbors, pipeline, preprocessing
@@ -196,3 +197,30 @@ def test_bad_arguments_are_refused_with_their_cause(options, message):
 def test_cross_val_predict_needs_each_row_tested_once():
     with pytest.raises(ValueError, match="each row once"):
         cross_val_predict(KNeighborsClassifier(), X, Y, cv=ShuffleSplit(random_state=0))
+
+
+class OlderClassifier:
+    """As scikit-learn made them before 1.6, and as other libraries still do."""
+
+    _estimator_type = "classifier"
+
+    def get_params(self, deep=True):
+        return {}
+
+    def fit(self, X, y):
+        return self
+
+
+class UntaggedClassifier(OlderClassifier, sklearn.base.BaseEstimator):
+    """It inherits tags, which don't say what it is."""
+
+
+@pytest.mark.parametrize("kind", [OlderClassifier, UntaggedClassifier])
+@pytest.mark.parametrize("wrap", [None, make_pipeline, pipeline.make_pipeline])
+def test_a_classifier_known_only_by_its_estimator_type_is_stratified(kind, wrap):
+    estimator = wrap(kind()) if wrap else kind()
+    rows, classes = np.zeros((9, 1)), np.repeat([0, 1, 2], 3)
+    scores = cross_val_score(
+        estimator, rows, classes, cv=3, scoring=lambda _, X, y: len(np.unique(y))
+    )
+    assert scores.tolist() == [3, 3, 3]

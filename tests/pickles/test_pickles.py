@@ -31,7 +31,7 @@ def examples():
     from nearkin import model_selection as selection
 
     words, outputs = np.array(list("abc"))[CODES], np.c_[CODES, ROW % 2]
-    gaps = np.where(X == X[3], np.nan, X)
+    gaps = np.where(X[3] == X, np.nan, X)
     yield nk.KNeighborsClassifier(4, tie_break="nearest", class_weight="balanced").fit(X, words)
     yield nk.KNeighborsClassifier(weights="gaussian").fit(X, outputs)
     yield nk.KNeighborsRegressor(weights="distance").fit(X, ROW / 3)
@@ -88,7 +88,7 @@ def answers(thing):
         return [np.array(thing.predict_y(Q))]
     if not hasattr(thing, "fit"):
         return [np.array(repr(thing))]
-    queries = np.where(Q == Q[1], np.nan, Q) if kind.endswith("Imputer") else Q
+    queries = np.where(Q[1] == Q, np.nan, Q) if kind.endswith("Imputer") else Q
     methods = METHODS[:-1] if kind.endswith(("Encoder", "Imputer")) else METHODS
     found = [getattr(thing, method)(queries) for method in methods if hasattr(thing, method)]
     if kind == "GridSearchCV":

@@ -45,12 +45,18 @@ def clone(original: T) -> T:
     return cloned
 
 
+def estimator_type(estimator: Any) -> str | None:
+    """Return the kind of any library's estimator, such as "classifier", if it states one."""
+    kind = getattr(estimator, "_estimator_type", None)  # The only sign before scikit-learn 1.6.
+    if kind is None and not isinstance(estimator, Estimator):
+        tags = getattr(estimator, "__sklearn_tags__", None)
+        return tags().estimator_type if tags else None
+    return kind
+
+
 def is_classifier(estimator: Any) -> bool:
-    """Say whether an estimator, of this library or of scikit-learn, predicts classes."""
-    if isinstance(estimator, Estimator):
-        return estimator._estimator_type == "classifier"
-    tags = getattr(estimator, "__sklearn_tags__", None)
-    return tags is not None and bool(tags().estimator_type == "classifier")
+    """Say whether an estimator predicts classes."""
+    return estimator_type(estimator) == "classifier"
 
 
 class available_if:

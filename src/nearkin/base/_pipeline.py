@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Self
 
-from nearkin.base._estimator import Estimator, available_if, is_classifier
+from nearkin.base._estimator import Estimator, available_if, estimator_type
 from nearkin.base._validation import bad_parameter
 
 
@@ -206,8 +206,7 @@ class Pipeline(Estimator):
 
     @property
     def _estimator_type(self) -> str | None:
-        last = self[-1] if self._pairs() else None
-        return "classifier" if is_classifier(last) else getattr(last, "_estimator_type", None)
+        return estimator_type(self[-1]) if self._pairs() else None
 
     def __sklearn_is_fitted__(self) -> bool:
         from sklearn.exceptions import NotFittedError

@@ -12,7 +12,8 @@ from distributed import get_client
 
 from nearkin import estimators
 from nearkin.base._validation import Array, check_same_length
-from nearkin.distributed._partitions import fold, is_lazy, partitioned, parts, rows_from
+from nearkin.distributed._order import in_order, paired, shuffles, unordered_error
+from nearkin.distributed._partitions import fold, gathered, is_lazy, partitioned, parts, rows_from
 from nearkin.distributed._search import Request, ShardedIndex
 from nearkin.distributed._shard import Found
 from nearkin.estimators._labels import Labels, encode_outputs, join
@@ -31,9 +32,10 @@ class _Sharded(KQueries):
     """An estimator whose index is spread over the workers."""
 
     kneighbors_graph = _not_offered
+    _is_ordered = True  # Whether the training rows have numbers that the user can know.
 
-    def _training_rows(self, X: Any) -> Any:
-        """Refuse what can be refused without work, then count the partitions' rows."""
+    def _check_cluster(self) -> None:
+        """Refuse what can be refused without work."""
         self._check_parameters()
         if self.metric == "precomputed":
             raise ValueError("metric='precomputed' has no rows to spread over a cluster.")
@@ -41,6 +43,8 @@ class _Sharded(KQueries):
             get_client()
         except ValueError:
             raise ValueError("Fitting needs a Dask client: create a distributed.Client.") from None
+
+    def _training_rows(self, X: Any) -> Any:
         rows = partitioned(X)
         if not rows.shape[0]:
             raise ValueError(f"X has 0 samples (shape={rows.shape}), and needs at least 1.")
@@ -69,9 +73,12 @@ class _Sharded(KQueries):
 
     def _ask(self, X: Any, k: int, request: Request) -> list[Any]:
         if is_lazy(X):
-            self._check_columns(X, (0, partitioned(X, count=False).shape[1]))
+            given, X = X, in_order(X)
+            self._check_columns(given, (0, X.shape[1]))
         else:
             X = self._as_queries(X)
+        if not self._is_ordered and (X is None or request.finish is _distances_and_ids):
+            raise unordered_error("The X given to fit")
         self._check_k(k, leaves_self_out=X is None)
         return self._shards.search(X, k, self.n_jobs or 1, request)
 
@@ -102,7 +109,8 @@ class NearestNeighbors(_Sharded, estimators.NearestNeighbors):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index each partition of a Dask array or data frame on the current client's workers."""
-        self._fit_shards(X, self._training_rows(X), None, None)
+        self._check_cluster()
+        self._fit_shards(X, self._training_rows(in_order(X)), None, None)
         return self
 
 
@@ -119,11 +127,14 @@ class _ShardedPredictor(_Sharded, KPredictor):
         ----------
         X : Dask array or data frame of shape (rows, columns)
         y : Dask collection or array of shape (rows,) or (rows, outputs)
-            In the same order as X. It may be partitioned differently.
+            In the same order as X. It may be partitioned differently. After a shuffle, a join or
+            a sort with equal keys, X and y must be columns of the same frame.
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y, but the target y is None.")
-        rows, targets = self._training_rows(X), partitioned(y, "y")
+        self._check_cluster()
+        rows, targets = paired(X=X, y=y)
+        rows, targets = self._training_rows(rows), partitioned(targets, "y")
         check_same_length(X=rows, y=targets)
         if targets.chunks[0] != rows.chunks[0]:
             targets = targets.rechunk({0: rows.chunks[0]})
@@ -131,12 +142,13 @@ class _ShardedPredictor(_Sharded, KPredictor):
         encode = partial(self._voter()._encode, outputs)
         self._fit_shards(X, rows, targets, encode)
         self._keep(outputs, two_dimensional)
+        self._is_ordered = not shuffles(X)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or R². Only the predictions and y come to the client."""
-        given = y, self.predict(X), sample_weight
-        y, predicted, sample_weight = (v.compute() if is_lazy(v) else v for v in given)
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+        y, predicted, sample_weight = gathered(y, self.predict(X), sample_weight)
         return float(self._score(y, predicted, sample_weight=sample_weight))
 
     def _voter(self) -> Self:

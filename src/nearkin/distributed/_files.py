@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ def map_files(
     with _connected(scheduler, len(pairs)) as client:
         # A task rather than scattered data, so that it outlives the worker that got it first.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            shared = client.submit(_Job, job, pure=False)
+            shared = client.submit(_Job, job, os.getpid(), pure=False)
         futures = [
             client.submit(_Job.run, shared, source.absolute(), target.absolute(), pure=False)
             for source, target in pairs
@@ -75,13 +76,16 @@ def map_files(
                 yield Done(source, target, result)
 
 
+@dataclass
 class _Job:
-    def __init__(self, job: Callable[[Path, Path], Any]) -> None:
-        self.job = job
+    job: Callable[[Path, Path], Any]
+    client_pid: int
 
     def run(self, source: Path, target: Path) -> Any:
-        # A worker runs as many tasks as it has threads, so each search takes just one.
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
+        # A worker runs as many tasks as it has threads, so each search takes just one. A worker
+        # inside the user's own process leaves that process's settings alone.
+        if os.getpid() != self.client_pid:
+            os.environ.setdefault("OMP_NUM_THREADS", "1")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             return self.job(source, target)
@@ -125,6 +129,7 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Any]:
     """Start single-threaded worker processes that listen on loopback only, with no dashboard."""
     # On a busy machine a dead worker takes longer to restart than Dask would wait for it.
     with (
+        _environment_restored(),
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=n_workers,
@@ -138,6 +143,19 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Any]:
         ) as cluster,
     ):
         yield cluster
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Take back the variables that Dask sets in this process for its workers to inherit."""
+    names = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]
+    before = {name: os.environ[name] for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        for name in names:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @contextmanager

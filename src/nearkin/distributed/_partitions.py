@@ -47,10 +47,22 @@ def starts(rows: Any) -> list[int | None]:
 def parts(rows: Any) -> Iterator[tuple[Any, int]]:
     """Yield each counted partition that has rows, as a Delayed, with its first row's number."""
     start = 0
-    for block, length in zip(rows.to_delayed().ravel(), rows.chunks[0], strict=True):
+    for block, length in zip(_blocks(rows), rows.chunks[0], strict=True):
         if length:
             yield block, start
         start += length
+
+
+def gathered(*given: Any) -> list[Any]:
+    """Compute the Dask collections among the arguments, in one graph, as NumPy arrays."""
+    lazy = [_blocks(partitioned(v, "y", count=False)) if is_lazy(v) else [] for v in given]
+    computed = dask.compute(*lazy, optimize_graph=False)
+    return [np.concatenate(c) if c else v for v, c in zip(given, computed, strict=True)]
+
+
+def _blocks(rows: Any) -> list[Any]:
+    # Optimising would fuse a step that X and y share into each of them, and so run it twice.
+    return list(rows.to_delayed(optimize_graph=False).ravel())
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin import preprocessing
 from nearkin.base._estimator import clone
+from nearkin.distributed._order import in_order
 from nearkin.distributed._partitions import fold, is_lazy, partitioned
 from nearkin.preprocessing._scalers import _StreamingScaler
 from nearkin.preprocessing._statistics import ColumnStatistics, block_rows
@@ -44,7 +45,7 @@ class _OverPartitions(_StreamingScaler):
         # bare arrays, and never in place: Dask may give one block to several tasks.
         plain = clone(self).set_params(copy=True).set_output(transform="default")
         plain._adopt(self._statistics)
-        rows = partitioned(X, count=False)
+        rows = in_order(X)
         dtype = np.float32 if rows.dtype == np.float32 else np.float64
         return rows.map_blocks(method.__get__(plain), meta=np.empty((0, 0), dtype))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 from operator import getitem
-from typing import Any
+from typing import Any, NoReturn
 
 import dask
 import dask.array as da
@@ -16,9 +16,10 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import futures_of, get_client
 
+from nearkin.base._errors import NotFittedError
 from nearkin.base._validation import Array, as_rows, is_sparse
 from nearkin.distributed._boxes import Boxes, reach
-from nearkin.distributed._partitions import is_lazy, partitioned, parts, rows_from, starts
+from nearkin.distributed._partitions import is_lazy, parts, rows_from, starts
 from nearkin.distributed._placement import SHARD, KeepShardsInPlace
 from nearkin.distributed._shard import Found, Shard, merge, without_self
 from nearkin.search import Index
@@ -83,24 +84,35 @@ class ShardedIndex:
         name = f"{SHARD}-{uuid.uuid4().hex}"
         build = dask.delayed(partial(Shard.build, parameters=parameters, encode=encode))
         ys = repeat(None) if targets is None else (block for block, _ in parts(targets))
+        self.lengths = [length for length in rows.chunks[0] if length]
         shards = [
-            build(block, y, start, dask_key_name=(name, start))
-            for (block, start), y in zip(parts(rows), ys, strict=False)
+            build(block, y, start, length, dask_key_name=(name, start))
+            for (block, start), y, length in zip(parts(rows), ys, self.lengths, strict=False)
         ]
         self.shards = [futures_of(shard)[0] for shard in client.persist(shards)]
-        self.lengths = [length for length in rows.chunks[0] if length]
         self.allow_nan = parameters["metric"] == "nan_euclidean"
         boxes = client.gather(client.map(Shard.box, self.shards))
         self.boxes = Boxes.if_useful(boxes, origin, parameters["metric"])
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A fitted nearkin.distributed model can't be pickled or copied, because its rows are "
+            "on the cluster's workers: fit it again where it is needed."
+        )
+
     def search(self, X: Any, k: int, n_jobs: int, request: Request) -> list[Any]:
-        """Answer a request: lazily for a Dask collection or None (the training rows), else now."""
+        """Answer a request: lazily for a Dask array or None (the training rows), else now."""
+        if self.client.status != "running" or any(shard.cancelled() for shard in self.shards):
+            raise NotFittedError(
+                "The Dask client that held this model's rows has been closed or restarted, so the "
+                "model must be fitted again."
+            )
         graph, sources = _Graph(), []
         if X is None:
             blocks = self._own_blocks(graph)
         elif is_lazy(X):
-            sources = [partitioned(X, count=False)]
-            blocks = self._lazy_blocks(graph, sources[0])
+            sources = [X]
+            blocks = self._lazy_blocks(graph, X)
         else:
             blocks = self._given_blocks(graph, X)
         boxes = self.boxes and graph.hold("boxes", self.boxes)

@@ -54,9 +54,15 @@ class Shard:
         rows: Any,
         y: Any,
         start: int,
+        length: int,
         parameters: dict[str, Any],
         encode: Callable[[Any], Array] | None,
     ) -> "Shard":
+        if rows.shape[0] != length or (y is not None and len(y) != length):
+            raise ValueError(
+                "The partitions of X or y have other lengths than Dask gave for them before. If "
+                "they are drawn at random, call persist() on the collection first."
+            )
         with rows_from(start):
             index = NearestNeighbors(**parameters).fit(rows)._index
             return cls(index, start, encode(y) if encode else np.empty((len(index), 0)))

@@ -18,8 +18,6 @@ _AUTO_OFFSET = -1.5
 # but is kept below a share of the usual reach, or it would swamp rows in small units.
 _FLOOR = 1e-10
 _FLOOR_SHARE = 1e-7
-# Only a row beside a pile of duplicates, whose reach is the floor, gets a factor this large.
-_DUPLICATE_FACTOR = 1e7
 
 _FOR_NEW_ROWS = "when novelty=False. Use novelty=True, or fit_predict for the training rows"
 
@@ -112,7 +110,10 @@ class LocalOutlierFactor(KQueries):
         self.offset_ = _AUTO_OFFSET
         if self.contamination != "auto":
             self.offset_ = float(np.percentile(scores, 100 * float(self.contamination)))
-        if scores.min() < -_DUPLICATE_FACTOR and not self.novelty:
+        # More than k copies of a row have no measurable density. That spoils the factor of any
+        # other row that has them as neighbours, as a new row may.
+        crowded = self._kth_distances == 0
+        if crowded.any() and (self.novelty or crowded[indices[~crowded]].any()):
             warnings.warn(
                 "Duplicate values are leading to incorrect results. Increase the number of "
                 "neighbors for more accurate results.",

@@ -12,7 +12,7 @@ from nearkin.base._estimator import clone, is_classifier
 from nearkin.base._validation import bad_parameter, check_same_length, count_rows, is_whole
 from nearkin.model_selection._folds import KFold, LeaveOneOut, StratifiedKFold
 from nearkin.model_selection._splitter import Rows, take_rows
-from nearkin.model_selection._sweep import is_pipeline
+from nearkin.model_selection._sweep import is_pipeline, last_step
 from nearkin.search._machine import check_n_jobs, thread_count
 
 T = TypeVar("T")
@@ -28,7 +28,8 @@ class Dataset:
         self.X, self.y, self.groups, self.fit_params = X, y, groups, fit_params
         self.n_rows = count_rows(X)
         if cv is None or is_whole(cv):
-            stratify = is_classifier(estimator) and y is not None and np.size(y) == self.n_rows
+            classifies = is_classifier(last_step(estimator)[1])
+            stratify = classifies and y is not None and np.size(y) == self.n_rows
             cv = (StratifiedKFold if stratify else KFold)(5 if cv is None else cv)
         if hasattr(cv, "get_n_splits"):
             self.n_splits = int(cv.get_n_splits(X, y, groups))

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.base._estimator import Estimator, available_if, is_classifier
+from nearkin.base._estimator import Estimator, available_if, estimator_type
 from nearkin.base._validation import Array, bad_parameter, check_choice, is_whole
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._evaluation import Evaluation, configured
@@ -185,8 +185,7 @@ class GridSearchCV(Estimator):
 
     @property
     def _estimator_type(self) -> str | None:
-        inner = self.estimator
-        return "classifier" if is_classifier(inner) else getattr(inner, "_estimator_type", None)
+        return estimator_type(self.estimator)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import get_tags
