@@ -1,3 +1,4 @@
+import pickle
 from decimal import Decimal
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy import sparse
 
 from nearkin.base._validation import (
+    RowError,
     as_labels,
     as_numbers,
     as_random_state,
@@ -150,3 +152,13 @@ def test_a_count_is_a_positive_integer(value):
 def test_a_wrong_choice_lists_the_right_ones(value):
     with pytest.raises(TypeError, match="one of 'a', 'b'"):
         check_choice("mode", value, ("a", "b"))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, "row 7", {}])
+def test_an_error_carries_its_row_and_can_be_renumbered_after_pickling(bad):
+    with pytest.raises(RowError) as caught:
+        as_rows([[0, 0], [0, bad]], "X")
+    assert caught.value.row == 1
+    moved = pickle.loads(pickle.dumps(caught.value)).at(41)
+    assert (moved.row, type(moved)) == (41, caught.type)
+    assert str(moved) == str(caught.value).replace("at row 1,", "at row 41,") != str(caught.value)

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from nearkin.estimators._voting import ClassWeights, average, elect, probabilities, spread
+from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import neighbor_weights
 
 
@@ -30,12 +30,24 @@ def test_the_winner_is_that_of_an_exact_count(tie_break, n_classes, weighted, ba
         tied = [code for code in votes if votes[code] == max(votes.values())]
         expected.append(min(tied) if tie_break == "label" else tied[0])
     class_weights = ClassWeights(np.ones(n_classes), sizes) if balanced else None
-    assert elect(codes, weights, n_classes, class_weights, tie_break).tolist() == expected
+    assert Vote(codes, weights, n_classes).winners(class_weights, tie_break).tolist() == expected
+
+
+def test_one_vote_is_counted_again_under_other_class_weights():
+    vote = Vote(np.array([[0, 0, 1]]), np.array([[2.0, 1, 1]]), 3)
+    favour = ClassWeights(np.array([1.0, 10, 1]), np.array([1, 2, 1]))
+    for _ in range(2):
+        assert vote.winners().tolist() == [0]
+        assert vote.shares().tolist() == [[3 / 4, 1 / 4, 0]]
+        assert vote.neighbor_shares().tolist() == [[2 / 4, 1 / 4, 1 / 4]]
+        assert vote.winners(favour).tolist() == [1]
+        assert vote.shares(favour).tolist() == [[3 / 8, 5 / 8, 0]]
+        assert vote.neighbor_shares(favour).tolist() == [[2 / 8, 1 / 8, 5 / 8]]
 
 
 def test_electing_needs_no_table_of_all_classes():
     codes = np.tile([10**12 - 1, 5, 10**12 - 1], (1000, 1))
-    assert (elect(codes, None, 10**12) == 10**12 - 1).all()
+    assert (Vote(codes, None, 10**12).winners() == 10**12 - 1).all()
 
 
 @pytest.mark.parametrize("k", [1, 7, 8, 9, 200])
@@ -48,8 +60,10 @@ def test_a_row_has_the_same_bits_alone_and_in_a_batch(k, name):
 
     def results(rows):
         weights = neighbor_weights(distances[rows], name, k)
-        shares = probabilities(codes[rows], weights, 20)
-        return np.c_[shares, average(values[rows], weights), spread(values[rows], weights)]
+        classes, numbers = Vote(codes[rows], weights, 20), Vote(values[rows], weights)
+        return np.c_[
+            classes.shares(), classes.neighbor_shares(), numbers.means(), numbers.spreads()
+        ]
 
     alone = np.vstack([results(slice(row, row + 1)) for row in range(40)])
     assert results(slice(None)).tobytes() == alone.tobytes()
@@ -103,4 +117,4 @@ def test_infinite_weights_from_a_function_take_the_whole_vote():
 def test_the_spread_holds_at_any_scale_and_is_zero_for_equal_targets(scale):
     values = np.array([[1, 3, 3], [0.1, 0.1, 0.1]]) * scale
     weights = np.array([[2.0, 1, 1], [1, 1, 1]])
-    np.testing.assert_allclose(spread(values, weights), [scale, 0], rtol=1e-15)
+    np.testing.assert_allclose(Vote(values, weights).spreads(), [scale, 0], rtol=1e-15)

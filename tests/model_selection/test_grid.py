@@ -19,7 +19,7 @@ from nearkin.model_selection import (
     cross_val_predict,
     cross_val_score,
 )
-from nearkin.model_selection._scoring import _NAMED
+from nearkin.model_selection._scoring import SCORERS
 from nearkin.preprocessing import StandardScaler
 
 RNG = np.random.default_rng(0)
@@ -61,12 +61,12 @@ def test_results_match_scikit_learn():
     assert list(ours.feature_names_in_) == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("scoring", _NAMED)
+@pytest.mark.parametrize("scoring", SCORERS)
 def test_each_named_scorer_matches_scikit_learn(scoring):
     y = Y > 0 if scoring in ("precision", "recall", "f1", "roc_auc") else Y
     fitted = scaled_knn().fit(X[:30], y[:30])
     expected = sklearn.metrics.get_scorer(scoring)(fitted, X[30:], y[30:])
-    assert _NAMED[scoring](fitted, X[30:], y[30:]) == pytest.approx(expected, rel=1e-13)
+    assert SCORERS[scoring](fitted, X[30:], y[30:]) == pytest.approx(expected, rel=1e-13)
 
 
 @pytest.mark.parametrize(

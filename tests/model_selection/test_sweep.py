@@ -21,7 +21,7 @@ from nearkin import (
 from nearkin.base._estimator import clone
 from nearkin.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict
 from nearkin.model_selection._scoring import get_scorer
-from nearkin.model_selection._sweep import sweep
+from nearkin.model_selection._sweep import SharedSearch
 from nearkin.preprocessing import MinMaxScaler, StandardScaler
 
 WEIGHTS = ["uniform", "distance", "triangular", "epanechnikov", "gaussian"]
@@ -67,7 +67,8 @@ def test_voters_predict_the_same_bits_as_refits(searches):
     settings = [
         dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())
     ]
-    voters = sweep(KNeighborsClassifier(p=1), settings, X[:30], y[:30])
+    shared = SharedSearch(KNeighborsClassifier(p=1).fit(X[:30], y[:30]), settings)
+    voters = map(shared.voter, settings)
     swept = [(voter.predict(X[30:]), voter.predict_proba(X[30:])) for voter in voters]
     assert searches == [30]
     for setting, (labels, shares) in zip(settings, swept, strict=True):

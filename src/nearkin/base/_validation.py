@@ -7,7 +7,7 @@ import math
 import numbers
 import sys
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,33 @@ from nearkin.base._errors import InvalidParameterError
 Array = NDArray[Any]
 
 _KEPT_TYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
+
+
+class RowError(ValueError):
+    """Bad input in one row, whose number stands in the message between ``before`` and ``after``."""
+
+    def __init__(self, before: str, row: Any = None, after: str = "") -> None:
+        self._around = before, after
+        self.at(row)
+
+    def at(self, row: Any) -> Self:
+        """Renumber the row, as a caller does that passed on only a part of the user's rows."""
+        self.row = None if row is None else int(row)
+        self.args = (("" if row is None else str(row)).join(self._around),)
+        return self
+
+
+class RowTypeError(RowError, TypeError):
+    """A row holds a value of the wrong type."""
+
+
+def cell_error(
+    before: str, cell: tuple[Any, ...], after: str, kind: type[RowError] = RowError
+) -> RowError:
+    """Return an error that says "at row 1, column 2" between two texts, as far as ``cell`` goes."""
+    if not cell:
+        return kind(before + after)
+    return kind(f"{before} at row ", cell[0], (f", column {cell[1]}" if cell[1:] else "") + after)
 
 
 def is_sparse(X: Any) -> bool:
@@ -64,18 +91,10 @@ def refuse_nonfinite(array: Array, name: str, allow_nan: bool = False) -> None:
 def nonfinite_error(name: str, value: float, cell: tuple[Any, ...]) -> ValueError:
     """Return the error for a NaN or an infinity at ``cell``: (row,) or (row, column)."""
     if math.isnan(value):
-        return ValueError(
-            f"Input {name} contains NaN{_place(cell)}. Fill in the missing values or drop the row."
-        )
-    return ValueError(
-        f"Input {name} contains infinity or a value too large for float64{_place(cell)}. "
-        "Replace the value or drop the row."
-    )
-
-
-def _place(cell: tuple[Any, ...]) -> str:
-    parts = [f"{axis} {at}" for axis, at in zip(("row", "column"), cell, strict=False)]
-    return " at " + ", ".join(parts) if parts else ""
+        found, remedy = "NaN", "Fill in the missing values"
+    else:
+        found, remedy = "infinity or a value too large for float64", "Replace the value"
+    return cell_error(f"Input {name} contains {found}", cell, f". {remedy} or drop the row.")
 
 
 def _as_array(X: Any, name: str) -> Array:
@@ -83,9 +102,8 @@ def _as_array(X: Any, name: str) -> Array:
         raise TypeError(f"{name} is sparse, and dense data is required here. Use {name}.toarray().")
     if isinstance(X, np.ndarray) and hasattr(X, "mask") and np.ma.is_masked(X):
         cell = np.unravel_index(np.ma.getmaskarray(X).argmax(), X.shape)
-        raise ValueError(
-            f"{name} has a masked value{_place(cell)}. Use {name}.filled(...) to say what it is."
-        )
+        remedy = f". Use {name}.filled(...) to say what it is."
+        raise cell_error(f"{name} has a masked value", cell, remedy)
     try:
         return np.asarray(X)
     except ValueError as error:
@@ -138,18 +156,19 @@ def _as_float(value: Any, name: str, cell: tuple[int, ...]) -> float:
     if is_missing(value):
         return math.nan
     if isinstance(value, str | bytes):
-        raise ValueError(
-            f"{name} holds the text {value[:40]!r}{_place(cell)}: could not convert string to "
-            "float. Convert numbers that are stored as text, and encode categories."
+        raise cell_error(
+            f"{name} holds the text {value[:40]!r}",
+            cell,
+            ": could not convert string to float. Convert numbers that are stored as text, and "
+            "encode categories.",
         )
     try:
         return float(value)
     except OverflowError:
         return math.inf
     except TypeError as error:
-        raise TypeError(
-            f"{name} holds something other than a number{_place(cell)}: {error}"
-        ) from None
+        found = f"{name} holds something other than a number"
+        raise cell_error(found, cell, f": {error}", RowTypeError) from None
 
 
 def is_missing(value: Any) -> bool:
@@ -180,9 +199,11 @@ def as_labels(y: Any, name: str = "y") -> Array:
         fractions = labels != np.floor(labels)
         if fractions.any():
             cell = np.unravel_index(fractions.argmax(), labels.shape)
-            raise ValueError(
-                f"Unknown label type: continuous. {name} holds {labels[cell]}{_place(cell)}, which "
-                "is no class. Use a regressor to predict numbers, or give the classes as text."
+            raise cell_error(
+                f"Unknown label type: continuous. {name} holds {labels[cell]}",
+                cell,
+                ", which is no class. Use a regressor to predict numbers, or give the classes as "
+                "text.",
             )
     return labels
 
@@ -192,12 +213,11 @@ def _refuse_mixed_labels(labels: Array, name: str) -> None:
         return
     for cell, label in np.ndenumerate(labels):
         if is_missing(label):
-            raise ValueError(f"Input {name} contains NaN or None{_place(cell)}. Drop that row.")
+            raise cell_error(f"Input {name} contains NaN or None", cell, ". Drop that row.")
         if isinstance(label, str) != isinstance(labels.flat[0], str):
-            raise ValueError(
-                f"Unknown label type: {name} mixes text with other values: {labels.flat[0]!r} "
-                f"at row 0 and {label!r}{_place(cell)}. Convert all labels to one type."
-            )
+            found = f"{name} mixes text with other values: {labels.flat[0]!r}, then {label!r}"
+            remedy = ". Convert all labels to one type."
+            raise cell_error(f"Unknown label type: {found}", cell, remedy)
 
 
 def count_rows(X: Any) -> int:
@@ -231,7 +251,7 @@ def as_sample_weight(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | N
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
     if (weights < 0).any():
-        raise ValueError(f"sample_weight is negative at row {(weights < 0).argmax()}.")
+        raise RowError("sample_weight is negative at row ", (weights < 0).argmax(), ".")
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one must be positive.")
     return weights

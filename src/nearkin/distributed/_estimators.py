@@ -19,6 +19,7 @@ from nearkin.distributed._shard import Found
 from nearkin.estimators._labels import Labels, encode_outputs, join
 from nearkin.estimators._predictor import KPredictor
 from nearkin.estimators._queries import KQueries
+from nearkin.estimators._weights import neighbor_weights
 from nearkin.metrics import accuracy_score, r2_score
 from nearkin.search import _fitting
 
@@ -157,7 +158,7 @@ class _ShardedPredictor(_Sharded, KPredictor):
         vars(voter).pop("_shards", None)
         return voter
 
-    def _vote(self, X: Any, empty: Sequence[Array], method: str, **options: Any) -> list[Any]:
+    def _ask_votes(self, X: Any, empty: Sequence[Array], method: str, **options: Any) -> list[Any]:
         finish = partial(_voted, self._voter(), method, options)
         return self._ask(X, self._n_searched(X is None), Request(finish, empty))
 
@@ -176,10 +177,6 @@ class _ShardedPredictor(_Sharded, KPredictor):
     def _encode(self, outputs: list[Any], y: Any) -> Array:
         """Return one partition's targets as numbers, in shape (rows, outputs)."""
 
-    @abstractmethod
-    def _decode(self, output: Any, numbers: Array) -> Any:
-        """Return an output that has these encoded targets as its rows."""
-
 
 class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
     """`nearkin.KNeighborsClassifier` over a Dask cluster, with the same arguments and answers.
@@ -193,13 +190,13 @@ class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
         """Return each query's class."""
         self._require_fitted()
         dtype = np.result_type(*(labels.classes for labels in self._outputs))
-        return self._vote(X, [self._no_predictions(dtype)], "_predict_from")[0]
+        return self._ask_votes(X, [self._no_predictions(dtype)], "_predict_from")[0]
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
         self._require_fitted()
         empty = [np.empty((0, len(labels.classes))) for labels in self._outputs]
-        return self._per_output(self._vote(X, empty, "_proba_from"))
+        return self._per_output(self._ask_votes(X, empty, "_shares_from"))
 
     def _survey(self, targets: Any) -> tuple[list[Labels], bool]:
         count = dask.delayed(partial(_count_classes, self._voter()))
@@ -212,9 +209,6 @@ class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
         own = encode_outputs(self._as_targets(y), None)
         pairs = zip(outputs, own, strict=True)
         return np.stack([a.classes.searchsorted(b.classes)[b.codes] for a, b in pairs], axis=1)
-
-    def _decode(self, output: Labels, numbers: Array) -> Labels:
-        return output._replace(codes=numbers.astype(np.intp))
 
 
 class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
@@ -229,7 +223,7 @@ class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
         """Return each query's weighted mean and, with `return_std`, the deviation about it."""
         self._require_fitted()
         empty = [self._no_predictions(np.float64)] * (1 + return_std)
-        results = self._vote(X, empty, "_predict_from", return_std=return_std)
+        results = self._ask_votes(X, empty, "_predict_from", return_std=return_std)
         return tuple(results) if return_std else results[0]
 
     def _survey(self, targets: Any) -> tuple[list[Array], bool]:
@@ -237,9 +231,6 @@ class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
 
     def _encode(self, outputs: list[Array], y: Any) -> Array:
         return self._as_targets(y).reshape(len(y), -1).copy()
-
-    def _decode(self, output: Array, numbers: Array) -> Array:
-        return numbers
 
 
 def _distances_and_ids(found: Found) -> tuple[Array, Array]:
@@ -255,12 +246,9 @@ def _count_classes(voter: KNeighborsClassifier, y: Any, start: int) -> list[Labe
 def _voted(
     voter: _ShardedPredictor, method: str, options: dict[str, Any], found: Found
 ) -> Sequence[Array]:
-    """Vote as one machine would if the neighbours found were its only training rows."""
-    voter = copy.copy(voter)
-    voter._outputs = [
-        voter._decode(output, found.targets[..., i].ravel())
-        for i, output in enumerate(voter._outputs)
-    ]
-    positions = np.arange(found.ids.size).reshape(found.ids.shape)
-    result = getattr(voter, method)(found.distances, positions, **options)
+    k = voter.n_neighbors
+    weights = neighbor_weights(found.distances, voter.weights, k)
+    outputs = enumerate(voter._outputs)
+    votes = [(each, voter._vote(each, found.targets[:, :k, i], weights)) for i, each in outputs]
+    result = getattr(voter, method)(votes, **options)
     return [result] if isinstance(result, np.ndarray) else result

@@ -1,6 +1,5 @@
 """Dask collections as partitions of whole rows, and statistics gathered over them."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from nearkin.base._validation import Array, as_rows
+from nearkin.base._validation import Array, RowError, as_rows
 
 T = TypeVar("T")
 
@@ -73,9 +72,8 @@ def rows_from(start: int | None, partition: int = 0) -> Iterator[None]:
     except (ValueError, TypeError) as error:
         if start is None:
             error.args = (f"In partition {partition}: {error}",)
-        elif re.search(r"\brow \d", str(error)):
-            moved = re.sub(r"\brow (\d+)", lambda row: f"row {int(row[1]) + start}", str(error))
-            error.args = (moved,)
+        elif isinstance(error, RowError) and error.row is not None:
+            error.at(start + error.row)
         raise
 
 

@@ -26,9 +26,10 @@ class Found:
     targets: Array  # (queries, k, outputs): values or class codes.
 
     @classmethod
-    def nothing(cls, queries: Array, k: int, n_outputs: int) -> "Found":
+    def nothing(cls, queries: Array, k: int, like: Array) -> "Found":
+        """Return empty places, for targets with the type and the outputs of ``like``."""
         shape = (len(queries), k)
-        targets = np.zeros((*shape, n_outputs))
+        targets = np.zeros((*shape, like.shape[-1]), like.dtype)
         return cls(queries, np.full(shape, np.inf), np.full(shape, _NOBODY), targets)
 
     def picked(self, columns: Array) -> "Found":
@@ -78,7 +79,7 @@ class Shard:
     def search(self, block: Any, k: int, n_jobs: int, wanted: Array | None = None) -> Found:
         """Search for a block's queries, or only for those that are `wanted`."""
         queries = np.arange(block.shape[0]) if wanted is None else np.flatnonzero(wanted)
-        found = Found.nothing(queries, k, self.targets.shape[1])
+        found = Found.nothing(queries, k, self.targets)
         if len(queries):
             k = min(k, len(self.index))
             chosen = block if len(queries) == block.shape[0] else block[queries]
@@ -102,8 +103,8 @@ def merge(*answers: Found) -> Found:
 def _merge_two(a: Found, b: Found) -> Found:
     if not len(a.queries) or not len(b.queries):
         return a if len(a.queries) else b
-    _, k, n_outputs = a.targets.shape
-    both = Found.nothing(np.union1d(a.queries, b.queries), 2 * k, n_outputs)
+    k = a.ids.shape[1]
+    both = Found.nothing(np.union1d(a.queries, b.queries), 2 * k, a.targets)
     for found, half in (a, slice(k)), (b, slice(k, None)):
         places = both.queries.searchsorted(found.queries), half
         both.distances[places], both.ids[places] = found.distances, found.ids

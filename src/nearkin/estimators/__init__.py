@@ -1,9 +1,9 @@
 """Learning from neighbours: thin estimators over ``Index``, with scikit-learn's interface.
 
-The search is the index's job. What is done with its answer is in free functions on arrays of
-shape (queries, k): ``_weights`` turns distances into weights, and ``_voting`` turns the weights and
-the neighbours' targets into predictions. Each works row by row in a fixed order, so a prediction
-has the same bits in any batch, in a tuning sweep and on a cluster.
+The search is the index's job. Its answer is in arrays of shape (queries, k): ``_weights`` turns the
+distances into weights, and a ``Vote`` turns those and the neighbours' targets into predictions.
+Both work row by row in a fixed order, so a prediction has the same bits in any batch, in a tuning
+sweep and on a cluster.
 """
 
 from nearkin.estimators._classifier import KNeighborsClassifier

@@ -5,14 +5,12 @@ from __future__ import annotations
 import warnings
 from typing import Any, Self
 
-import numpy as np
-
 from nearkin.base._errors import DataConversionWarning
 from nearkin.base._validation import Array, as_labels, check_choice
 from nearkin.estimators._indexed import Metric
 from nearkin.estimators._labels import Labels, encode_outputs, join, weigh_classes
-from nearkin.estimators._predictor import KPredictor, Predictor
-from nearkin.estimators._voting import ClassWeights, elect, probabilities
+from nearkin.estimators._predictor import KPredictor, Predictor, Votes
+from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import accuracy_score
 
@@ -60,35 +58,19 @@ class Classifier(Predictor):
             raise ValueError(f"class_weight has {len(given)} entries for {len(outputs)} outputs.")
         return list(map(weigh_classes, given, outputs))
 
-    def _elect(self, voters: Array, weights: Array | None) -> Array:
-        """Return the winning labels, given the rows that vote and their weights."""
-        outputs = self._outputs
-        if self.class_weight is None and not self.outputs_2d_:
-            return self._winners(outputs[0], None, voters, weights)
-        columns = [
-            self._winners(labels, class_weights, voters, weights)
-            for labels, class_weights in zip(outputs, self._class_weights(outputs), strict=True)
-        ]
-        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+    def _vote(self, output: Labels, targets: Array, weights: Array | None) -> Vote:
+        return Vote(targets, weights, len(output.classes))
 
-    def _winners(
-        self,
-        labels: Labels,
-        class_weights: ClassWeights | None,
-        voters: Array,
-        weights: Array | None,
-    ) -> Array:
-        classes, codes, _ = labels
-        won = elect(codes.take(voters), weights, len(classes), class_weights, self.tie_break)
-        return classes.take(won)
+    def _predict_from(self, votes: Votes) -> Array:
+        if self.class_weight is None and not self.outputs_2d_:  # The usual case, kept quick.
+            labels: Labels = votes[0][0]
+            return labels.classes.take(votes[0][1].winners(None, self.tie_break))
+        each = zip(votes, self._class_weights([labels for labels, _ in votes]), strict=True)
+        return self._stacked([o.classes.take(v.winners(w, self.tie_break)) for (o, v), w in each])
 
-    def _shares(self, voters: Array, weights: Array | None) -> list[Array]:
-        """Return each output's probabilities, given the rows that vote and their weights."""
-        outputs = self._outputs
-        return [
-            probabilities(labels.codes.take(voters), weights, len(labels.classes), class_weights)
-            for labels, class_weights in zip(outputs, self._class_weights(outputs), strict=True)
-        ]
+    def _shares_from(self, votes: Votes) -> list[Array]:
+        each = zip(votes, self._class_weights([labels for labels, _ in votes]), strict=True)
+        return [vote.shares(class_weights) for (_, vote), class_weights in each]
 
     def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the rows X whose labels y are all predicted right."""
@@ -173,14 +155,8 @@ class KNeighborsClassifier(KPredictor, Classifier):
 
         X of None stands for the training rows, each with itself left out.
         """
-        return self._elect(*self._voters(*self._search(X)))
+        return self._predict_from(self._search(X))
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
-        return self._proba_from(*self._search(X))
-
-    def _predict_from(self, distances: Array, indices: Array) -> Array:
-        return self._elect(*self._voters(distances, indices))
-
-    def _proba_from(self, distances: Array, indices: Array) -> Any:
-        return self._per_output(self._shares(*self._voters(distances, indices)))
+        return self._per_output(self._shares_from(self._search(X)))

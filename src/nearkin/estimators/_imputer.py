@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.base._imputer import Imputer
 from nearkin.base._validation import Array, as_rows, bad_parameter, check_count, is_missing
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._voting import average
+from nearkin.estimators._voting import Vote
 from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
 from nearkin.search import Index
 
@@ -177,5 +177,5 @@ class KNNImputer(Imputer):
         if not len(values):
             return np.empty(0)
         k = min(self.n_neighbors, values.shape[1])
-        means = average(values[:, :k].copy(), neighbor_weights(distances, self.weights, k))
+        means = Vote(values[:, :k], neighbor_weights(distances, self.weights, k)).means()
         return np.where(np.isnan(means), self._means[column], means)

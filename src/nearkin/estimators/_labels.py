@@ -20,6 +20,10 @@ class Labels(NamedTuple):
     codes: Array
     sizes: Array
 
+    def take(self, rows: Array) -> Array:
+        """Return the codes of these rows, as a numeric output's own ``take`` gives its numbers."""
+        return self.codes.take(rows)
+
 
 def encode_outputs(targets: Array, classes: Any) -> list[Labels]:
     """Return the outputs of these targets, over the declared classes if there are any."""

@@ -6,10 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
+
 from nearkin.base._validation import Array, check_same_length, require_rows
 from nearkin.estimators._indexed import Indexed, as_searchable
 from nearkin.estimators._queries import KQueries
+from nearkin.estimators._voting import Vote
 from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
+
+# Each output with its vote. They travel together, since `partial_fit` may renumber the classes.
+Votes = list[tuple[Any, Vote]]
 
 
 class Predictor(Indexed, ABC):
@@ -25,6 +31,17 @@ class Predictor(Indexed, ABC):
     @abstractmethod
     def _split(self, targets: Array) -> list[Any]:
         """Return the outputs of these targets, refusing parameters that don't suit them."""
+
+    def _vote(self, output: Any, targets: Array, weights: Array | None) -> Vote:
+        return Vote(targets, weights)
+
+    def _votes(self, rows: Array, weights: Array | None) -> Votes:
+        """Return the votes of these training rows, which have these weights."""
+        return [(each, self._vote(each, each.take(rows), weights)) for each in self._outputs]
+
+    def _stacked(self, columns: list[Array]) -> Array:
+        """Return each output's results in the shape of predictions."""
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
     def _keep(self, outputs: list[Any], two_dimensional: bool) -> None:
         self._outputs = outputs
@@ -95,11 +112,7 @@ class Predictor(Indexed, ABC):
 
 
 class KPredictor(KQueries, Predictor):
-    """A predictor over the k nearest rows.
-
-    Its ``_predict_from`` takes neighbours from any search of at least ``_n_searched()`` columns,
-    so one wide search serves copies of it that differ in anything but the distance.
-    """
+    """A predictor over the k nearest rows."""
 
     def _n_searched(self, leaves_self_out: bool = False) -> int:
         """Return how many neighbours a prediction needs: one more for a kernel, if there is one."""
@@ -109,14 +122,10 @@ class KPredictor(KQueries, Predictor):
             return min(k + 1, self.n_samples_fit_ - leaves_self_out)
         return k
 
-    def _search(self, X: Any) -> tuple[Array, Array]:
-        return self._nearest(self._as_queries(X), self._n_searched(X is None))
+    def _search(self, X: Any) -> Votes:
+        return self._votes_of(*self._nearest(self._as_queries(X), self._n_searched(X is None)))
 
-    def _voters(self, distances: Array, indices: Array) -> tuple[Array, Array | None]:
-        """Return the rows that vote and their weights."""
+    def _votes_of(self, distances: Array, indices: Array) -> Votes:
+        """Return the votes of the first k of at least ``_n_searched()`` neighbours."""
         k = self.n_neighbors
-        if indices.shape[1] < k:
-            raise ValueError(
-                f"n_neighbors = {k}, but only {indices.shape[1]} neighbors were found."
-            )
-        return indices[:, :k], neighbor_weights(distances, self.weights, k)
+        return self._votes(indices[:, :k], neighbor_weights(distances, self.weights, k))

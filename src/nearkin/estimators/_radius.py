@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearkin.base._validation import Array, is_sparse
+from nearkin.base._validation import Array, RowError, is_sparse
 from nearkin.estimators._classifier import Classifier
 from nearkin.estimators._indexed import Metric
 from nearkin.estimators._labels import Labels, same_kind
-from nearkin.estimators._predictor import Predictor
+from nearkin.estimators._predictor import Predictor, Votes
 from nearkin.estimators._queries import RadiusQueries
 from nearkin.estimators._regressor import Regressor
-from nearkin.estimators._voting import NoVoteError, average
 from nearkin.estimators._weights import Weights, neighbor_weights
 
 # A wide radius can hold every row for every query, so queries go in blocks of about this many
@@ -46,10 +44,10 @@ class _RadiusPredictor(RadiusQueries, Predictor):
             start += len(offsets) - 1
             size = min(size * _BLOCK_GROWTH, size * _NEIGHBORS_PER_BLOCK // (len(indices) + 1) + 1)
 
-    def _votes(
-        self, queries: Any, n_queries: int, vote: Callable[[Array, Array | None], Any]
+    def _results(
+        self, queries: Any, n_queries: int, count: Callable[[Votes], Any]
     ) -> Iterator[tuple[Array, Any]]:
-        """Yield groups of queries with equally many neighbours, and ``vote(rows, weights)``.
+        """Yield groups of queries with equally many neighbours, and ``count(votes)``.
 
         Such a group is a k-nearest answer, so it is voted on by the same code. Queries with no
         neighbour are in no group.
@@ -64,9 +62,9 @@ class _RadiusPredictor(RadiusQueries, Predictor):
                 reach = np.full((len(group), 1), float(self.radius))
                 weights = neighbor_weights(np.hstack([distances[cells], reach]), self.weights, k)
                 try:
-                    yield start + group, vote(indices[cells], weights)
-                except NoVoteError as error:
-                    raise NoVoteError(int(start + group[error.args[0]])) from None
+                    yield start + group, count(self._votes(indices[cells], weights))
+                except RowError as error:
+                    raise error.at(start + group[error.row]) from None
 
 
 class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
@@ -163,7 +161,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         # Stated class weights say which mistake costs least when nothing is known of a query.
         warnings.warn(f"{found} Predicting the class of most total weight.", stacklevel=3)
         everyone = np.arange(self.n_samples_fit_)[None]
-        return list(self._elect(everyone, None).ravel())
+        return list(self._predict_from(self._votes(everyone, None)).ravel())
 
     def predict(self, X: Any) -> Array:
         """Return each query's class, in shape (queries,) or (queries, outputs).
@@ -175,7 +173,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         kinds += [np.asarray(label) for label in self.outlier_label_ or ()]
         predicted = np.empty((n_queries, len(self._outputs)), np.result_type(*kinds))
         alone = np.ones(n_queries, bool)
-        for group, winners in self._votes(queries, n_queries, self._elect):
+        for group, winners in self._results(queries, n_queries, self._predict_from):
             predicted[group] = winners.reshape(len(group), -1)
             alone[group] = False
         if alone.any():
@@ -190,7 +188,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         queries, n_queries = self._checked_queries(X)
         tables = [np.zeros((n_queries, len(labels.classes))) for labels in self._outputs]
         alone = np.ones(n_queries, bool)
-        for group, parts in self._votes(queries, n_queries, self._shares):
+        for group, parts in self._results(queries, n_queries, self._shares_from):
             for table, shares in zip(tables, parts, strict=True):
                 table[group] = shares
             alone[group] = False
@@ -241,8 +239,8 @@ class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
         """
         queries, n_queries = self._checked_queries(X)
         means = np.full((n_queries, len(self._outputs)) if self.outputs_2d_ else n_queries, np.nan)
-        for group, part in self._votes(queries, n_queries, partial(self._summarize, average)):
-            means[group] = part
+        for group, votes in self._results(queries, n_queries, list):
+            means[group] = self._stacked([vote.means() for _, vote in votes])
         if np.isnan(means).any():
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN. "

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from nearkin.base._validation import Array, as_numbers
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._predictor import KPredictor, Predictor
-from nearkin.estimators._voting import average, spread
+from nearkin.estimators._predictor import KPredictor, Predictor, Votes
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import r2_score
 
@@ -30,16 +28,6 @@ class Regressor(Predictor):
 
     def _split(self, targets: Array) -> list[Array]:
         return [column.copy() for column in np.atleast_2d(targets.T)]
-
-    def _summarize(
-        self,
-        statistic: Callable[[Array, Array | None], Array],
-        voters: Array,
-        weights: Array | None,
-    ) -> Array:
-        """Return a statistic of the voters' targets, in the shape of predictions."""
-        columns = [statistic(values.take(voters), weights) for values in self._outputs]
-        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
     def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² of the predictions for X against y, averaged over the outputs."""
@@ -103,15 +91,16 @@ class KNeighborsRegressor(KPredictor, Regressor):
         std : ndarray of the same shape
             Only with ``return_std``: the weighted standard deviation of the neighbours' targets.
         """
-        return self._predict_from(*self._search(X), return_std)
+        return self._predict_from(self._search(X), return_std)
 
-    def _predict_from(self, distances: Array, indices: Array, return_std: bool = False) -> Any:
-        voters, weights = self._voters(distances, indices)
-        if weights is not None and np.isinf(distances[:, 0]).any():
+    def _predict_from(self, votes: Votes, return_std: bool = False) -> Any:
+        means, weights = self._stacked([vote.means() for _, vote in votes]), votes[0][1].weights
+        if weights is not None and np.isnan(means).any() and not weights.any(axis=1).all():
             warnings.warn(
-                f"Query row {distances[:, 0].argmax()} is at an infinite distance from every "
+                f"Query row {weights.any(axis=1).argmin()} is at an infinite distance from every "
                 "training row (it shares no column with them); predicting NaN for such rows.",
                 stacklevel=3,
             )
-        means = self._summarize(average, voters, weights)
-        return (means, self._summarize(spread, voters, weights)) if return_std else means
+        return (
+            (means, self._stacked([vote.spreads() for _, vote in votes])) if return_std else means
+        )

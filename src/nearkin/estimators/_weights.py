@@ -66,7 +66,8 @@ def _kernel(kernel: Callable[[Array], Array], near: Array, reach: Array) -> Arra
         return None
     # A share of 0 has weight 1 in every kernel, so rows without a usable reach are uniform.
     usable = (reach > near[:, :1]) & (reach < math.inf)
-    return kernel(np.divide(near, reach, out=np.zeros(near.shape), where=usable))
+    where = bool(usable.all()) or usable  # Dividing is far quicker without a mask.
+    return kernel(np.divide(near, reach, out=np.zeros(near.shape), where=where))
 
 
 def _call(function: Callable[[Array], Any], near: Array) -> Array | None:

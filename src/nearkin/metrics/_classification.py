@@ -267,7 +267,12 @@ def _encode(
 ) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.intp]]:
     """Return the classes and each row's two positions among them; others are one past the end."""
     truth, predicted = label_pair(y_true, y_pred)
-    classes, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    both = np.concatenate([truth, predicted])
+    if both.dtype.kind == "i" and both.min() >= 0 and both.max() < len(both):
+        occurs = np.bincount(both) > 0  # Counting small codes is far quicker than sorting them.
+        classes, codes = np.flatnonzero(occurs).astype(both.dtype), (occurs.cumsum() - 1)[both]
+    else:
+        classes, codes = np.unique(both, return_inverse=True)
     if labels is not None:
         present, classes = classes.tolist(), as_labels(labels, "labels")
         position = {label: i for i, label in enumerate(classes.tolist())}

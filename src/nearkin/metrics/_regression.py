@@ -128,5 +128,5 @@ def _combine(scores: Floats, multioutput: ArrayLike) -> Any:
         return scores if multioutput == "raw_values" else float(scores.mean())
     weights = as_numbers(multioutput, "multioutput")
     if weights.shape != scores.shape or not weights.any():
-        raise ValueError(f"multioutput needs {len(scores)} weights, one an output, not all zero.")
+        raise ValueError(f"multioutput needs {len(scores)} weights, one per output, not all zero.")
     return float(np.average(scores, weights=weights))

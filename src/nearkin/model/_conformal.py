@@ -11,9 +11,9 @@ from nearkin.model._voter import Answers, Rows, Settings, Voter, join_answers
 
 @dataclass(frozen=True)
 class Calibration:
-    """The sorted misses of rows that were answered without being in training.
+    """The sorted nonconformity scores of rows that were answered without being in training.
 
-    A class's miss is 1 less its probability. An amount's is its error, divided by the spread of
+    A class's score is 1 less its probability. An amount's is its error, divided by the spread of
     the neighbours plus ``floor``, so that intervals widen where the neighbours disagree.
     """
 
@@ -22,7 +22,7 @@ class Calibration:
     far_distance: float
 
     def allowance(self, coverage: float) -> float:
-        """Return the miss that a new row exceeds with a chance of at most 1 - coverage."""
+        """Return the score that a new row exceeds with a chance of at most 1 - coverage."""
         if not 0 < coverage < 1:
             raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
         n = len(self.misses)
@@ -62,13 +62,13 @@ def calibrate(rows: Rows, settings: Settings, splits: list[tuple[Array, Array]])
     y = np.concatenate([rows.y[test] for _, test in splits])
     floor = 0.0
     if rows.n_classes:
-        misses = 1 - answers.doubt[np.arange(len(y)), y]
+        scores = 1 - answers.doubt[np.arange(len(y)), y]
     else:
         errors = np.abs(y - answers.predicted)
         floor = float(errors.mean()) or 1.0
-        misses = errors / (answers.doubt + floor)
+        scores = errors / (answers.doubt + floor)
     # Where rows crowd onto a few values, the usual nearest distance is 0 and sets no scale.
     steps = np.diff(voter.index.rows[:1000].astype(np.float64), axis=0)
     usual = np.sqrt((steps**2).sum(axis=1)).mean()
     far = max(1.5 * np.quantile(np.concatenate(nearest), 0.99), usual / 4)
-    return Calibration(np.sort(misses), floor, float(far))
+    return Calibration(np.sort(scores), floor, float(far))

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.estimators._weights import neighbor_weights
 from nearkin.model._state import State
 from nearkin.model._target import typed_labels
-from nearkin.model._voter import Answers, Voter, join_answers
+from nearkin.model._voter import Answers, Voter, count, join_answers
 
 _BLOCK_CELLS = 2_000_000
 
@@ -75,22 +74,24 @@ class Predictor:
         others = None if without is None else np.arange(len(state.rows)) != without
         n = min(state.settings.k + 1, len(state.rows) - (without is not None))
         distances, indices = voter.index.query(point, n, mask=others)
-        answers = voter.answer(distances, indices)
+        vote = voter.vote(distances, indices)
+        class_weights = state.rows.class_weights(state.settings.balance)
+        answers = count(vote, class_weights)
         nearest = indices[0, : state.settings.k]
         names = [feature.name for feature in state.rows.features]
         neighbors = [
             {
                 "row": int(state.row_numbers[row]),
                 "distance": float(distance),
-                "vote": float(vote),
+                "vote": float(share),
                 "target": cells[state.target.name],
                 "cells": cells,
                 "shares": {names[j]: float(shares[j]) for j in np.flatnonzero(self._used)},
             }
-            for row, distance, vote, cells, shares in zip(
+            for row, distance, share, cells, shares in zip(
                 nearest,
                 distances[0, : len(nearest)],
-                self._votes(distances, nearest),
+                vote.neighbor_shares(class_weights)[0],
                 state.originals(nearest),
                 self._shares(point, nearest),
                 strict=True,
@@ -103,15 +104,6 @@ class Predictor:
                 zip(state.target.levels, answers.doubt[0].tolist(), strict=True)
             )
         return {"target": state.target.name, **result, "far": bool(far[0]), "neighbors": neighbors}
-
-    def _votes(self, distances: Array, nearest: Array) -> Array:
-        """Return each neighbour's share of the vote."""
-        rows, settings = self.state.rows, self.state.settings
-        weights = neighbor_weights(distances, settings.weights, settings.k)
-        votes: Array = np.ones(settings.k) if weights is None else weights[0]
-        if (class_weights := rows.class_weights(settings.balance)) is not None:
-            votes = votes / class_weights.denominators[rows.y[nearest]]
-        return votes / float(votes.sum())
 
     def _shares(self, point: Array, nearest: Array) -> Array:
         """Return each column's share of the sum under the root, for each neighbour."""

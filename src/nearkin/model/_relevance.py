@@ -19,7 +19,7 @@ _RATE = 0.1
 _SHRINKAGE = 0.1
 
 
-def learn_relevance(
+def learn_column_weights(
     rows: Rows, groups: Array, points: Array, owners: Array, seed: int
 ) -> tuple[Array, Array]:
     """Return each column's share of a well-chosen distance, and the usual size of its part.

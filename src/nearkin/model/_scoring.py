@@ -7,8 +7,9 @@ import numpy as np
 from nearkin import metrics
 from nearkin.base._validation import Array
 from nearkin.model._voter import Answers, Rows
+from nearkin.model_selection._scoring import SCORERS
 
-# Greater is better for all of them. Each task's first is its default.
+# The names in `SCORERS` that each task can be tuned for, with its default first.
 SCORINGS = {
     "classification": ("accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc"),
     "regression": ("r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"),
@@ -39,27 +40,16 @@ class Scorer:
             self._constant = Answers(np.array([centre(rows.y)]), np.zeros(1))
 
     def __call__(self, y: Array, answers: Answers) -> float:
-        predicted = answers.predicted
-        match self.name:
-            case "accuracy":
-                score = metrics.accuracy_score(y, predicted)
-            case "balanced_accuracy":
-                score = metrics.recall_score(y, predicted, labels=np.unique(y), average="macro")
-            case "f1" | "f1_macro":
-                labels = np.unique(y) if self.positive is None else [self.positive]
-                score = metrics.f1_score(
-                    y, predicted, labels=labels, average="macro", zero_division=0
-                )
-            case "roc_auc":  # Rows of one class can't be ranked, which is as good as chance.
-                area = _auc(y, answers.doubt)
-                score = 0.5 if area is None else area
-            case "r2":
-                score = metrics.r2_score(y, predicted) if len(y) > 1 else 0
-            case "neg_mean_absolute_error":
-                score = -metrics.mean_absolute_error(y, predicted)
-            case _:
-                score = -metrics.root_mean_squared_error(y, predicted)
-        return float(score)
+        """Return the score, or a neutral one where these rows leave it undefined."""
+        if self.name == "roc_auc":  # Rows of one class can't be ranked, which is as good as chance.
+            area = _auc(y, answers.doubt)
+            return 0.5 if area is None else area
+        if self.name.startswith("f1"):
+            labels = np.flatnonzero(np.bincount(y)) if self.positive is None else [self.positive]
+            return SCORERS["f1_macro"].of(y, answers.predicted, labels=labels, zero_division=0)
+        if self.name == "r2" and len(y) < 2:
+            return 0.0
+        return SCORERS[self.name].of(y, answers.predicted)
 
     def merit(self, y: Array, answers: Answers) -> float:
         """Return what tuning maximises: the score, or for an accuracy a steadier form of it.
@@ -88,7 +78,7 @@ def _ranked_classes(y: Array, n_classes: int) -> list[int]:
 
 def _auc(y: Array, probabilities: Array) -> float | None:
     classes = _ranked_classes(y, probabilities.shape[1])
-    areas = [metrics.roc_auc_score(y == code, probabilities[:, code]) for code in classes]
+    areas = [SCORERS["roc_auc"].of(y == code, probabilities[:, code]) for code in classes]
     return float(np.mean(areas)) if areas else None
 
 

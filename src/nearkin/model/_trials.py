@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.base._validation import Array
 from nearkin.model._scoring import Scorer
 from nearkin.model._space import Space
-from nearkin.model._voter import Answers, Rows, Settings, vote, weigh
+from nearkin.model._voter import Answers, Rows, Settings, count, vote, weigh
 from nearkin.search import Index
 
 MAX_ROWS = 50_000
@@ -87,4 +87,12 @@ class Trials:
         return distances, indices
 
     def answers(self, settings: Settings, neighbors: Neighbors) -> Answers:
-        return vote(self.rows, settings, *neighbors, self.scorer.needs_probabilities)
+        return self.rebalanced(settings, neighbors, (settings.balance,))[0]
+
+    def rebalanced(
+        self, settings: Settings, neighbors: Neighbors, balances: tuple[float, ...]
+    ) -> list[Answers]:
+        """Return the answers under each of the balances, from one tally."""
+        one = vote(self.rows, settings, *neighbors)
+        in_full = self.scorer.needs_probabilities
+        return [count(one, self.rows.class_weights(each), in_full=in_full) for each in balances]

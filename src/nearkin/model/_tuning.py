@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.estimators._weights import KERNELS
-from nearkin.model._relevance import learn_relevance
+from nearkin.model._relevance import learn_column_weights
 from nearkin.model._trials import Neighbors, Trials
 from nearkin.model._voter import Settings
 
@@ -67,7 +67,7 @@ def tune(trials: Trials, pins: Pins, seed: int) -> tuple[Choice, Array | None]:
     importance = None
     if pins.select and 1 < len(features) <= MAX_SELECTED_COLUMNS:
         space = trials.space(best.settings.scaler)
-        importance, sizes = learn_relevance(trials.rows, trials.groups, *space, seed)
+        importance, sizes = learn_column_weights(trials.rows, trials.groups, *space, seed)
         rivals = _selections(best.settings, importance, sizes, pins)
         best = _challenge(trials, best, _best_distance(trials, pins, rivals), seed)
     return _best_vote(trials, pins, best), importance
@@ -124,19 +124,18 @@ def _sweep(
     weightings: tuple[str, ...],
 ) -> Choice:
     balances = _BALANCES if trials.scorer.weighs_classes else _BALANCES[:1]
-    grid = [
-        replace(distance, balance=balance, weights=weights, k=k)
-        for balance, weights, k in product(balances, weightings, ks)
+    grid = [replace(distance, weights=weights, k=k) for weights, k in product(weightings, ks)]
+    table = [
+        [trials.scorer.merit(trials.truth, a) for a in trials.rebalanced(s, neighbors, balances)]
+        for s in grid
     ]
-    merits = np.array(
-        [trials.scorer.merit(trials.truth, trials.answers(s, neighbors)) for s in grid]
-    )
-    merits = merits.reshape(-1, len(ks))
+    merits = np.transpose(table).reshape(-1, len(ks))
     # A lone peak is luck, so each k is judged together with the two beside it.
     padded = np.pad(merits, ((0, 0), (1, 1)), "edge")
     smooth = (padded[:, :-2] + 4 * merits + padded[:, 2:]) / 6
     best = int(smooth.argmax())
-    return Choice(smooth.item(best), grid[best], neighbors, ks, weightings)
+    settings = replace(grid[best % len(grid)], balance=balances[best // len(grid)])
+    return Choice(smooth.item(best), settings, neighbors, ks, weightings)
 
 
 def _selections(base: Settings, importance: Array, sizes: Array, pins: Pins) -> list[Settings]:

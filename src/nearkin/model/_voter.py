@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.estimators._voting import ClassWeights, average, elect, probabilities, spread
+from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import neighbor_weights
 from nearkin.model._features import Feature
 from nearkin.model._space import Space
@@ -73,16 +73,18 @@ def join_answers(parts: list[Answers]) -> Answers:
     return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def vote(
-    rows: Rows, settings: Settings, distances: Array, targets: Array, with_doubt: bool = True
-) -> Answers:
-    """Answer from the distances and targets of at least k neighbours among ``rows``."""
+def vote(rows: Rows, settings: Settings, distances: Array, targets: Array) -> Vote:
+    """Return the vote of k of these neighbours among ``rows``. It serves every ``balance``."""
     weights = neighbor_weights(distances, settings.weights, settings.k)
-    voters = np.ascontiguousarray(targets[:, : settings.k])
-    if not rows.n_classes:
-        return Answers(average(voters, weights), spread(voters, weights) if with_doubt else voters)
-    ballot = voters, weights, rows.n_classes, rows.class_weights(settings.balance)
-    return Answers(elect(*ballot, "nearest"), probabilities(*ballot) if with_doubt else voters)
+    return Vote(targets[:, : settings.k], weights, rows.n_classes)
+
+
+def count(vote: Vote, class_weights: ClassWeights | None, *, in_full: bool = True) -> Answers:
+    """Return a vote's answers; unless ``in_full``, without probabilities or spreads."""
+    if not vote.n_classes:
+        return Answers(vote.means(), vote.spreads() if in_full else vote.targets)
+    winners = vote.winners(class_weights, "nearest")
+    return Answers(winners, vote.shares(class_weights) if in_full else vote.targets)
 
 
 def weigh(points: Array, owners: Array, column_weights: tuple[float, ...]) -> Array:
@@ -112,5 +114,8 @@ class Voter:
         """Return k + 1 neighbours, if there are so many: the last is the reach of a kernel."""
         return self.index.query(self.points(values), min(self.settings.k + 1, len(self.rows)))
 
-    def answer(self, distances: Array, indices: Array) -> Answers:
+    def vote(self, distances: Array, indices: Array) -> Vote:
         return vote(self.rows, self.settings, distances, self.rows.y[indices])
+
+    def answer(self, distances: Array, indices: Array) -> Answers:
+        return count(self.vote(distances, indices), self.rows.class_weights(self.settings.balance))

@@ -10,7 +10,7 @@ from nearkin.base._validation import Array, as_labels, check_choice
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._evaluation import Evaluation
 from nearkin.model_selection._scoring import get_scorer
-from nearkin.model_selection._splitter import Rows
+from nearkin.model_selection._splitter import Indices
 from nearkin.model_selection._sweep import can_leave_itself_out
 
 
@@ -94,7 +94,7 @@ def cross_val_predict(
     if method == "predict_proba":
         classes = [np.unique(output) for output in np.atleast_2d(as_labels(y).T)]
 
-    def predict(train: Rows, test: Rows) -> tuple[Rows, list[Array]]:
+    def predict(train: Indices, test: Indices) -> tuple[Indices, list[Array]]:
         fitted = data.fit(estimator, train)
         found = getattr(fitted, method)(data.rows(fitted, test, train))
         if not classes:

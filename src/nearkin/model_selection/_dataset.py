@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.base._estimator import clone, is_classifier
 from nearkin.base._validation import bad_parameter, check_same_length, count_rows, is_whole
 from nearkin.model_selection._folds import KFold, LeaveOneOut, StratifiedKFold
-from nearkin.model_selection._splitter import Rows, take_rows
+from nearkin.model_selection._splitter import Indices, take_rows
 from nearkin.model_selection._sweep import is_pipeline, last_step
 from nearkin.search._machine import check_n_jobs, thread_count
 
@@ -43,7 +43,7 @@ class Dataset:
         theirs = getattr(sys.modules.get("sklearn.model_selection"), "LeaveOneOut", None)
         return type(self._cv) in (LeaveOneOut, theirs) and self.n_rows > 1 and not self.fit_params
 
-    def over_splits(self, work: Callable[[Rows, Rows], T], n_jobs: int | None) -> Iterator[T]:
+    def over_splits(self, work: Callable[[Indices, Indices], T], n_jobs: int | None) -> Iterator[T]:
         """Yield ``work(train, test)`` for each split in order, running ``n_jobs`` at a time."""
         check_n_jobs(n_jobs)
         cv, numbers = self._cv, np.arange(self.n_rows)
@@ -57,7 +57,7 @@ class Dataset:
             while batch := list(islice(splits, threads)):  # All at once could be rows² numbers.
                 yield from pool.map(lambda split: work(*split), batch)
 
-    def fit(self, estimator: Any, train: Rows) -> Any:
+    def fit(self, estimator: Any, train: Indices) -> Any:
         """Return a clone fitted on these rows."""
         params = {
             name: take_rows(value, train) if self._is_per_row(value) else value
@@ -67,7 +67,7 @@ class Dataset:
         fitted.fit(self.rows(estimator, train, train), take_rows(self.y, train), **params)
         return fitted
 
-    def rows(self, estimator: Any, rows: Rows, train: Rows) -> Any:
+    def rows(self, estimator: Any, rows: Indices, train: Indices) -> Any:
         """Return a copy of these rows of X; if X holds distances, those to the training rows."""
         while is_pipeline(estimator):
             estimator = estimator[0]

@@ -11,7 +11,14 @@ import numpy as np
 
 from nearkin.base._errors import _Shared
 from nearkin.base._estimator import clone, is_classifier
-from nearkin.base._validation import Array, as_labels, as_numbers, bad_parameter
+from nearkin.base._validation import (
+    Array,
+    RowError,
+    RowTypeError,
+    as_labels,
+    as_numbers,
+    bad_parameter,
+)
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._scoring import (
     PredictionScorer,
@@ -20,7 +27,7 @@ from nearkin.model_selection._scoring import (
     is_built_in,
     own_score,
 )
-from nearkin.model_selection._splitter import Rows, take_rows
+from nearkin.model_selection._splitter import Indices, take_rows
 from nearkin.model_selection._sweep import (
     VOTE_PARAMETERS,
     Setting,
@@ -118,7 +125,7 @@ class Evaluation:
                     self.score_seconds[position, split] = score_seconds
         self._report_failures(candidates, error_score)
 
-    def _on_split(self, families: list[_Family], train: Rows, test: Rows) -> list[Any]:
+    def _on_split(self, families: list[_Family], train: Indices, test: Indices) -> list[Any]:
         data, results = self._data, []
         parts = [test, train][: len(self.scores)]
         targets = [take_rows(data.y, part) for part in parts]
@@ -134,7 +141,7 @@ class Evaluation:
         return results
 
     def _score_family(
-        self, family: _Family, fitted: Any, train: Rows, parts: list[Rows], targets: list[Any]
+        self, family: _Family, fitted: Any, train: Indices, parts: list[Indices], targets: list[Any]
     ) -> Iterator[tuple[int, Array]]:
         def rows(part: int) -> Any:
             return self._data.rows(fitted, parts[part], train)
@@ -200,11 +207,11 @@ class Evaluation:
         position, error = min(self._failures.items())
         cause = f"With {dict(candidates[position])}: " if candidates[position] else ""
         cause += f"{type(error).__name__}: {error}"
-        if " row " in str(error):
+        if isinstance(error, RowError):
             cause += " (Rows are counted within a split's training or test part.)"
         failed = np.isnan(self.scores)
         if failed.all():
-            kind = type(error) if type(error) is TypeError else ValueError
+            kind = TypeError if type(error) in (TypeError, RowTypeError) else ValueError
             raise kind(f"Fitting or scoring failed on every split. {cause}") from error
         self.scores[failed] = error_score
         message = f"{failed.sum()} of {failed.size} scores failed, and are {error_score}. {cause}"

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearkin.base._validation import Array, as_random_state, check_choice, check_count, count_rows
-from nearkin.model_selection._splitter import Rows, Splits, Splitter, class_codes, group_codes
+from nearkin.model_selection._splitter import Indices, Splits, Splitter, class_codes, group_codes
 
 
-def _each_fold(folds: Rows, n_folds: int) -> Splits:
+def _each_fold(folds: Indices, n_folds: int) -> Splits:
     for fold in range(n_folds):
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
@@ -32,7 +32,7 @@ class _Folds(Splitter):
         return _each_fold(self._assign(n_rows, y, groups), self.n_splits)
 
     @abstractmethod
-    def _assign(self, n_rows: int, y: Any, groups: Any) -> Rows:
+    def _assign(self, n_rows: int, y: Any, groups: Any) -> Indices:
         """Return each row's fold."""
 
     def _require(self, count: int, things: str) -> None:
@@ -41,12 +41,12 @@ class _Folds(Splitter):
                 f"n_splits={self.n_splits} is more than the {count} {things}. Use fewer folds."
             )
 
-    def _order(self, count: int) -> Rows:
+    def _order(self, count: int) -> Indices:
         if self.shuffle:
             return as_random_state(self.random_state).permutation(count)
         return np.arange(count)
 
-    def _runs(self, count: int) -> Rows:
+    def _runs(self, count: int) -> Indices:
         """Return the folds of ``count`` things, cut into even runs after any shuffling."""
         size, longer = divmod(count, self.n_splits)
         each = np.arange(self.n_splits)
@@ -54,7 +54,7 @@ class _Folds(Splitter):
         folds[self._order(count)] = each.repeat(size + (each < longer))
         return folds
 
-    def _classes(self, y: Any) -> Rows:
+    def _classes(self, y: Any) -> Indices:
         classes = class_codes(y)
         sizes = np.bincount(classes)
         self._require(sizes.max(), "rows of the largest class")
@@ -83,14 +83,14 @@ class KFold(_Folds):
     [[0, 1, 2], [3, 4]]
     """
 
-    def _assign(self, n_rows: int, y: Any, groups: Any) -> Rows:
+    def _assign(self, n_rows: int, y: Any, groups: Any) -> Indices:
         return self._runs(n_rows)
 
 
 class StratifiedKFold(_Folds):
     """`KFold` in which each fold has the classes in the same shares as all rows."""
 
-    def _assign(self, n_rows: int, y: Any, groups: Any) -> Rows:
+    def _assign(self, n_rows: int, y: Any, groups: Any) -> Indices:
         classes = self._classes(y)
         members = np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum()[:-1])
         random = as_random_state(self.random_state)
@@ -112,7 +112,7 @@ class GroupKFold(_Folds):
 
     _needs_groups = True
 
-    def _assign(self, n_rows: int, y: Any, groups: Any) -> Rows:
+    def _assign(self, n_rows: int, y: Any, groups: Any) -> Indices:
         group = group_codes(groups)
         sizes = np.bincount(group)
         self._require(len(sizes), "groups")
@@ -132,7 +132,7 @@ class StratifiedGroupKFold(_Folds):
 
     _needs_groups = True
 
-    def _assign(self, n_rows: int, y: Any, groups: Any) -> Rows:
+    def _assign(self, n_rows: int, y: Any, groups: Any) -> Indices:
         classes, group = self._classes(y), group_codes(groups)
         n_groups, n_classes = group.max() + 1, classes.max() + 1
         self._require(n_groups, "groups")

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearkin.base._validation import (
+    RowError,
     as_random_state,
     bad_parameter,
     check_count,
@@ -14,7 +15,7 @@ from nearkin.base._validation import (
     is_whole,
 )
 from nearkin.model_selection._splitter import (
-    Rows,
+    Indices,
     Splits,
     Splitter,
     class_codes,
@@ -66,10 +67,9 @@ class StratifiedShuffleSplit(ShuffleSplit):
         classes = class_codes(y)
         sizes = np.bincount(classes)
         if sizes.min() < 2:
-            raise ValueError(
-                f"The class of row {np.argmax(sizes[classes] < 2)} has no other row, so it can't "
-                "be in both parts. Drop that row, or don't stratify."
-            )
+            why = " has no other row, so it can't be in both parts. "
+            remedy = "Drop that row, or don't stratify."
+            raise RowError("The class of row ", np.argmax(sizes[classes] < 2), why + remedy)
         if min(n_train, n_test) < len(sizes):
             raise ValueError(
                 f"{n_train} training and {n_test} test rows can't both hold all {len(sizes)} "
@@ -184,11 +184,11 @@ def _amount(name: str, size: Any, total: int) -> float:
     raise bad_parameter(name, size, "a share between 0 and 1, or a whole number")
 
 
-def _apportion(seats: int, sizes: Rows, random: np.random.RandomState) -> Rows:
-    """Share out seats in proportion to the sizes, by largest remainder; lots settle ties."""
-    remainders, whole = np.modf(sizes / sizes.sum() * seats)
-    shares: Rows = whole.astype(np.intp)
+def _apportion(total: int, sizes: Indices, random: np.random.RandomState) -> Indices:
+    """Share out a total in proportion to the sizes, by largest remainder; lots settle ties."""
+    remainders, whole = np.modf(sizes / sizes.sum() * total)
+    shares: Indices = whole.astype(np.intp)
     for remainder in np.unique(remainders)[::-1]:
-        if left := seats - shares.sum():
+        if left := total - shares.sum():
             shares[random.permutation(np.flatnonzero(remainders == remainder))[:left]] += 1
     return shares

@@ -1,4 +1,7 @@
-"""Scorers by name: functions of (estimator, X, y) for which greater is better."""
+"""Scorers by name: functions of (estimator, X, y) for which greater is better.
+
+Those in `SCORERS` also have ``of(y, predictions)``, for callers that hold the predictions already.
+"""
 
 import difflib
 from collections.abc import Callable, Mapping
@@ -22,13 +25,16 @@ class PredictionScorer:
     sign: int = 1
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        return float(self.sign * self.metric(y, estimator.predict(X)))
+        return self.of(y, estimator.predict(X))
+
+    def of(self, y: Any, predicted: Any, **options: Any) -> float:
+        return float(self.sign * self.metric(y, predicted, **options))
 
     def each_label(self, y: Array, predicted: Array) -> Array:
         """Score each row's class on its own, computing each (true, predicted) pair once."""
         codes = np.unique(np.c_[y, predicted], return_inverse=True)[1].reshape(len(y), -1)
         _, rows, pair = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-        scores = [self.sign * self.metric(y[[row]], predicted[[row]]) for row in rows]
+        scores = [self.of(y[[row]], predicted[[row]]) for row in rows]
         return np.array(scores)[pair.ravel()]
 
     def each_number(self, y: Array, predicted: Array) -> Array:
@@ -49,9 +55,12 @@ class _AreaScorer:
         else:
             scores = np.asarray(estimator.predict_proba(X))
         if scores.shape[1:] == (2,):
-            return float(metrics.roc_auc_score(y, scores[:, 1]))
+            return self.of(y, scores[:, 1])
         options = {"multi_class": self.multi_class, "average": self.average}
-        return float(metrics.roc_auc_score(y, scores, labels=estimator.classes_, **options))
+        return self.of(y, scores, labels=estimator.classes_, **options)
+
+    def of(self, y: Any, scores: Any, **options: Any) -> float:
+        return float(metrics.roc_auc_score(y, scores, **options))
 
 
 def own_score(estimator: Any, X: Any, y: Any) -> float:
@@ -65,7 +74,7 @@ _PER_CLASS = {
     "f1": metrics.f1_score,
 }
 _ERRORS = metrics.mean_absolute_error, metrics.mean_squared_error, metrics.root_mean_squared_error
-_NAMED: dict[str, Scorer] = {
+SCORERS: dict[str, PredictionScorer | _AreaScorer] = {
     "accuracy": PredictionScorer(metrics.accuracy_score),
     "balanced_accuracy": PredictionScorer(metrics.balanced_accuracy_score),
     **{name: PredictionScorer(metric) for name, metric in _PER_CLASS.items()},
@@ -96,11 +105,11 @@ def get_scorer(scoring: Any) -> Scorer:
             raise bad_parameter("scoring", scoring, "a name such as 'accuracy', not the metric")
         scorer: Scorer = scoring
         return scorer
-    if not isinstance(scoring, str) or scoring not in _NAMED:
-        close = difflib.get_close_matches(str(scoring), _NAMED) or _NAMED
+    if not isinstance(scoring, str) or scoring not in SCORERS:
+        close = difflib.get_close_matches(str(scoring), SCORERS) or SCORERS
         wanted = f"a function of (estimator, X, y) or a name, such as {', '.join(map(repr, close))}"
         raise bad_parameter("scoring", scoring, wanted)
-    return _NAMED[scoring]
+    return SCORERS[scoring]
 
 
 def get_scorers(scoring: Any) -> dict[str, Scorer] | None:

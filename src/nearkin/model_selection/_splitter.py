@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from nearkin.base._validation import as_labels, check_same_length, count_rows, is_sparse
 
-Rows = NDArray[np.intp]
-Splits = Iterator[tuple[Rows, Rows]]
+Indices = NDArray[np.intp]
+Splits = Iterator[tuple[Indices, Indices]]
 
 
 class Splitter(ABC):
@@ -54,18 +54,18 @@ class Splitter(ABC):
         return f"{type(self).__name__}({settings})"
 
 
-def class_codes(y: Any) -> Rows:
+def class_codes(y: Any) -> Indices:
     """Number the classes in sorted order; with several outputs, their combinations."""
     if y is None:
         raise ValueError("A stratified split needs the classes. Pass y.")
     labels = as_labels(y)
-    codes: Rows = np.unique(labels, return_inverse=True)[1]
+    codes: Indices = np.unique(labels, return_inverse=True)[1]
     if labels.ndim == 2:
         codes = np.unique(codes.reshape(labels.shape), axis=0, return_inverse=True)[1]
     return codes.ravel()
 
 
-def group_codes(groups: Any) -> Rows:
+def group_codes(groups: Any) -> Indices:
     """Number the groups in sorted order."""
     if groups is None:
         raise ValueError("A group-aware split needs each row's group. Pass groups.")
@@ -77,7 +77,7 @@ def group_codes(groups: Any) -> Rows:
     return np.unique(values, return_inverse=True)[1].ravel()
 
 
-def take_rows(data: Any, rows: Rows) -> Any:
+def take_rows(data: Any, rows: Indices) -> Any:
     """Return these rows of an array, sparse matrix, data frame or list, as the same kind."""
     if data is None:
         return None

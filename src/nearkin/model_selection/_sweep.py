@@ -7,11 +7,10 @@ their predictions have the same bits as those of a refit.
 
 import copy
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from nearkin.base._estimator import clone
 from nearkin.base._pipeline import Pipeline
 from nearkin.base._validation import Array, is_sparse, is_whole
 from nearkin.estimators import KNeighborsClassifier, KNeighborsRegressor
@@ -24,17 +23,8 @@ Setting = Mapping[str, Any]
 VOTE_PARAMETERS = ("n_neighbors", "weights", "class_weight", "tie_break", "leaf_size")
 
 
-def sweep(knn: Any, settings: Sequence[Setting], X: Any, y: Any) -> Iterator[Any]:
-    """Fit a kNN once, and yield it with each setting of VOTE_PARAMETERS in turn.
-
-    When they are asked about the same rows (or None, for leave-one-out), only the first searches.
-    """
-    shared = SharedSearch(clone(knn).fit(X, y), settings)
-    return map(shared.voter, settings)
-
-
 class SharedSearch:
-    """Stands in for a fitted kNN's index, and answers repeated queries from one wide search."""
+    """Replaces a fitted kNN's index, and answers repeated queries from one wide search."""
 
     _REMEMBERED = 2  # The test rows and the training rows.
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.base._validation import Array, as_random_state, check_choice, check_count
+from nearkin.base._validation import Array, as_random_state, cell_error, check_choice, check_count
 from nearkin.preprocessing._numeric import NumericTransformer
 from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
 
@@ -27,7 +27,7 @@ class QuantileTransformer(NumericTransformer):
     Parameters
     ----------
     n_quantiles : int, default=1000
-        The landmarks kept for each column; at most one a row.
+        The landmarks kept for each column; at most one per row.
     output_distribution : {"uniform", "normal"}, default="uniform"
     subsample : int or None, default=10000
         Find the landmarks on at most this many random rows.
@@ -148,11 +148,9 @@ class PowerTransformer(NumericTransformer):
 
     def _in_domain(self, rows: Array) -> Array:
         if self.method == "box-cox" and (rows <= 0).any():
-            row, column = np.argwhere(rows <= 0)[0]
-            raise ValueError(
-                f"Box-Cox takes strictly positive data, but X has {rows[row, column]} at row "
-                f"{row}, column {column}. Use method='yeo-johnson'."
-            )
+            cell = tuple(np.argwhere(rows <= 0)[0])
+            found = f"Box-Cox takes strictly positive data, but X has {rows[cell]}"
+            raise cell_error(found, cell, ". Use method='yeo-johnson'.")
         return rows
 
     def _best_power(self, values: Array) -> float:

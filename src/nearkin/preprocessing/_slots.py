@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from nearkin.base._transformer import Transformer
-from nearkin.base._validation import Array, bad_parameter, check_count, is_whole
+from nearkin.base._validation import Array, RowError, bad_parameter, check_count, is_whole
 from nearkin.preprocessing._categories import (
     UNKNOWN,
     as_columns,
@@ -90,10 +90,11 @@ class Encoder(Transformer):
         if refuse_unknown and (found == UNKNOWN).any():
             row = (found == UNKNOWN).argmax()
             known = self.categories_[j].tolist()
-            raise ValueError(
-                f"Found unknown categories in column {j}: row {row} has {column.item(row)!r}, "
-                f"which is not among {known[:10]}{' ...' if known[10:] else ''}. "
-                "Correct it, or set handle_unknown."
+            raise RowError(
+                f"Found unknown categories in column {j}: row ",
+                row,
+                f" has {column.item(row)!r}, which is not among {known[:10]}"
+                f"{' ...' if known[10:] else ''}. Correct it, or set handle_unknown.",
             )
         return found
 
