@@ -3,12 +3,37 @@ import pytest
 pytest.importorskip("distributed")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_profiling():
+    import dask
+
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        yield
+
+
 @pytest.fixture(scope="session")
 def cluster():
     from nearkin.distributed._files import local_cluster
 
     with local_cluster(2) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="module")
+def threads():
+    """A cluster in this process, which is quick to start. Data still travels serialised."""
+    from distributed import Client
+
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with Client(
+        processes=False,
+        protocol="tcp://",
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_kwargs=options,
+    ) as client:
+        yield client
 
 
 @pytest.fixture

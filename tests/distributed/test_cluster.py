@@ -162,7 +162,7 @@ def test_without_dask_the_error_names_the_extra():
 
 def test_the_command_predicts_parts_as_it_would_each_file(tmp_path):
     frame = pd.DataFrame(X[:300], columns=list("abc")).assign(kind=["u", "v", "w"] * 100)
-    model = train(frame, target="kind", k=3)
+    model = train(frame, "kind", k=3, p=2, weights="distance", scaler="standard", select=False)
     model.save(tmp_path / "model.kin")
     (tmp_path / "parts").mkdir()
     for number, part in enumerate([frame[:100], frame[:0], frame[100:]]):

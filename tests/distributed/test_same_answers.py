@@ -2,16 +2,14 @@
 
 import dask
 import dask.array as da
-import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 
 from nearkin import distributed, estimators, preprocessing
 
-pytestmark = pytest.mark.usefixtures("client")
+pytestmark = pytest.mark.usefixtures("threads")
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 9, (300, 3)) / 10  # Full of ties and copies.
@@ -117,23 +115,6 @@ def test_averages_agree_with_one_machine(shape):
     many = distributed.KNeighborsRegressor(9, weights="distance").fit(lazy(X), y)
     assert_same(many.predict(Q, return_std=True), one.predict(Q, return_std=True))
     assert many.score(lazy(Q, (40,)), y[:40]) == one.score(Q, y[:40])
-
-
-def test_parquet_through_a_scaler_to_a_classifier(tmp_path):
-    frame = pd.DataFrame(X, columns=list("abc")).assign(n=range(300), kind=["u", "v", "w"] * 100)
-    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
-    parts = dd.read_parquet(tmp_path)
-    parts, frame = parts[parts.n >= 80], frame[frame.n >= 80]  # The first partition is now empty.
-    results = []
-    for table, scalers, models in (
-        (parts, distributed, distributed),
-        (frame, preprocessing, estimators),
-    ):
-        rows = scalers.StandardScaler().fit_transform(table[list("abcn")])
-        scaled = models.KNeighborsClassifier().fit(rows, table["kind"])
-        plain = models.KNeighborsClassifier().fit(table[list("abc")], table["kind"])
-        results.append([scaled.predict(rows), plain.predict_proba(table[list("abc")])])
-    assert_same(*results)
 
 
 @pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler"])

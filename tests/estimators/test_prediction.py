@@ -116,7 +116,8 @@ def test_one_wide_search_predicts_what_each_refit_would(tied, kind, weights):
     for k in (1, 4, 11):
         expected = kind(k, weights=weights).fit(X, y).predict(queries)
         derived = copy.copy(widest).set_params(n_neighbors=k, weights=weights)
-        assert np.array_equal(derived._predict_from(derived._votes_of(*found)), expected)
+        derived._nearest = lambda *_: found
+        assert np.array_equal(derived.predict(queries), expected)
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)

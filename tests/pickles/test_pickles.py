@@ -13,6 +13,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import nearkin
+from nearkin import distributed, estimators, metrics, preprocessing, textbook
+from nearkin import model_selection as selection
+
 FIXTURE = Path(__file__).with_name("public-classes-1.pickle.xz")
 ROW = np.arange(24)
 X = np.c_[ROW * 7 % 24, ROW * 5 % 13] / 4 + 1
@@ -26,23 +30,21 @@ METHODS = (
 
 def examples():
     """Yield a fitted or built example of each public class."""
-    import nearkin as nk
-    from nearkin import distributed, metrics, preprocessing, textbook
-    from nearkin import model_selection as selection
-
     words, outputs = np.array(list("abc"))[CODES], np.c_[CODES, ROW % 2]
     gaps = np.where(X[3] == X, np.nan, X)
-    yield nk.KNeighborsClassifier(4, tie_break="nearest", class_weight="balanced").fit(X, words)
-    yield nk.KNeighborsClassifier(weights="gaussian").fit(X, outputs)
-    yield nk.KNeighborsRegressor(weights="distance").fit(X, ROW / 3)
-    yield nk.KNeighborsRegressor(p=1).fit(X, outputs)
-    yield nk.RadiusNeighborsClassifier(outlier_label="a", class_weight={"b": 2}).fit(X, words)
-    yield nk.RadiusNeighborsRegressor(2, weights="triangular").fit(X, ROW)
-    yield nk.NearestNeighbors().fit(X)
-    yield nk.KNeighborsTransformer().fit(X)
-    yield nk.RadiusNeighborsTransformer().fit(X)
-    yield nk.LocalOutlierFactor(4, novelty=True).fit(X)
-    yield nk.KNNImputer(add_indicator=True).fit(gaps)
+    yield nearkin.KNeighborsClassifier(4, tie_break="nearest", class_weight="balanced").fit(
+        X, words
+    )
+    yield nearkin.KNeighborsClassifier(weights="gaussian").fit(X, outputs)
+    yield nearkin.KNeighborsRegressor(weights="distance").fit(X, ROW / 3)
+    yield nearkin.KNeighborsRegressor(p=1).fit(X, outputs)
+    yield nearkin.RadiusNeighborsClassifier(outlier_label="a", class_weight={"b": 2}).fit(X, words)
+    yield nearkin.RadiusNeighborsRegressor(2, weights="triangular").fit(X, ROW)
+    yield nearkin.NearestNeighbors().fit(X)
+    yield nearkin.KNeighborsTransformer().fit(X)
+    yield nearkin.RadiusNeighborsTransformer().fit(X)
+    yield nearkin.LocalOutlierFactor(4, novelty=True).fit(X)
+    yield nearkin.KNNImputer(add_indicator=True).fit(gaps)
     yield preprocessing.SimpleImputer(add_indicator=True).fit(gaps)
     yield preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=4).fit(X)
     yield preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1).fit(X)
@@ -52,7 +54,7 @@ def examples():
             yield getattr(preprocessing, name)().fit(X)
     yield distributed.StandardScaler().fit(X)
     yield distributed.MinMaxScaler().fit(X)
-    pipeline = nk.make_pipeline(preprocessing.StandardScaler(), nk.KNeighborsClassifier())
+    pipeline = nearkin.make_pipeline(preprocessing.StandardScaler(), nearkin.KNeighborsClassifier())
     yield pipeline.fit(X, CODES)
     grid = {"kneighborsclassifier__n_neighbors": [1, 3]}
     for scoring in None, "accuracy", "f1_macro", "roc_auc_ovr", "neg_mean_absolute_error":
@@ -73,7 +75,7 @@ def examples():
     tree.nearest(Q[0], trace := [])
     yield from (tree, tree.root, trace[0])
     yield textbook.KNNClassify(3).fit(X, words)
-    yield nk.NotFittedError("Not fitted.")
+    yield nearkin.NotFittedError("Not fitted.")
     yield metrics.UndefinedMetricWarning("Undefined.")
 
 
@@ -123,6 +125,18 @@ def test_a_released_pickle_answers_as_it_did_and_can_be_pickled_again(name, pick
                 assert_allclose(found, wanted, rtol=1e-13, atol=1e-15, strict=True)
             else:
                 assert_array_equal(found, wanted, strict=True)
+
+
+@pytest.mark.parametrize("package", ["preprocessing", "model_selection", "metrics", "distributed"])
+def test_a_new_pickle_names_the_public_path(package):
+    module = getattr(nearkin, package)
+    for name in module.__all__:
+        assert f"nearkin.{package}\n{name}\n".encode() in pickle.dumps(getattr(module, name), 2)
+
+
+def test_a_new_pickle_of_an_estimator_names_the_top_package():
+    for name in [*estimators.__all__, "Pipeline"]:
+        assert f"cnearkin\n{name}\n".encode() in pickle.dumps(getattr(nearkin, name), 2)
 
 
 def test_a_pipeline_pickled_by_the_first_release_predicts():

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, dataclass_transform
 
 from nearkin.base._errors import NotFittedError
 from nearkin.base._features import check_feature_names, feature_names
@@ -59,6 +60,17 @@ def is_classifier(estimator: Any) -> bool:
     return estimator_type(estimator) == "classifier"
 
 
+@dataclass_transform(eq_default=False)
+def with_parameters(kind: type[T]) -> type[T]:
+    """Give a class the constructor that stores its annotated attributes, as a dataclass has.
+
+    It does not stay a dataclass, since Dask would rebuild one from its fields and lose the fit.
+    """
+    made: Any = dataclasses.dataclass(kind, repr=False, eq=False, match_args=False)
+    del made.__dataclass_fields__, made.__dataclass_params__
+    return kind
+
+
 class available_if:
     """Decorate a method that exists only while ``check(estimator)`` is true.
 
@@ -86,8 +98,8 @@ class available_if:
 class Estimator(MetadataConsumer):
     """Parameters, a readable repr, tags, and the columns seen in ``fit``.
 
-    A subclass stores each constructor argument unchanged under its own name, and checks it in
-    ``fit``. What it learns goes in attributes whose names end in an underscore.
+    A subclass declares its parameters under `with_parameters`, and checks them in ``fit``. What it
+    learns goes in attributes whose names end in an underscore.
     """
 
     n_features_in_: int

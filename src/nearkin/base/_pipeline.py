@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from nearkin.base._estimator import Estimator, available_if, estimator_type
+from nearkin.base._public import publish
 from nearkin.base._validation import bad_parameter
 
 
@@ -253,3 +254,6 @@ def make_pipeline(*steps: Any) -> Pipeline:
         for i, kind in enumerate(kinds)
     ]
     return Pipeline(list(zip(names, steps, strict=True)))
+
+
+publish("nearkin", globals(), ["Pipeline", "make_pipeline"])

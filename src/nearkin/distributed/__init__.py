@@ -10,6 +10,7 @@ from importlib.util import find_spec
 if find_spec("dask") is None or find_spec("distributed") is None:
     raise ImportError("nearkin.distributed needs Dask: pip install 'nearkin[dask]'")
 
+from nearkin.base._public import publish
 from nearkin.distributed._estimators import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -24,3 +25,4 @@ __all__ = [
     "NearestNeighbors",
     "StandardScaler",
 ]
+publish(__name__, globals(), __all__)

@@ -1,7 +1,6 @@
 """The k-neighbour estimators over shards. They inherit their arguments, checks and voting."""
 
 import copy
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NoReturn, Self
@@ -11,7 +10,8 @@ import numpy as np
 from distributed import get_client
 
 from nearkin import estimators
-from nearkin.base._validation import Array, check_same_length
+from nearkin.base._estimator import is_classifier
+from nearkin.base._validation import Array, check_same_length, require_rows
 from nearkin.distributed._order import in_order, paired, shuffles, unordered_error
 from nearkin.distributed._partitions import fold, gathered, is_lazy, partitioned, parts, rows_from
 from nearkin.distributed._search import Request, ShardedIndex
@@ -35,9 +35,8 @@ class _Sharded(KQueries):
     kneighbors_graph = _not_offered
     _is_ordered = True  # Whether the training rows have numbers that the user can know.
 
-    def _check_cluster(self) -> None:
-        """Refuse what can be refused without work."""
-        self._check_parameters()
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if self.metric == "precomputed":
             raise ValueError("metric='precomputed' has no rows to spread over a cluster.")
         try:
@@ -45,16 +44,8 @@ class _Sharded(KQueries):
         except ValueError:
             raise ValueError("Fitting needs a Dask client: create a distributed.Client.") from None
 
-    def _training_rows(self, X: Any) -> Any:
-        rows = partitioned(X)
-        if not rows.shape[0]:
-            raise ValueError(f"X has 0 samples (shape={rows.shape}), and needs at least 1.")
-        return rows
-
     def _fit_shards(self, X: Any, rows: Any, y: Any, encode: Callable[[Any], Array] | None) -> None:
-        parameters = {
-            name: getattr(self, name) for name in ("algorithm", "leaf_size", "metric", "p")
-        }
+        parameters = {n: getattr(self, n) for n in ("algorithm", "leaf_size", "metric", "p")}
         parameters |= {"n_jobs": self.n_jobs or 1, "metric_params": self._shared_params(rows)}
         # One row of zeros has the parameters checked here, before the cluster does any work.
         origin = estimators.NearestNeighbors(**parameters).fit(np.zeros((1, rows.shape[1])))
@@ -110,8 +101,10 @@ class NearestNeighbors(_Sharded, estimators.NearestNeighbors):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index each partition of a Dask array or data frame on the current client's workers."""
-        self._check_cluster()
-        self._fit_shards(X, self._training_rows(in_order(X)), None, None)
+        self._check_parameters()
+        rows = partitioned(in_order(X))
+        require_rows(rows.shape)
+        self._fit_shards(X, rows, None, None)
         return self
 
 
@@ -119,9 +112,10 @@ class _ShardedPredictor(_Sharded, KPredictor):
     """A predictor whose targets stay with their shards, and come back with the neighbours."""
 
     partial_fit = _not_offered
+    predict: Callable[..., Any]
     _score: Callable[..., Any]
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Index each partition of X, with its targets, on the current client's workers.
 
         Parameters
@@ -133,9 +127,10 @@ class _ShardedPredictor(_Sharded, KPredictor):
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y, but the target y is None.")
-        self._check_cluster()
+        self._check_parameters()
         rows, targets = paired(X=X, y=y)
-        rows, targets = self._training_rows(rows), partitioned(targets, "y")
+        rows, targets = partitioned(rows), partitioned(targets, "y")
+        require_rows(rows.shape)
         check_same_length(X=rows, y=targets)
         if targets.chunks[0] != rows.chunks[0]:
             targets = targets.rechunk({0: rows.chunks[0]})
@@ -158,24 +153,21 @@ class _ShardedPredictor(_Sharded, KPredictor):
         vars(voter).pop("_shards", None)
         return voter
 
-    def _ask_votes(self, X: Any, empty: Sequence[Array], method: str, **options: Any) -> list[Any]:
-        finish = partial(_voted, self._voter(), method, options)
-        return self._ask(X, self._n_searched(X is None), Request(finish, empty))
+    def _answer(self, X: Any, count: Callable[..., Any], *options: Any) -> Any:
+        self._require_fitted()
+        finish = partial(_voted, self._voter(), count, options)
+        none = np.empty((0, 1), np.intp if is_classifier(self) else np.float64)
+        empty = count(self, [(o, self._vote(o, none, None)) for o in self._outputs], *options)
+        results = self._ask(X, self._n_searched(X is None), Request(finish, _several(empty)))
+        return results[0] if isinstance(empty, np.ndarray) else type(empty)(results)
 
-    def _no_predictions(self, dtype: Any) -> Array:
-        return np.empty((0, len(self._outputs)) if self.outputs_2d_ else 0, dtype)
-
-    @abstractmethod
-    def predict(self, X: Any) -> Any:
-        """Return each query's prediction."""
-
-    @abstractmethod
     def _survey(self, targets: Any) -> tuple[list[Any], bool]:
         """Return each output with no rows in it, and whether predictions have two dimensions."""
+        return [np.empty(0)] * (targets.shape[1] if targets.ndim == 2 else 1), targets.ndim == 2
 
-    @abstractmethod
     def _encode(self, outputs: list[Any], y: Any) -> Array:
-        """Return one partition's targets as numbers, in shape (rows, outputs)."""
+        """Return one partition's numbers or class codes, in shape (rows, outputs)."""
+        return self._as_targets(y).reshape(len(y), -1).copy()
 
 
 class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
@@ -185,18 +177,6 @@ class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
     """
 
     _score = staticmethod(accuracy_score)
-
-    def predict(self, X: Any) -> Any:
-        """Return each query's class."""
-        self._require_fitted()
-        dtype = np.result_type(*(labels.classes for labels in self._outputs))
-        return self._ask_votes(X, [self._no_predictions(dtype)], "_predict_from")[0]
-
-    def predict_proba(self, X: Any) -> Any:
-        """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
-        self._require_fitted()
-        empty = [np.empty((0, len(labels.classes))) for labels in self._outputs]
-        return self._per_output(self._ask_votes(X, empty, "_shares_from"))
 
     def _survey(self, targets: Any) -> tuple[list[Labels], bool]:
         count = dask.delayed(partial(_count_classes, self._voter()))
@@ -219,19 +199,6 @@ class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
 
     _score = staticmethod(r2_score)
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return each query's weighted mean and, with `return_std`, the deviation about it."""
-        self._require_fitted()
-        empty = [self._no_predictions(np.float64)] * (1 + return_std)
-        results = self._ask_votes(X, empty, "_predict_from", return_std=return_std)
-        return tuple(results) if return_std else results[0]
-
-    def _survey(self, targets: Any) -> tuple[list[Array], bool]:
-        return [np.empty(0)] * (targets.shape[1] if targets.ndim == 2 else 1), targets.ndim == 2
-
-    def _encode(self, outputs: list[Array], y: Any) -> Array:
-        return self._as_targets(y).reshape(len(y), -1).copy()
-
 
 def _distances_and_ids(found: Found) -> tuple[Array, Array]:
     return found.distances, found.ids
@@ -244,11 +211,14 @@ def _count_classes(voter: KNeighborsClassifier, y: Any, start: int) -> list[Labe
 
 
 def _voted(
-    voter: _ShardedPredictor, method: str, options: dict[str, Any], found: Found
+    voter: _ShardedPredictor, count: Callable[..., Any], options: Sequence[Any], found: Found
 ) -> Sequence[Array]:
     k = voter.n_neighbors
     weights = neighbor_weights(found.distances, voter.weights, k)
     outputs = enumerate(voter._outputs)
     votes = [(each, voter._vote(each, found.targets[:, :k, i], weights)) for i, each in outputs]
-    result = getattr(voter, method)(votes, **options)
+    return _several(count(voter, votes, *options))
+
+
+def _several(result: Any) -> Sequence[Array]:
     return [result] if isinstance(result, np.ndarray) else result

@@ -48,7 +48,8 @@ def paired(**given: Any) -> list[Any]:
     shared = {name for name in set().union(*steps) if sum(name in own for own in steps) > 1}
     # Frames that are sampled apart are partitioned apart, so one seed draws different rows.
     samples = {frozenset(step._name for step in _topmost(plan, _is_sample)) for plan in plans}
-    if len(samples - {frozenset()}) > 1 or len(set(map(shuffles, values))) > 1:
+    apart = len({shuffles(value, read_keys=False) for value in values}) > 1
+    if len(samples - {frozenset()}) > 1 or (apart and len(set(map(shuffles, values))) > 1):
         names = " and ".join(name for name, value in given.items() if value is not None)
         raise ValueError(
             f"The rows of {names} can't be paired: they have separately been through a sample, "
@@ -59,10 +60,13 @@ def paired(**given: Any) -> list[Any]:
     return [_seal(v, shared, sealed) if _is_frame(v) else v for v in given.values()]
 
 
-def shuffles(X: Any) -> frozenset[str]:
-    """Return the names of the steps that leave the order of a collection's rows open."""
+def shuffles(X: Any, *, read_keys: bool = True) -> frozenset[str]:
+    """Return the names of the steps that leave the order of a collection's rows open.
+
+    A sort with distinct keys is none of them, but only reading the keys can show that.
+    """
     if not _is_frame(X):
-        layers = X.dask.layers if is_lazy(X) and isinstance(X, da.Array) else {}
+        layers = X.dask.layers if isinstance(X, da.Array) else {}
         return frozenset(
             name
             for name, layer in layers.items()
@@ -71,7 +75,8 @@ def shuffles(X: Any) -> frozenset[str]:
         )
     found = _shuffle_steps(X.expr)
     for sort in _topmost(X.expr, _is_sort):
-        found = found | {sort._name} if _has_equal_keys(sort) else found - _shuffle_steps(sort)
+        is_open = not read_keys or _has_equal_keys(sort)
+        found = found | {sort._name} if is_open else found - _shuffle_steps(sort)
     return found
 
 

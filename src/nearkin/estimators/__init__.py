@@ -6,6 +6,7 @@ Both work row by row in a fixed order, so a prediction has the same bits in any 
 sweep and on a cluster.
 """
 
+from nearkin.base._public import publish
 from nearkin.estimators._classifier import KNeighborsClassifier
 from nearkin.estimators._graph import (
     KNeighborsTransformer,
@@ -32,3 +33,4 @@ __all__ = [
     "kneighbors_graph",
     "radius_neighbors_graph",
 ]
+publish("nearkin", globals(), __all__)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 from nearkin.base._errors import DataConversionWarning
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_labels, check_choice
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._labels import Labels, encode_outputs, join, weigh_classes
+from nearkin.estimators._labels import Labels, encode_outputs, join, per_output, weigh_classes
 from nearkin.estimators._predictor import KPredictor, Predictor, Votes
 from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import Weights
@@ -51,11 +53,7 @@ class Classifier(Predictor):
         return results if self.outputs_2d_ else results[0]
 
     def _class_weights(self, outputs: list[Labels]) -> list[ClassWeights | None]:
-        given = self.class_weight
-        if not isinstance(given, list | tuple):
-            given = [given] * len(outputs)
-        if len(given) != len(outputs):
-            raise ValueError(f"class_weight has {len(given)} entries for {len(outputs)} outputs.")
+        given = per_output("class_weight", self.class_weight, len(outputs))
         return list(map(weigh_classes, given, outputs))
 
     def _vote(self, output: Labels, targets: Array, weights: Array | None) -> Vote:
@@ -82,6 +80,7 @@ class Classifier(Predictor):
         return tags
 
 
+@with_parameters
 class KNeighborsClassifier(KPredictor, Classifier):
     """Predict the class that wins a vote among the k nearest training rows.
 
@@ -114,25 +113,17 @@ class KNeighborsClassifier(KPredictor, Classifier):
     ['a']
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "label",
-        class_weight: Any = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.tie_break = tie_break
-        self.class_weight = class_weight
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = 2
+    metric: Metric = "minkowski"
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
+    tie_break: str = "label"
+    class_weight: Any = None
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far.
@@ -155,8 +146,9 @@ class KNeighborsClassifier(KPredictor, Classifier):
 
         X of None stands for the training rows, each with itself left out.
         """
-        return self._predict_from(self._search(X))
+        predicted: Array = self._answer(X, Classifier._predict_from)
+        return predicted
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
-        return self._per_output(self._shares_from(self._search(X)))
+        return self._per_output(self._answer(X, Classifier._shares_from))

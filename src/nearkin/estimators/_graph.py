@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._transformer import Transformer
 from nearkin.base._validation import Array, check_choice
@@ -20,11 +22,6 @@ class _GraphTransformer(Transformer, Indexed):
         super()._check_parameters()
         check_mode(self.mode)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Index a copy of the rows X. y is ignored."""
-        self._fit_rows(X)
-        return self
-
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return a name for each output column, that is, for each training row."""
         self._require_fitted()
@@ -33,6 +30,7 @@ class _GraphTransformer(Transformer, Indexed):
         return np.array([f"{prefix}{row}" for row in range(self.n_samples_fit_)], dtype=object)
 
 
+@with_parameters
 class KNeighborsTransformer(KQueries, _GraphTransformer):
     """Turn rows into the sparse graph of their k nearest training rows.
 
@@ -55,21 +53,15 @@ class KNeighborsTransformer(KQueries, _GraphTransformer):
            [0., 7., 0.]])
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Metric = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.mode = mode
-        self.n_neighbors = n_neighbors
+    _: KW_ONLY
+    mode: str = "distance"
+    n_neighbors: int = 5
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: Metric = "minkowski"
+    p: float | None = 2
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
 
     @property
     def _n_stored(self) -> int:
@@ -85,6 +77,7 @@ class KNeighborsTransformer(KQueries, _GraphTransformer):
         return self._nearest_graph(None, self._n_stored, self.mode, include_self=True)
 
 
+@with_parameters
 class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
     """Turn rows into the sparse graph of the training rows within a radius.
 
@@ -104,21 +97,15 @@ class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
     array([[1., 2., 0.]])
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Metric = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.mode = mode
-        self.radius = radius
+    _: KW_ONLY
+    mode: str = "distance"
+    radius: float = 1.0
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: Metric = "minkowski"
+    p: float | None = 2
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
 
     def transform(self, X: Any) -> Any:
         """Return a CSR matrix of shape (queries, training rows), each row nearest first."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import numbers
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._imputer import Imputer
 from nearkin.base._validation import Array, as_rows, bad_parameter, check_count, is_missing
 from nearkin.estimators._indexed import Metric
@@ -22,6 +24,7 @@ _NEIGHBORS_PER_BLOCK = 1 << 20
 _RARE = 0.1
 
 
+@with_parameters
 class KNNImputer(Imputer):
     """Fill each missing value with its mean over the nearest training rows that have one.
 
@@ -55,24 +58,14 @@ class KNNImputer(Imputer):
     array([[ 9., 30.]])
     """
 
-    def __init__(
-        self,
-        *,
-        missing_values: Any = np.nan,
-        n_neighbors: int = 5,
-        weights: Weights = "uniform",
-        metric: Metric = "nan_euclidean",
-        copy: bool = True,
-        add_indicator: bool = False,
-        keep_empty_features: bool = False,
-    ) -> None:
-        self.missing_values = missing_values
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.metric = metric
-        self.copy = copy
-        self.add_indicator = add_indicator
-        self.keep_empty_features = keep_empty_features
+    _: KW_ONLY
+    missing_values: Any = np.nan
+    n_neighbors: int = 5
+    weights: Weights = "uniform"
+    metric: Metric = "nan_euclidean"
+    copy: bool = True
+    add_indicator: bool = False
+    keep_empty_features: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of the rows X as donors. y is ignored."""

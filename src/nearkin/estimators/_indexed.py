@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -44,24 +44,14 @@ def as_searchable(X: Any) -> Any:
 class Indexed(Estimator):
     """An estimator that keeps its training rows in an ``Index``."""
 
+    algorithm: str
+    leaf_size: int
+    metric: Metric
+    p: float | None
+    metric_params: dict[str, Any] | None
+    n_jobs: int | None
     # The width at which a plain array needs no check here: set by fit if X had no column names.
     _plain_width = -1
-
-    def __init__(
-        self,
-        algorithm: str,
-        leaf_size: int,
-        metric: Metric,
-        p: float | None,
-        metric_params: dict[str, Any] | None,
-        n_jobs: int | None,
-    ) -> None:
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
         """Refuse bad parameters before any work. The metric's own are checked by the index."""
@@ -70,10 +60,11 @@ class Indexed(Estimator):
         if not isinstance(self.metric_params, dict | None):
             raise bad_parameter("metric_params", self.metric_params, "a dict or None")
 
-    def _fit_rows(self, X: Any) -> None:
-        """Check the parameters, then index X."""
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Index a copy of the rows X. y is ignored."""
         self._check_parameters()
         self._index_rows(X, as_searchable(X))
+        return self
 
     def _index_rows(self, X: Any, rows: Any) -> None:
         params = dict(self.metric_params or {})

@@ -30,9 +30,7 @@ def encode_outputs(targets: Array, classes: Any) -> list[Labels]:
     outputs = [_encode(column) for column in np.atleast_2d(targets.T)]
     if classes is None:
         return outputs
-    lists = list(classes) if targets.ndim == 2 else [classes]
-    if len(lists) != len(outputs):
-        raise ValueError(f"classes has {len(lists)} entries for {len(outputs)} outputs.")
+    lists = per_output("classes", list(classes) if targets.ndim == 2 else [classes], len(outputs))
     declared = [_declare(as_labels(given, "classes")) for given in lists]
     for known, labels in zip(declared, outputs, strict=True):
         if unknown := set(labels.classes.tolist()) - set(known.classes.tolist()):
@@ -40,6 +38,15 @@ def encode_outputs(targets: Array, classes: Any) -> list[Labels]:
                 f"y holds {sorted(unknown)}, which are not in classes={known.classes}."
             )
     return list(map(join, declared, outputs))
+
+
+def per_output(name: str, given: Any, n_outputs: int) -> list[Any]:
+    """Return a parameter's entry for each output. Anything but a list serves them all."""
+    if not isinstance(given, list | tuple | np.ndarray):
+        return [given] * n_outputs
+    if len(given) != n_outputs:
+        raise ValueError(f"{name} has {len(given)} entries for {n_outputs} outputs.")
+    return list(given)
 
 
 def _encode(labels: Array) -> Labels:

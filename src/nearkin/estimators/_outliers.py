@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numbers
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
-from nearkin.base._estimator import available_if
+from nearkin.base._estimator import available_if, with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
 from nearkin.estimators._indexed import Metric, as_searchable
 from nearkin.estimators._queries import KQueries
@@ -22,6 +23,7 @@ _FLOOR_SHARE = 1e-7
 _FOR_NEW_ROWS = "when novelty=False. Use novelty=True, or fit_predict for the training rows"
 
 
+@with_parameters
 class LocalOutlierFactor(KQueries):
     """Find outliers by comparing each row's local density with that of its neighbours.
 
@@ -55,23 +57,16 @@ class LocalOutlierFactor(KQueries):
     array([ 1,  1,  1, -1])
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 20,
-        *,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Metric = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        contamination: float | str = "auto",
-        novelty: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors = n_neighbors
-        self.contamination = contamination
-        self.novelty = novelty
+    n_neighbors: int = 20
+    _: KW_ONLY
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: Metric = "minkowski"
+    p: float | None = 2
+    metric_params: dict[str, Any] | None = None
+    contamination: float | str = "auto"
+    novelty: bool = False
+    n_jobs: int | None = None
 
     @property
     def _estimator_type(self) -> str:

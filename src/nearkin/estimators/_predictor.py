@@ -64,7 +64,7 @@ class Predictor(Indexed, ABC):
         check_same_length(X=rows, y=targets)
         return targets
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Keep copies of the training rows and their targets.
 
         Parameters
@@ -122,10 +122,10 @@ class KPredictor(KQueries, Predictor):
             return min(k + 1, self.n_samples_fit_ - leaves_self_out)
         return k
 
-    def _search(self, X: Any) -> Votes:
-        return self._votes_of(*self._nearest(self._as_queries(X), self._n_searched(X is None)))
-
-    def _votes_of(self, distances: Array, indices: Array) -> Votes:
-        """Return the votes of the first k of at least ``_n_searched()`` neighbours."""
+    def _answer(self, X: Any, count: Callable[..., Any], *options: Any) -> Any:
+        """Return ``count(self, votes, *options)`` for the queries X."""
+        distances, indices = self._nearest(self._as_queries(X), self._n_searched(X is None))
         k = self.n_neighbors
-        return self._votes(indices[:, :k], neighbor_weights(distances, self.weights, k))
+        weights = neighbor_weights(distances, self.weights, k)
+        rows = indices if indices.shape[1] == k else indices[:, :k]
+        return count(self, self._votes(rows, weights), *options)

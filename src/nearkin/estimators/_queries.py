@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numbers
 import sys
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_count, is_whole
 from nearkin.estimators._indexed import Indexed, Metric
 
@@ -175,6 +177,7 @@ def _graph(distances: Array, indices: Array, offsets: Array, n_rows: int, mode: 
     return sparse.csr_array(graph) if wants_array else graph
 
 
+@with_parameters
 class NearestNeighbors(KQueries, RadiusQueries):
     """Exact nearest-neighbour and radius search, as an estimator.
 
@@ -212,23 +215,12 @@ class NearestNeighbors(KQueries, RadiusQueries):
     (array([[1., 6.]]), array([[2, 1]]))
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Metric = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors = n_neighbors
-        self.radius = radius
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Index a copy of the rows X. y is ignored."""
-        self._fit_rows(X)
-        return self
+    _: KW_ONLY
+    n_neighbors: int = 5
+    radius: float = 1.0
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: Metric = "minkowski"
+    p: float | None = 2
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None

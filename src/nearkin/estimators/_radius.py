@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, RowError, is_sparse
 from nearkin.estimators._classifier import Classifier
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._labels import Labels, same_kind
+from nearkin.estimators._labels import Labels, per_output, same_kind
 from nearkin.estimators._predictor import Predictor, Votes
 from nearkin.estimators._queries import RadiusQueries
 from nearkin.estimators._regressor import Regressor
@@ -31,6 +33,9 @@ class _RadiusPredictor(RadiusQueries, Predictor):
             return None, self.n_samples_fit_
         return queries.tocsr() if is_sparse(queries) else queries, queries.shape[0]
 
+    def _shape(self, n_queries: int) -> tuple[int, ...]:
+        return (n_queries, len(self._outputs)) if self.outputs_2d_ else (n_queries,)
+
     def _blocks(self, queries: Any, n_queries: int) -> Iterator[tuple[int, Array, Array, Array]]:
         """Yield a block's first query, and its neighbours' distances, indices and offsets."""
         start = 0
@@ -44,15 +49,15 @@ class _RadiusPredictor(RadiusQueries, Predictor):
             start += len(offsets) - 1
             size = min(size * _BLOCK_GROWTH, size * _NEIGHBORS_PER_BLOCK // (len(indices) + 1) + 1)
 
-    def _results(
-        self, queries: Any, n_queries: int, count: Callable[[Votes], Any]
-    ) -> Iterator[tuple[Array, Any]]:
-        """Yield groups of queries with equally many neighbours, and ``count(votes)``.
+    def _fill(
+        self, tables: list[Array], queries: Any, count: Callable[[Votes], list[Array]]
+    ) -> Array:
+        """Put ``count(votes)`` in the tables, and return the queries that have no neighbour.
 
-        Such a group is a k-nearest answer, so it is voted on by the same code. Queries with no
-        neighbour are in no group.
+        Queries with equally many neighbours make a k-nearest answer, so they vote by the same code.
         """
-        for start, distances, indices, offsets in self._blocks(queries, n_queries):
+        alone = np.ones(len(tables[0]), bool)
+        for start, distances, indices, offsets in self._blocks(queries, len(alone)):
             counts = np.diff(offsets)
             order = np.flatnonzero(counts)
             order = order[counts[order].argsort(kind="stable")]
@@ -62,11 +67,16 @@ class _RadiusPredictor(RadiusQueries, Predictor):
                 reach = np.full((len(group), 1), float(self.radius))
                 weights = neighbor_weights(np.hstack([distances[cells], reach]), self.weights, k)
                 try:
-                    yield start + group, count(self._votes(indices[cells], weights))
+                    results = count(self._votes(indices[cells], weights))
                 except RowError as error:
                     raise error.at(start + group[error.row]) from None
+                for table, result in zip(tables, results, strict=True):
+                    table[start + group] = result
+                alone[start + group] = False
+        return np.flatnonzero(alone)
 
 
+@with_parameters
 class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
     """Predict the class that wins a vote among the training rows within a radius.
 
@@ -94,27 +104,18 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
     ['b', 'a']
     """
 
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        outlier_label: Any = None,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "label",
-        class_weight: Any = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.radius = radius
-        self.weights = weights
-        self.outlier_label = outlier_label
-        self.tie_break = tie_break
-        self.class_weight = class_weight
+    radius: float = 1.0
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = 2
+    metric: Metric = "minkowski"
+    outlier_label: Any = None
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
+    tie_break: str = "label"
+    class_weight: Any = None
 
     def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
         outputs = super()._split(targets, classes)
@@ -131,11 +132,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
             return None
         if isinstance(given, str) and given == "most_frequent":
             return [labels.classes[labels.sizes.argmax()] for labels in outputs]
-        chosen = (
-            list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * len(outputs)
-        )
-        if len(chosen) != len(outputs):
-            raise ValueError(f"outlier_label has {len(chosen)} entries for {len(outputs)} outputs.")
+        chosen = per_output("outlier_label", given, len(outputs))
         for label, labels in zip(chosen, outputs, strict=True):
             if np.ndim(label) or not same_kind(label, labels.classes[0]):
                 raise TypeError(
@@ -171,14 +168,11 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         queries, n_queries = self._checked_queries(X)
         kinds = [labels.classes for labels in self._outputs]
         kinds += [np.asarray(label) for label in self.outlier_label_ or ()]
-        predicted = np.empty((n_queries, len(self._outputs)), np.result_type(*kinds))
-        alone = np.ones(n_queries, bool)
-        for group, winners in self._results(queries, n_queries, self._predict_from):
-            predicted[group] = winners.reshape(len(group), -1)
-            alone[group] = False
-        if alone.any():
-            predicted[alone] = self._fallback(np.flatnonzero(alone))
-        return predicted if self.outputs_2d_ else predicted[:, 0]
+        predicted = np.empty(self._shape(n_queries), np.result_type(*kinds))
+        alone = self._fill([predicted], queries, lambda votes: [self._predict_from(votes)])
+        if len(alone):
+            predicted[alone] = self._fallback(alone)
+        return predicted
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote: (queries, classes), in a list if y was 2-D.
@@ -187,18 +181,15 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         """
         queries, n_queries = self._checked_queries(X)
         tables = [np.zeros((n_queries, len(labels.classes))) for labels in self._outputs]
-        alone = np.ones(n_queries, bool)
-        for group, parts in self._results(queries, n_queries, self._shares_from):
-            for table, shares in zip(tables, parts, strict=True):
-                table[group] = shares
-            alone[group] = False
-        if alone.any():
-            fallback = self._fallback(np.flatnonzero(alone))
+        alone = self._fill(tables, queries, self._shares_from)
+        if len(alone):
+            fallback = self._fallback(alone)
             for table, labels, label in zip(tables, self._outputs, fallback, strict=True):
                 table[alone] = labels.classes == label
         return self._per_output(tables)
 
 
+@with_parameters
 class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
     """Predict the weighted mean of the targets of the training rows within a radius.
 
@@ -216,21 +207,15 @@ class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
     array([5.5])
     """
 
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.radius = radius
-        self.weights = weights
+    radius: float = 1.0
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = 2
+    metric: Metric = "minkowski"
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
 
     def predict(self, X: Any) -> Array:
         """Predict each query's targets: NaN, with a warning, where it has no neighbour.
@@ -238,9 +223,8 @@ class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
         X of None stands for the training rows, each with itself left out.
         """
         queries, n_queries = self._checked_queries(X)
-        means = np.full((n_queries, len(self._outputs)) if self.outputs_2d_ else n_queries, np.nan)
-        for group, votes in self._results(queries, n_queries, list):
-            means[group] = self._stacked([vote.means() for _, vote in votes])
+        means = np.full(self._shape(n_queries), np.nan)
+        self._fill([means], queries, lambda votes: [self._stacked([v.means() for _, v in votes])])
         if np.isnan(means).any():
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN. "

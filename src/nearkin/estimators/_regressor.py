@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_numbers
 from nearkin.estimators._indexed import Metric
 from nearkin.estimators._predictor import KPredictor, Predictor, Votes
@@ -34,6 +36,7 @@ class Regressor(Predictor):
         return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
 
 
+@with_parameters
 class KNeighborsRegressor(KPredictor, Regressor):
     """Predict the weighted mean of the targets of the k nearest training rows.
 
@@ -52,21 +55,15 @@ class KNeighborsRegressor(KPredictor, Regressor):
     (array([15.]), array([5.]))
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors = n_neighbors
-        self.weights = weights
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = 2
+    metric: Metric = "minkowski"
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far."""
@@ -91,7 +88,7 @@ class KNeighborsRegressor(KPredictor, Regressor):
         std : ndarray of the same shape
             Only with ``return_std``: the weighted standard deviation of the neighbours' targets.
         """
-        return self._predict_from(self._search(X), return_std)
+        return self._answer(X, KNeighborsRegressor._predict_from, return_std)
 
     def _predict_from(self, votes: Votes, return_std: bool = False) -> Any:
         means, weights = self._stacked([vote.means() for _, vote in votes]), votes[0][1].weights
@@ -99,7 +96,7 @@ class KNeighborsRegressor(KPredictor, Regressor):
             warnings.warn(
                 f"Query row {weights.any(axis=1).argmin()} is at an infinite distance from every "
                 "training row (it shares no column with them); predicting NaN for such rows.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return (
             (means, self._stacked([vote.spreads() for _, vote in votes])) if return_std else means

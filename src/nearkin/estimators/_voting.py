@@ -95,20 +95,19 @@ class Vote:
         total = self.weights.sum(axis=1)
         return np.asarray((values * self.weights).sum(axis=1) / np.where(total > 0, total, np.nan))
 
-    def _sums(self, groups: Array, n_groups: int = 0) -> Array:
-        return np.bincount(groups, None if self.weights is None else self.weights.ravel(), n_groups)
-
     def _totals(self, class_weights: ClassWeights | None) -> Array:
         """Return each class's total vote, in shape (queries, classes)."""
         if self._tally is None:
-            n = self.n_classes
-            self._tally = self._sums(_cells(self.targets, n), len(self.targets) * n).reshape(-1, n)
+            n, weights = self.n_classes, None if self.weights is None else self.weights.ravel()
+            sums = np.bincount(_cells(self.targets, n), weights, len(self.targets) * n)
+            self._tally = sums.reshape(-1, n)
         return class_weights.weigh(self._tally) if class_weights else self._tally
 
     def _winners_by_sorting(self, class_weights: ClassWeights | None, tie_break: str) -> Array:
         codes = self.targets
         _, groups = np.unique(_cells(codes, self.n_classes), return_inverse=True)
-        support = self._sums(groups)[groups].reshape(codes.shape)  # Of each neighbour's class.
+        sums = np.bincount(groups, None if self.weights is None else self.weights.ravel())
+        support = sums[groups].reshape(codes.shape)  # Of each neighbour's class.
         if class_weights:
             support = class_weights.weigh(support, codes)
         first = _cells(support.argmax(axis=1)[:, None], codes.shape[1])
@@ -127,9 +126,11 @@ def _cells(columns: Array, width: int) -> Array:
 
 
 def _as_shares(votes: Array) -> Array:
-    totals = votes.sum(axis=1, keepdims=True)
+    shares = votes.astype(np.float64)
+    totals = shares.sum(axis=1, keepdims=True)
     _refuse_no_vote(totals)
-    return np.asarray(votes / totals)
+    shares /= totals
+    return shares
 
 
 def _refuse_no_vote(totals: Array) -> None:

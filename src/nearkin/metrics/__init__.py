@@ -5,6 +5,7 @@ why and what was used in its place; it is never a silent NaN.
 """
 
 from nearkin.base._errors import UndefinedMetricWarning
+from nearkin.base._public import publish
 from nearkin.metrics._classification import (
     accuracy_score,
     balanced_accuracy_score,
@@ -41,3 +42,4 @@ __all__ = [
     "roc_curve",
     "root_mean_squared_error",
 ]
+publish(__name__, globals(), __all__)

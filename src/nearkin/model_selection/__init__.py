@@ -5,6 +5,7 @@ every k and weighting from that search. For the same seed, the splitters make th
 scikit-learn's.
 """
 
+from nearkin.base._public import publish
 from nearkin.model_selection._cross_validation import cross_val_predict, cross_val_score
 from nearkin.model_selection._folds import (
     GroupKFold,
@@ -41,3 +42,4 @@ __all__ = [
     "cross_val_score",
     "train_test_split",
 ]
+publish(__name__, globals(), __all__)

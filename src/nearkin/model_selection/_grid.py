@@ -5,12 +5,13 @@ from __future__ import annotations
 import numbers
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
 
-from nearkin.base._estimator import Estimator, available_if, estimator_type
+from nearkin.base._estimator import Estimator, available_if, estimator_type, with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_choice, is_whole
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._evaluation import Evaluation, configured
@@ -26,6 +27,7 @@ def _best_has(method: str) -> Callable[[GridSearchCV], bool]:
     return check
 
 
+@with_parameters
 class GridSearchCV(Estimator):
     """Cross-validate every combination of parameters, then refit the best on all rows.
 
@@ -67,28 +69,16 @@ class GridSearchCV(Estimator):
     {'n_neighbors': 1}
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
-        *,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: bool | str | Callable[[dict[str, Any]], int] = True,
-        cv: Any = None,
-        verbose: int = 0,
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.cv = cv
-        self.verbose = verbose
-        self.error_score = error_score
-        self.return_train_score = return_train_score
+    estimator: Any
+    param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]]
+    _: KW_ONLY
+    scoring: Any = None
+    n_jobs: int | None = None
+    refit: bool | str | Callable[[dict[str, Any]], int] = True
+    cv: Any = None
+    verbose: int = 0
+    error_score: float | str = np.nan
+    return_train_score: bool = False
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Run the search. ``groups`` goes to the splitter, and ``params`` to each ``fit``."""

@@ -4,6 +4,7 @@ Each learns from the rows given to ``fit`` alone. Put them in a `nearkin.Pipelin
 validation fits them anew in each fold.
 """
 
+from nearkin.base._public import publish
 from nearkin.preprocessing._encoders import OneHotEncoder, OrdinalEncoder
 from nearkin.preprocessing._imputer import SimpleImputer
 from nearkin.preprocessing._nonlinear import PowerTransformer, QuantileTransformer
@@ -23,3 +24,4 @@ __all__ = [
     "SimpleImputer",
     "StandardScaler",
 ]
+publish(__name__, globals(), __all__)

@@ -1,10 +1,12 @@
 """Categories as numbers. None, NaN and pandas.NA are all one missing category."""
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._validation import (
     Array,
@@ -19,6 +21,7 @@ from nearkin.preprocessing._categories import UNKNOWN, positions
 from nearkin.preprocessing._slots import Encoder
 
 
+@with_parameters
 class OneHotEncoder(Encoder):
     """Give each category a column of zeros and ones, so that all are equally far apart.
 
@@ -57,26 +60,15 @@ class OneHotEncoder(Encoder):
 
     _missing_has_a_slot = True
 
-    def __init__(
-        self,
-        *,
-        categories: Any = "auto",
-        drop: Any = None,
-        sparse_output: bool = True,
-        dtype: Any = np.float64,
-        handle_unknown: str = "error",
-        min_frequency: float | None = None,
-        max_categories: int | None = None,
-        feature_name_combiner: Any = "concat",
-    ):
-        self.categories = categories
-        self.drop = drop
-        self.sparse_output = sparse_output
-        self.dtype = dtype
-        self.handle_unknown = handle_unknown
-        self.min_frequency = min_frequency
-        self.max_categories = max_categories
-        self.feature_name_combiner = feature_name_combiner
+    _: KW_ONLY
+    categories: Any = "auto"
+    drop: Any = None
+    sparse_output: bool = True
+    dtype: Any = np.float64
+    handle_unknown: str = "error"
+    min_frequency: float | None = None
+    max_categories: int | None = None
+    feature_name_combiner: Any = "concat"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's categories from the training rows. ``y`` is ignored."""
@@ -162,6 +154,7 @@ class OneHotEncoder(Encoder):
         return np.array(names, dtype=object)
 
 
+@with_parameters
 class OrdinalEncoder(Encoder):
     """Number each column's categories from 0. Suits categories with an order: list them in it.
 
@@ -185,24 +178,14 @@ class OrdinalEncoder(Encoder):
 
     _missing_has_a_slot = False
 
-    def __init__(
-        self,
-        *,
-        categories: Any = "auto",
-        dtype: Any = np.float64,
-        handle_unknown: str = "error",
-        unknown_value: float | None = None,
-        encoded_missing_value: float = np.nan,
-        min_frequency: float | None = None,
-        max_categories: int | None = None,
-    ):
-        self.categories = categories
-        self.dtype = dtype
-        self.handle_unknown = handle_unknown
-        self.unknown_value = unknown_value
-        self.encoded_missing_value = encoded_missing_value
-        self.min_frequency = min_frequency
-        self.max_categories = max_categories
+    _: KW_ONLY
+    categories: Any = "auto"
+    dtype: Any = np.float64
+    handle_unknown: str = "error"
+    unknown_value: float | None = None
+    encoded_missing_value: float = np.nan
+    min_frequency: float | None = None
+    max_categories: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's categories from the training rows. ``y`` is ignored."""

@@ -2,10 +2,12 @@
 
 import numbers
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._imputer import Imputer
 from nearkin.base._validation import Array, as_rows, bad_parameter, check_choice, is_missing
@@ -13,6 +15,7 @@ from nearkin.preprocessing._categories import as_cells, positions, sorted_catego
 from nearkin.preprocessing._statistics import ColumnStatistics
 
 
+@with_parameters
 class SimpleImputer(Imputer):
     """Fill each column's missing values with its mean, median or commonest value, or a constant.
 
@@ -43,22 +46,13 @@ class SimpleImputer(Imputer):
            [5.]])
     """
 
-    def __init__(
-        self,
-        *,
-        missing_values: Any = np.nan,
-        strategy: Any = "mean",
-        fill_value: Any = None,
-        copy: bool = True,
-        add_indicator: bool = False,
-        keep_empty_features: bool = False,
-    ):
-        self.missing_values = missing_values
-        self.strategy = strategy
-        self.fill_value = fill_value
-        self.copy = copy
-        self.add_indicator = add_indicator
-        self.keep_empty_features = keep_empty_features
+    _: KW_ONLY
+    missing_values: Any = np.nan
+    strategy: Any = "mean"
+    fill_value: Any = None
+    copy: bool = True
+    add_indicator: bool = False
+    keep_empty_features: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's fill value from the training rows. ``y`` is ignored."""

@@ -1,10 +1,12 @@
 """Monotonic maps that reshape each column's distribution. Missing values pass through."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_random_state, cell_error, check_choice, check_count
 from nearkin.preprocessing._numeric import NumericTransformer
 from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
@@ -21,6 +23,7 @@ def _map_columns(rows: Array, function: Callable[[Array, int], Array]) -> Array:
     return rows
 
 
+@with_parameters
 class QuantileTransformer(NumericTransformer):
     """Replace each value by its rank among the training values, so that outliers come close.
 
@@ -43,20 +46,12 @@ class QuantileTransformer(NumericTransformer):
     quantiles_ : ndarray of shape (n_quantiles_, columns)
     """
 
-    def __init__(
-        self,
-        *,
-        n_quantiles: int = 1000,
-        output_distribution: str = "uniform",
-        subsample: int | None = 10_000,
-        random_state: Any = None,
-        copy: bool = True,
-    ):
-        self.n_quantiles = n_quantiles
-        self.output_distribution = output_distribution
-        self.subsample = subsample
-        self.random_state = random_state
-        self.copy = copy
+    _: KW_ONLY
+    n_quantiles: int = 1000
+    output_distribution: str = "uniform"
+    subsample: int | None = 10_000
+    random_state: Any = None
+    copy: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's quantiles from the training rows. ``y`` is ignored."""
@@ -105,6 +100,7 @@ class QuantileTransformer(NumericTransformer):
         return originals
 
 
+@with_parameters
 class PowerTransformer(NumericTransformer):
     """Raise each column to the power that makes it most nearly normal. Suits skewed columns.
 
@@ -122,10 +118,10 @@ class PowerTransformer(NumericTransformer):
         The powers of greatest likelihood; 1 where that would leave a column constant.
     """
 
-    def __init__(self, method: str = "yeo-johnson", *, standardize: bool = True, copy: bool = True):
-        self.method = method
-        self.standardize = standardize
-        self.copy = copy
+    method: str = "yeo-johnson"
+    _: KW_ONLY
+    standardize: bool = True
+    copy: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's power from the training rows. ``y`` is ignored."""

@@ -1,11 +1,13 @@
 """Linear scalers: each column less a centre, over a spread. Missing values pass through."""
 
 from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY
 from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_sample_weight, bad_parameter, is_sparse
 from nearkin.preprocessing._numeric import NumericTransformer
 from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
@@ -98,6 +100,7 @@ class _StreamingScaler(_Scaler):
         """Set the fitted attributes."""
 
 
+@with_parameters
 class StandardScaler(_StreamingScaler):
     """Give each column mean 0 and standard deviation 1. Suits columns with no natural bounds.
 
@@ -122,10 +125,10 @@ class StandardScaler(_StreamingScaler):
     array([[0., 3.]])
     """
 
-    def __init__(self, *, copy: bool = True, with_mean: bool = True, with_std: bool = True):
-        self.copy = copy
-        self.with_mean = with_mean
-        self.with_std = with_std
+    _: KW_ONLY
+    copy: bool = True
+    with_mean: bool = True
+    with_std: bool = True
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn each column's mean and deviation from the training rows. ``y`` is ignored."""
@@ -150,6 +153,7 @@ class StandardScaler(_StreamingScaler):
         return self.mean_ if self.with_mean else None, self.scale_
 
 
+@with_parameters
 class MinMaxScaler(_StreamingScaler):
     """Map each column's training range onto one range. Suits bounded columns with no outliers.
 
@@ -168,12 +172,10 @@ class MinMaxScaler(_StreamingScaler):
     n_samples_seen_ : int, or ndarray where missing values make it differ by column
     """
 
-    def __init__(
-        self, feature_range: tuple[float, float] = (0, 1), *, copy: bool = True, clip: bool = False
-    ):
-        self.feature_range = feature_range
-        self.copy = copy
-        self.clip = clip
+    feature_range: tuple[float, float] = (0, 1)
+    _: KW_ONLY
+    copy: bool = True
+    clip: bool = False
 
     def _derive(self, statistics: ColumnStatistics) -> None:
         low, high = _interval("feature_range", self.feature_range)
@@ -204,6 +206,7 @@ class MinMaxScaler(_StreamingScaler):
         values /= high - low
 
 
+@with_parameters
 class MaxAbsScaler(_StreamingScaler):
     """Divide each column by its largest magnitude. Zeros stay zeros, and sparse input sparse.
 
@@ -219,9 +222,9 @@ class MaxAbsScaler(_StreamingScaler):
     n_samples_seen_ : int, or ndarray where missing values make it differ by column
     """
 
-    def __init__(self, *, copy: bool = True, clip: bool = False):
-        self.copy = copy
-        self.clip = clip
+    _: KW_ONLY
+    copy: bool = True
+    clip: bool = False
 
     def _allows_sparse(self) -> bool:
         return True
@@ -238,6 +241,7 @@ class MaxAbsScaler(_StreamingScaler):
             values.clip(-1, 1, out=values)
 
 
+@with_parameters
 class RobustScaler(_Scaler):
     """Centre each column on its median and divide by its interquartile range. Suits outliers.
 
@@ -255,20 +259,12 @@ class RobustScaler(_Scaler):
     center_, scale_ : ndarray of shape (columns,) or None
     """
 
-    def __init__(
-        self,
-        *,
-        with_centering: bool = True,
-        with_scaling: bool = True,
-        quantile_range: tuple[float, float] = (25.0, 75.0),
-        copy: bool = True,
-        unit_variance: bool = False,
-    ):
-        self.with_centering = with_centering
-        self.with_scaling = with_scaling
-        self.quantile_range = quantile_range
-        self.copy = copy
-        self.unit_variance = unit_variance
+    _: KW_ONLY
+    with_centering: bool = True
+    with_scaling: bool = True
+    quantile_range: tuple[float, float] = (25.0, 75.0)
+    copy: bool = True
+    unit_variance: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's median and spread from the training rows. ``y`` is ignored."""

@@ -1,10 +1,12 @@
 """Transformers that look at one row at a time, and so learn nothing in ``fit``."""
 
 import numbers
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_choice, is_sparse
 from nearkin.preprocessing._numeric import NumericTransformer, entry_rows
 
@@ -26,6 +28,7 @@ class _Stateless(NumericTransformer):
         return True
 
 
+@with_parameters
 class Normalizer(_Stateless):
     """Scale each row to length 1, so that only its direction counts. Zero rows stay zero.
 
@@ -42,9 +45,9 @@ class Normalizer(_Stateless):
     array([[1., 2., 2.]])
     """
 
-    def __init__(self, norm: str = "l2", *, copy: bool = True):
-        self.norm = norm
-        self.copy = copy
+    norm: str = "l2"
+    _: KW_ONLY
+    copy: bool = True
 
     def _check_parameters(self) -> None:
         check_choice("norm", self.norm, ("l1", "l2", "max"))
@@ -73,6 +76,7 @@ class Normalizer(_Stateless):
         return rows
 
 
+@with_parameters
 class Binarizer(_Stateless):
     """Turn values above a threshold into 1, and the rest into 0.
 
@@ -83,9 +87,9 @@ class Binarizer(_Stateless):
     copy : bool, default=True
     """
 
-    def __init__(self, *, threshold: float = 0.0, copy: bool = True):
-        self.threshold = threshold
-        self.copy = copy
+    _: KW_ONLY
+    threshold: float = 0.0
+    copy: bool = True
 
     def _check_parameters(self) -> None:
         if not isinstance(self.threshold, numbers.Real) or np.isnan(self.threshold):

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from nearkin import distributed, estimators, preprocessing
 from nearkin.distributed import KNeighborsRegressor, NearestNeighbors, StandardScaler
 
-pytestmark = pytest.mark.usefixtures("client")
+pytestmark = pytest.mark.usefixtures("threads")
 
 RNG = np.random.default_rng(0)
 N = 240
@@ -22,8 +23,8 @@ COLUMNS = ["a", "b"]
 @pytest.fixture(scope="module")
 def frame(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parts")
-    for number in range(6):  # Each file's index starts again at 0, so it can't pair the rows.
-        TABLE[number * 40 : number * 40 + 40].to_parquet(folder / f"{number}.parquet", index=False)
+    for number in range(4):  # Each file's index starts again at 0, so it can't pair the rows.
+        TABLE[number * 60 : number * 60 + 60].to_parquet(folder / f"{number}.parquet", index=False)
     return dd.read_parquet(folder)
 
 
@@ -34,12 +35,12 @@ UNORDERED = {
     ),
     "set_index": lambda f: f.set_index("key"),
     "shuffle": lambda f: f.shuffle("key", ignore_index=True),
-    "join": lambda f: f.merge(dd.from_pandas(pd.DataFrame({"key": range(7)}), 3), broadcast=False),
+    "join": lambda f: f.merge(dd.from_pandas(pd.DataFrame({"key": range(7)}), 2), broadcast=False),
 }
 ORDERED = {
     "distinct sort": lambda f: f.sort_values(["key", "b"]),
     "distinct index": lambda f: f.set_index("b", drop=False),
-    "filter, repartition": lambda f: f[f.b > f.b.mean()].repartition(npartitions=4),
+    "filter, repartition": lambda f: f[f.b > f.b.mean()].repartition(npartitions=3),
     "sample": lambda f: f.sample(frac=0.5),
     "persisted": lambda f: f.sort_values("key").persist(),
 }
@@ -124,3 +125,23 @@ def test_partitions_that_are_not_as_long_as_declared_are_refused():
     array = da.from_array(TABLE.to_numpy(), chunks=(60, 4)).map_blocks(lambda part: part[1:])
     with pytest.raises(ValueError, match="other lengths"):
         KNeighborsRegressor().fit(array, TABLE.y)
+
+
+def test_parquet_through_a_scaler_to_a_classifier(tmp_path):
+    frame = pd.DataFrame(RNG.integers(0, 9, (300, 3)) / 10, columns=list("abc")).assign(
+        n=range(300), kind=["u", "v", "w"] * 100
+    )
+    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
+    parts = dd.read_parquet(tmp_path)
+    parts, frame = parts[parts.n >= 80], frame[frame.n >= 80]  # The first partition is now empty.
+    results = []
+    for table, scalers, models in (
+        (parts, distributed, distributed),
+        (frame, preprocessing, estimators),
+    ):
+        rows = scalers.StandardScaler().fit_transform(table[list("abcn")])
+        scaled = models.KNeighborsClassifier().fit(rows, table["kind"])
+        plain = models.KNeighborsClassifier().fit(table[list("abc")], table["kind"])
+        results.append([scaled.predict(rows), plain.predict_proba(table[list("abc")])])
+    for lazy, expected in zip(*results, strict=True):
+        assert_array_equal(lazy.compute(), expected, strict=True)

@@ -1,0 +1,14 @@
+"""Have pickles name classes and functions by public paths, so that private modules can move."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+
+def publish(path: str, namespace: dict[str, Any], names: Iterable[str]) -> None:
+    """Make ``path`` the module of these names, all of which it must export."""
+    for name in names:
+        thing = namespace[name]
+        # doctest passes over what seems to belong to another module, unless __test__ lists it.
+        vars(sys.modules[thing.__module__]).setdefault("__test__", {})[name] = thing
+        thing.__module__ = path
