@@ -1,14 +1,18 @@
+import gc
+
 import pytest
 
 pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def no_profiling():
+def little_overhead():
     import dask
 
+    gc.freeze()  # Dask makes much garbage, and each collection would visit all that is imported.
     with dask.config.set({"distributed.worker.profile.enabled": False}):
         yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,14 @@ TABLE["y"] = TABLE["a"]  # So that a row shows which target is its own.
 COLUMNS = ["a", "b"]
 
 
+@pytest.fixture(autouse=True)
+def quick_shuffles(request):
+    """Dask's default way to shuffle is slow on tiny frames, so only the plain cases use it."""
+    plain = request.node.name.endswith(("[sort]", "[join]"))
+    with dask.config.set({"dataframe.shuffle.method": "p2p" if plain else "tasks"}):
+        yield
+
+
 @pytest.fixture(scope="module")
 def frame(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parts")
