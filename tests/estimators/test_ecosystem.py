@@ -15,6 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
+from threadpoolctl import threadpool_limits
 
 from nearkin import estimators
 
@@ -112,7 +113,8 @@ def embedded(library):
     ],
 )
 def test_changing_the_import_changes_no_result(use):
-    np.testing.assert_allclose(use(estimators), use(neighbors), rtol=1e-6, atol=1e-9)
+    with threadpool_limits(1):  # On a busy machine, t-SNE's OpenMP threads spin for seconds.
+        np.testing.assert_allclose(use(estimators), use(neighbors), rtol=1e-6, atol=1e-9)
 
 
 def test_a_pickled_estimator_goes_on_learning():
