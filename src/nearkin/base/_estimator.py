@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, dataclass_transform
 
 from nearkin.base._errors import NotFittedError
 from nearkin.base._features import check_feature_names, feature_names
@@ -45,12 +46,29 @@ def clone(original: T) -> T:
     return cloned
 
 
+def estimator_type(estimator: Any) -> str | None:
+    """Return the kind of any library's estimator, such as "classifier", if it states one."""
+    kind = getattr(estimator, "_estimator_type", None)  # The only sign before scikit-learn 1.6.
+    if kind is None and not isinstance(estimator, Estimator):
+        tags = getattr(estimator, "__sklearn_tags__", None)
+        return tags().estimator_type if tags else None
+    return kind
+
+
 def is_classifier(estimator: Any) -> bool:
-    """Say whether an estimator, of this library or of scikit-learn, predicts classes."""
-    if isinstance(estimator, Estimator):
-        return estimator._estimator_type == "classifier"
-    tags = getattr(estimator, "__sklearn_tags__", None)
-    return tags is not None and bool(tags().estimator_type == "classifier")
+    """Say whether an estimator predicts classes."""
+    return estimator_type(estimator) == "classifier"
+
+
+@dataclass_transform(eq_default=False)
+def with_parameters(kind: type[T]) -> type[T]:
+    """Give a class the constructor that stores its annotated attributes, as a dataclass has.
+
+    It does not stay a dataclass, since Dask would rebuild one from its fields and lose the fit.
+    """
+    made: Any = dataclasses.dataclass(kind, repr=False, eq=False, match_args=False)
+    del made.__dataclass_fields__, made.__dataclass_params__
+    return kind
 
 
 class available_if:
@@ -80,8 +98,8 @@ class available_if:
 class Estimator(MetadataConsumer):
     """Parameters, a readable repr, tags, and the columns seen in ``fit``.
 
-    A subclass stores each constructor argument unchanged under its own name, and checks it in
-    ``fit``. What it learns goes in attributes whose names end in an underscore.
+    A subclass declares its parameters under `with_parameters`, and checks them in ``fit``. What it
+    learns goes in attributes whose names end in an underscore.
     """
 
     n_features_in_: int

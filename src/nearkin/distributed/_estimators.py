@@ -1,7 +1,6 @@
 """The k-neighbour estimators over shards. They inherit their arguments, checks and voting."""
 
 import copy
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NoReturn, Self
@@ -11,13 +10,16 @@ import numpy as np
 from distributed import get_client
 
 from nearkin import estimators
-from nearkin.base._validation import Array, check_same_length
-from nearkin.distributed._partitions import fold, is_lazy, partitioned, parts, rows_from
+from nearkin.base._estimator import is_classifier
+from nearkin.base._validation import Array, check_same_length, require_rows
+from nearkin.distributed._order import in_order, paired, shuffles, unordered_error
+from nearkin.distributed._partitions import fold, gathered, is_lazy, partitioned, parts, rows_from
 from nearkin.distributed._search import Request, ShardedIndex
 from nearkin.distributed._shard import Found
 from nearkin.estimators._labels import Labels, encode_outputs, join
 from nearkin.estimators._predictor import KPredictor
 from nearkin.estimators._queries import KQueries
+from nearkin.estimators._weights import neighbor_weights
 from nearkin.metrics import accuracy_score, r2_score
 from nearkin.search import _fitting
 
@@ -31,25 +33,19 @@ class _Sharded(KQueries):
     """An estimator whose index is spread over the workers."""
 
     kneighbors_graph = _not_offered
+    _is_ordered = True  # Whether the training rows have numbers that the user can know.
 
-    def _training_rows(self, X: Any) -> Any:
-        """Refuse what can be refused without work, then count the partitions' rows."""
-        self._check_parameters()
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if self.metric == "precomputed":
             raise ValueError("metric='precomputed' has no rows to spread over a cluster.")
         try:
             get_client()
         except ValueError:
             raise ValueError("Fitting needs a Dask client: create a distributed.Client.") from None
-        rows = partitioned(X)
-        if not rows.shape[0]:
-            raise ValueError(f"X has 0 samples (shape={rows.shape}), and needs at least 1.")
-        return rows
 
     def _fit_shards(self, X: Any, rows: Any, y: Any, encode: Callable[[Any], Array] | None) -> None:
-        parameters = {
-            name: getattr(self, name) for name in ("algorithm", "leaf_size", "metric", "p")
-        }
+        parameters = {n: getattr(self, n) for n in ("algorithm", "leaf_size", "metric", "p")}
         parameters |= {"n_jobs": self.n_jobs or 1, "metric_params": self._shared_params(rows)}
         # One row of zeros has the parameters checked here, before the cluster does any work.
         origin = estimators.NearestNeighbors(**parameters).fit(np.zeros((1, rows.shape[1])))
@@ -69,9 +65,12 @@ class _Sharded(KQueries):
 
     def _ask(self, X: Any, k: int, request: Request) -> list[Any]:
         if is_lazy(X):
-            self._check_columns(X, (0, partitioned(X, count=False).shape[1]))
+            given, X = X, in_order(X)
+            self._check_columns(given, (0, X.shape[1]))
         else:
             X = self._as_queries(X)
+        if not self._is_ordered and (X is None or request.finish is _distances_and_ids):
+            raise unordered_error("The X given to fit")
         self._check_k(k, leaves_self_out=X is None)
         return self._shards.search(X, k, self.n_jobs or 1, request)
 
@@ -102,7 +101,10 @@ class NearestNeighbors(_Sharded, estimators.NearestNeighbors):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index each partition of a Dask array or data frame on the current client's workers."""
-        self._fit_shards(X, self._training_rows(X), None, None)
+        self._check_parameters()
+        rows = partitioned(in_order(X))
+        require_rows(rows.shape)
+        self._fit_shards(X, rows, None, None)
         return self
 
 
@@ -110,20 +112,25 @@ class _ShardedPredictor(_Sharded, KPredictor):
     """A predictor whose targets stay with their shards, and come back with the neighbours."""
 
     partial_fit = _not_offered
+    predict: Callable[..., Any]
     _score: Callable[..., Any]
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Index each partition of X, with its targets, on the current client's workers.
 
         Parameters
         ----------
         X : Dask array or data frame of shape (rows, columns)
         y : Dask collection or array of shape (rows,) or (rows, outputs)
-            In the same order as X. It may be partitioned differently.
+            In the same order as X. It may be partitioned differently. After a shuffle, a join or
+            a sort with equal keys, X and y must be columns of the same frame.
         """
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y, but the target y is None.")
-        rows, targets = self._training_rows(X), partitioned(y, "y")
+        self._check_parameters()
+        rows, targets = paired(X=X, y=y)
+        rows, targets = partitioned(rows), partitioned(targets, "y")
+        require_rows(rows.shape)
         check_same_length(X=rows, y=targets)
         if targets.chunks[0] != rows.chunks[0]:
             targets = targets.rechunk({0: rows.chunks[0]})
@@ -131,12 +138,13 @@ class _ShardedPredictor(_Sharded, KPredictor):
         encode = partial(self._voter()._encode, outputs)
         self._fit_shards(X, rows, targets, encode)
         self._keep(outputs, two_dimensional)
+        self._is_ordered = not shuffles(X)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or R². Only the predictions and y come to the client."""
-        given = y, self.predict(X), sample_weight
-        y, predicted, sample_weight = (v.compute() if is_lazy(v) else v for v in given)
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+        y, predicted, sample_weight = gathered(y, self.predict(X), sample_weight)
         return float(self._score(y, predicted, sample_weight=sample_weight))
 
     def _voter(self) -> Self:
@@ -145,28 +153,21 @@ class _ShardedPredictor(_Sharded, KPredictor):
         vars(voter).pop("_shards", None)
         return voter
 
-    def _vote(self, X: Any, empty: Sequence[Array], method: str, **options: Any) -> list[Any]:
-        finish = partial(_voted, self._voter(), method, options)
-        return self._ask(X, self._n_searched(X is None), Request(finish, empty))
+    def _answer(self, X: Any, count: Callable[..., Any], *options: Any) -> Any:
+        self._require_fitted()
+        finish = partial(_voted, self._voter(), count, options)
+        none = np.empty((0, 1), np.intp if is_classifier(self) else np.float64)
+        empty = count(self, [(o, self._vote(o, none, None)) for o in self._outputs], *options)
+        results = self._ask(X, self._n_searched(X is None), Request(finish, _several(empty)))
+        return results[0] if isinstance(empty, np.ndarray) else type(empty)(results)
 
-    def _no_predictions(self, dtype: Any) -> Array:
-        return np.empty((0, len(self._outputs)) if self.outputs_2d_ else 0, dtype)
-
-    @abstractmethod
-    def predict(self, X: Any) -> Any:
-        """Return each query's prediction."""
-
-    @abstractmethod
     def _survey(self, targets: Any) -> tuple[list[Any], bool]:
         """Return each output with no rows in it, and whether predictions have two dimensions."""
+        return [np.empty(0)] * (targets.shape[1] if targets.ndim == 2 else 1), targets.ndim == 2
 
-    @abstractmethod
     def _encode(self, outputs: list[Any], y: Any) -> Array:
-        """Return one partition's targets as numbers, in shape (rows, outputs)."""
-
-    @abstractmethod
-    def _decode(self, output: Any, numbers: Array) -> Any:
-        """Return an output that has these encoded targets as its rows."""
+        """Return one partition's numbers or class codes, in shape (rows, outputs)."""
+        return self._as_targets(y).reshape(len(y), -1).copy()
 
 
 class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
@@ -176,18 +177,6 @@ class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
     """
 
     _score = staticmethod(accuracy_score)
-
-    def predict(self, X: Any) -> Any:
-        """Return each query's class."""
-        self._require_fitted()
-        dtype = np.result_type(*(labels.classes for labels in self._outputs))
-        return self._vote(X, [self._no_predictions(dtype)], "_predict_from")[0]
-
-    def predict_proba(self, X: Any) -> Any:
-        """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
-        self._require_fitted()
-        empty = [np.empty((0, len(labels.classes))) for labels in self._outputs]
-        return self._per_output(self._vote(X, empty, "_proba_from"))
 
     def _survey(self, targets: Any) -> tuple[list[Labels], bool]:
         count = dask.delayed(partial(_count_classes, self._voter()))
@@ -201,9 +190,6 @@ class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
         pairs = zip(outputs, own, strict=True)
         return np.stack([a.classes.searchsorted(b.classes)[b.codes] for a, b in pairs], axis=1)
 
-    def _decode(self, output: Labels, numbers: Array) -> Labels:
-        return output._replace(codes=numbers.astype(np.intp))
-
 
 class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
     """`nearkin.KNeighborsRegressor` over a Dask cluster, with the same arguments and answers.
@@ -212,22 +198,6 @@ class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
     """
 
     _score = staticmethod(r2_score)
-
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Return each query's weighted mean and, with `return_std`, the deviation about it."""
-        self._require_fitted()
-        empty = [self._no_predictions(np.float64)] * (1 + return_std)
-        results = self._vote(X, empty, "_predict_from", return_std=return_std)
-        return tuple(results) if return_std else results[0]
-
-    def _survey(self, targets: Any) -> tuple[list[Array], bool]:
-        return [np.empty(0)] * (targets.shape[1] if targets.ndim == 2 else 1), targets.ndim == 2
-
-    def _encode(self, outputs: list[Array], y: Any) -> Array:
-        return self._as_targets(y).reshape(len(y), -1).copy()
-
-    def _decode(self, output: Array, numbers: Array) -> Array:
-        return numbers
 
 
 def _distances_and_ids(found: Found) -> tuple[Array, Array]:
@@ -241,14 +211,14 @@ def _count_classes(voter: KNeighborsClassifier, y: Any, start: int) -> list[Labe
 
 
 def _voted(
-    voter: _ShardedPredictor, method: str, options: dict[str, Any], found: Found
+    voter: _ShardedPredictor, count: Callable[..., Any], options: Sequence[Any], found: Found
 ) -> Sequence[Array]:
-    """Vote as one machine would if the neighbours found were its only training rows."""
-    voter = copy.copy(voter)
-    voter._outputs = [
-        voter._decode(output, found.targets[..., i].ravel())
-        for i, output in enumerate(voter._outputs)
-    ]
-    positions = np.arange(found.ids.size).reshape(found.ids.shape)
-    result = getattr(voter, method)(found.distances, positions, **options)
+    k = voter.n_neighbors
+    weights = neighbor_weights(found.distances, voter.weights, k)
+    outputs = enumerate(voter._outputs)
+    votes = [(each, voter._vote(each, found.targets[:, :k, i], weights)) for i, each in outputs]
+    return _several(count(voter, votes, *options))
+
+
+def _several(result: Any) -> Sequence[Array]:
     return [result] if isinstance(result, np.ndarray) else result

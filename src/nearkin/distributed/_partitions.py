@@ -1,6 +1,5 @@
 """Dask collections as partitions of whole rows, and statistics gathered over them."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from nearkin.base._validation import Array, as_rows
+from nearkin.base._validation import Array, RowError, as_rows
 
 T = TypeVar("T")
 
@@ -47,10 +46,22 @@ def starts(rows: Any) -> list[int | None]:
 def parts(rows: Any) -> Iterator[tuple[Any, int]]:
     """Yield each counted partition that has rows, as a Delayed, with its first row's number."""
     start = 0
-    for block, length in zip(rows.to_delayed().ravel(), rows.chunks[0], strict=True):
+    for block, length in zip(_blocks(rows), rows.chunks[0], strict=True):
         if length:
             yield block, start
         start += length
+
+
+def gathered(*given: Any) -> list[Any]:
+    """Compute the Dask collections among the arguments, in one graph, as NumPy arrays."""
+    lazy = [_blocks(partitioned(v, "y", count=False)) if is_lazy(v) else [] for v in given]
+    computed = dask.compute(*lazy, optimize_graph=False)
+    return [np.concatenate(c) if c else v for v, c in zip(given, computed, strict=True)]
+
+
+def _blocks(rows: Any) -> list[Any]:
+    # Optimising would fuse a step that X and y share into each of them, and so run it twice.
+    return list(rows.to_delayed(optimize_graph=False).ravel())
 
 
 @contextmanager
@@ -61,9 +72,8 @@ def rows_from(start: int | None, partition: int = 0) -> Iterator[None]:
     except (ValueError, TypeError) as error:
         if start is None:
             error.args = (f"In partition {partition}: {error}",)
-        elif re.search(r"\brow \d", str(error)):
-            moved = re.sub(r"\brow (\d+)", lambda row: f"row {int(row[1]) + start}", str(error))
-            error.args = (moved,)
+        elif isinstance(error, RowError) and error.row is not None:
+            error.at(start + error.row)
         raise
 
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
-import numpy as np
-
 from nearkin.base._errors import DataConversionWarning
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_labels, check_choice
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._labels import Labels, encode_outputs, join, weigh_classes
-from nearkin.estimators._predictor import KPredictor, Predictor
-from nearkin.estimators._voting import ClassWeights, elect, probabilities
+from nearkin.estimators._labels import Labels, encode_outputs, join, per_output, weigh_classes
+from nearkin.estimators._predictor import KPredictor, Predictor, Votes
+from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import accuracy_score
 
@@ -53,42 +53,22 @@ class Classifier(Predictor):
         return results if self.outputs_2d_ else results[0]
 
     def _class_weights(self, outputs: list[Labels]) -> list[ClassWeights | None]:
-        given = self.class_weight
-        if not isinstance(given, list | tuple):
-            given = [given] * len(outputs)
-        if len(given) != len(outputs):
-            raise ValueError(f"class_weight has {len(given)} entries for {len(outputs)} outputs.")
+        given = per_output("class_weight", self.class_weight, len(outputs))
         return list(map(weigh_classes, given, outputs))
 
-    def _elect(self, voters: Array, weights: Array | None) -> Array:
-        """Return the winning labels, given the rows that vote and their weights."""
-        outputs = self._outputs
-        if self.class_weight is None and not self.outputs_2d_:
-            return self._winners(outputs[0], None, voters, weights)
-        columns = [
-            self._winners(labels, class_weights, voters, weights)
-            for labels, class_weights in zip(outputs, self._class_weights(outputs), strict=True)
-        ]
-        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+    def _vote(self, output: Labels, targets: Array, weights: Array | None) -> Vote:
+        return Vote(targets, weights, len(output.classes))
 
-    def _winners(
-        self,
-        labels: Labels,
-        class_weights: ClassWeights | None,
-        voters: Array,
-        weights: Array | None,
-    ) -> Array:
-        classes, codes, _ = labels
-        won = elect(codes.take(voters), weights, len(classes), class_weights, self.tie_break)
-        return classes.take(won)
+    def _predict_from(self, votes: Votes) -> Array:
+        if self.class_weight is None and not self.outputs_2d_:  # The usual case, kept quick.
+            labels: Labels = votes[0][0]
+            return labels.classes.take(votes[0][1].winners(None, self.tie_break))
+        each = zip(votes, self._class_weights([labels for labels, _ in votes]), strict=True)
+        return self._stacked([o.classes.take(v.winners(w, self.tie_break)) for (o, v), w in each])
 
-    def _shares(self, voters: Array, weights: Array | None) -> list[Array]:
-        """Return each output's probabilities, given the rows that vote and their weights."""
-        outputs = self._outputs
-        return [
-            probabilities(labels.codes.take(voters), weights, len(labels.classes), class_weights)
-            for labels, class_weights in zip(outputs, self._class_weights(outputs), strict=True)
-        ]
+    def _shares_from(self, votes: Votes) -> list[Array]:
+        each = zip(votes, self._class_weights([labels for labels, _ in votes]), strict=True)
+        return [vote.shares(class_weights) for (_, vote), class_weights in each]
 
     def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the rows X whose labels y are all predicted right."""
@@ -100,6 +80,7 @@ class Classifier(Predictor):
         return tags
 
 
+@with_parameters
 class KNeighborsClassifier(KPredictor, Classifier):
     """Predict the class that wins a vote among the k nearest training rows.
 
@@ -132,25 +113,17 @@ class KNeighborsClassifier(KPredictor, Classifier):
     ['a']
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "label",
-        class_weight: Any = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.tie_break = tie_break
-        self.class_weight = class_weight
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = 2
+    metric: Metric = "minkowski"
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
+    tie_break: str = "label"
+    class_weight: Any = None
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far.
@@ -173,14 +146,9 @@ class KNeighborsClassifier(KPredictor, Classifier):
 
         X of None stands for the training rows, each with itself left out.
         """
-        return self._elect(*self._voters(*self._search(X)))
+        predicted: Array = self._answer(X, Classifier._predict_from)
+        return predicted
 
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote: (queries, classes), in a list if y was 2-D."""
-        return self._proba_from(*self._search(X))
-
-    def _predict_from(self, distances: Array, indices: Array) -> Array:
-        return self._elect(*self._voters(distances, indices))
-
-    def _proba_from(self, distances: Array, indices: Array) -> Any:
-        return self._per_output(self._shares(*self._voters(distances, indices)))
+        return self._per_output(self._answer(X, Classifier._shares_from))

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_numbers
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._predictor import KPredictor, Predictor
-from nearkin.estimators._voting import average, spread
+from nearkin.estimators._predictor import KPredictor, Predictor, Votes
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import r2_score
 
@@ -31,21 +31,12 @@ class Regressor(Predictor):
     def _split(self, targets: Array) -> list[Array]:
         return [column.copy() for column in np.atleast_2d(targets.T)]
 
-    def _summarize(
-        self,
-        statistic: Callable[[Array, Array | None], Array],
-        voters: Array,
-        weights: Array | None,
-    ) -> Array:
-        """Return a statistic of the voters' targets, in the shape of predictions."""
-        columns = [statistic(values.take(voters), weights) for values in self._outputs]
-        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
-
     def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² of the predictions for X against y, averaged over the outputs."""
         return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
 
 
+@with_parameters
 class KNeighborsRegressor(KPredictor, Regressor):
     """Predict the weighted mean of the targets of the k nearest training rows.
 
@@ -64,21 +55,15 @@ class KNeighborsRegressor(KPredictor, Regressor):
     (array([15.]), array([5.]))
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Metric = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors = n_neighbors
-        self.weights = weights
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: Weights = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = 2
+    metric: Metric = "minkowski"
+    metric_params: dict[str, Any] | None = None
+    n_jobs: int | None = None
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far."""
@@ -103,15 +88,16 @@ class KNeighborsRegressor(KPredictor, Regressor):
         std : ndarray of the same shape
             Only with ``return_std``: the weighted standard deviation of the neighbours' targets.
         """
-        return self._predict_from(*self._search(X), return_std)
+        return self._answer(X, KNeighborsRegressor._predict_from, return_std)
 
-    def _predict_from(self, distances: Array, indices: Array, return_std: bool = False) -> Any:
-        voters, weights = self._voters(distances, indices)
-        if weights is not None and np.isinf(distances[:, 0]).any():
+    def _predict_from(self, votes: Votes, return_std: bool = False) -> Any:
+        means, weights = self._stacked([vote.means() for _, vote in votes]), votes[0][1].weights
+        if weights is not None and np.isnan(means).any() and not weights.any(axis=1).all():
             warnings.warn(
-                f"Query row {distances[:, 0].argmax()} is at an infinite distance from every "
+                f"Query row {weights.any(axis=1).argmin()} is at an infinite distance from every "
                 "training row (it shares no column with them); predicting NaN for such rows.",
-                stacklevel=3,
+                stacklevel=4,
             )
-        means = self._summarize(average, voters, weights)
-        return (means, self._summarize(spread, voters, weights)) if return_std else means
+        return (
+            (means, self._stacked([vote.spreads() for _, vote in votes])) if return_std else means
+        )
