@@ -50,7 +50,9 @@ def lightgbm(rows, y, new, classify):
     types = {name: pd.CategoricalDtype(rows[name].dropna().unique()) for name in _categories(rows)}
 
     def typed(frame):
-        known = {name: frame[name].where(frame[name].isin(t.categories)) for name, t in types.items()}
+        known = {
+            name: frame[name].where(frame[name].isin(t.categories)) for name, t in types.items()
+        }
         return frame.assign(**known).astype(types).set_axis(range(frame.shape[1]), axis=1)
 
     kind = LGBMClassifier if classify else LGBMRegressor

@@ -126,7 +126,7 @@ def test_a_clean_table_gives_no_warning_and_its_routine_notes_are_apart(quick, p
 
 
 def test_a_misspelt_argument_is_named(species, penguins_path):
-    with pytest.raises(TypeError, match="no argument 'taget'. Did you mean 'target'"):
+    with pytest.raises(TypeError, match=r"no argument 'taget'\. Did you mean 'target'"):
         train(penguins_path, taget="species")
     with pytest.raises(TypeError, match="Did you mean 'coverage'"):
         species.predict(penguins_path, coverge=0.9)

@@ -10,7 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nearkin.model import _splits, _trials, train
+from nearkin.model import train
+from nearkin.model._tuning import _splits, _trials
 
 
 def notes(model):

@@ -229,7 +229,7 @@ def test_a_zip_that_python_cannot_unpack_is_explained(read):
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("table.csv", "x,y\n1,2\n")
         archive.infolist()[0].compress_type = 9
-    with pytest.raises(ValueError, match="Deflate64. Unpack it"):
+    with pytest.raises(ValueError, match=r"Deflate64\. Unpack it"):
         read(buffer.getvalue())
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from nearkin.base._archive import archive_kind
 from nearkin.base._messages import warn_of
-from nearkin.model._roles import assign_roles
+from nearkin.model._columns._roles import assign_roles
+from nearkin.model._columns._survey import column_notes
 from nearkin.model._state import load_state
 from nearkin.model._summary import describe
-from nearkin.model._survey import column_notes
 from nearkin.search import Index
 from nearkin.tables import ReadOptions
 from nearkin.tables._read import whole_table

@@ -11,9 +11,10 @@ import numpy as np
 
 from nearkin.base._messages import Caution, Option, on_command_line, spelled, warn
 from nearkin.base._validation import Array
-from nearkin.model._evaluation import evaluate
-from nearkin.model._matching import Matcher
-from nearkin.model._predictor import Predictor
+from nearkin.model._predict._evaluation import evaluate
+from nearkin.model._predict._explanation import explain
+from nearkin.model._predict._matching import Matcher
+from nearkin.model._predict._predictor import Predictor
 from nearkin.model._state import State, from_content, load_state, save_state, to_content
 from nearkin.model._version1 import from_pickle
 from nearkin.tables import Column, Table, name_key, write_table
@@ -74,11 +75,12 @@ class Model:
             or ``lower`` and ``upper``; and ``far``, true for rows unlike all training rows.
         """
         matcher = Matcher(self._state, reading)
-        parts = [
-            self._predictor.columns(matcher.values(batch), coverage)
-            for batch in matcher.batches(table)
-        ]
+        parts = [self._columns(matcher.values(batch), coverage) for batch in matcher.batches(table)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _columns(self, values: Array, coverage: float | None) -> dict[str, Array]:
+        answers, far, _ = self._predictor.answer(values)
+        return self._predictor.columns(answers, far, coverage)
 
     def write_predictions(
         self,
@@ -136,7 +138,7 @@ class Model:
         counts = Counter(rows=0, far=0)
 
         def predicted(batch: Table) -> Table:
-            columns = self._predictor.columns(matcher.values(batch), coverage)
+            columns = self._columns(matcher.values(batch), coverage)
             counts.update(rows=len(batch), far=int(columns["far"].sum()))
             return _joined(batch, columns)
 
@@ -195,7 +197,7 @@ class Model:
                 return {
                     "row": row,
                     "cells": cells,
-                    **self._predictor.explain(matcher.values(batch, one)[0]),
+                    **explain(self._predictor, matcher.values(batch, one)[0]),
                 }
             seen += len(batch)
         raise ValueError(f"{batch.name} has {count(seen, 'row')}, so there is no row {row:,}.")
@@ -208,7 +210,7 @@ class Model:
             {
                 "row": int(state.row_numbers[row]),
                 "cells": cells,
-                **self._predictor.explain(state.rows.values[row], without=row),
+                **explain(self._predictor, state.rows.values[row], without=row),
             }
             for row, cells in zip(rows, state.originals(rows), strict=True)
         ]

@@ -8,12 +8,13 @@ import numpy as np
 
 from nearkin.base._archive import read_archive, write_archive
 from nearkin.base._validation import Array
-from nearkin.model._conformal import Calibration
-from nearkin.model._features import MAX_LEVELS, Feature
-from nearkin.model._space import SCALERS
-from nearkin.model._tuning import WEIGHTS
+from nearkin.model._columns._features import MAX_LEVELS, Feature
+from nearkin.model._columns._training_set import TrainingSet
+from nearkin.model._space._plain import SCALERS
+from nearkin.model._space._voter import Settings
+from nearkin.model._tuning._conformal import Calibration
+from nearkin.model._tuning._stages import WEIGHTS
 from nearkin.model._version1 import Content, upgrade
-from nearkin.model._voter import Rows, Settings
 from nearkin.tables import Column
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._expected import Dialect
@@ -34,7 +35,7 @@ class State:
     header: list[str]
     has_header: bool
     target: Feature
-    rows: Rows
+    rows: TrainingSet
     settings: Settings
     calibration: Calibration
     row_numbers: Array
@@ -77,7 +78,7 @@ def to_content(state: State) -> Content:
         "values": state.rows.values,
         "y": state.rows.y,
         "row_numbers": state.row_numbers,
-        "misses": state.calibration.misses,
+        "nonconformity": state.calibration.nonconformity,
     }
     for position, name in enumerate(state.header, 1):
         if name in state.cells:
@@ -110,10 +111,10 @@ def from_content(manifest: dict[str, Any], arrays: dict[str, Array], source: str
             list(manifest["header"]),
             bool(manifest["has_header"]),
             target,
-            Rows(features, arrays["values"], arrays["y"], len(target.levels)),
+            TrainingSet(features, arrays["values"], arrays["y"], len(target.levels)),
             Settings(**{**given, "p": float(given["p"]), "column_weights": weights}),
             Calibration(
-                arrays["misses"], float(manifest["floor"]), float(manifest["far_distance"])
+                arrays["nonconformity"], float(manifest["floor"]), float(manifest["far_distance"])
             ),
             arrays["row_numbers"],
             {

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._roles import Role
-from nearkin.model._scoring import Scorer, measure, roc_curves
-from nearkin.model._splits import DEFAULT_FOLDS, Plan
+from nearkin.model._columns._roles import Role
+from nearkin.model._columns._training_set import TrainingSet
+from nearkin.model._space._voter import Answers, Settings, join_answers
 from nearkin.model._state import spell_power
-from nearkin.model._trials import MAX_SCORED, sample_size
-from nearkin.model._tuning import MAX_SELECTED_COLUMNS
-from nearkin.model._voter import Answers, Rows, Settings, join_answers
+from nearkin.model._tuning._scoring import Scorer, measure, roc_curves
+from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan
+from nearkin.model._tuning._stages import MAX_SELECTED_COLUMNS
+from nearkin.model._tuning._trials import MAX_SCORED, sample_size
 from nearkin.tables._text import count, listed
 
 _POOR_RECALL = 0.6
@@ -31,7 +32,7 @@ class Outcome(NamedTuple):
 
 
 def summarize(
-    rows: Rows, labels: list[str], roles: list[Role], outcome: Outcome, notes: list[str]
+    rows: TrainingSet, labels: list[str], roles: list[Role], outcome: Outcome, notes: list[str]
 ) -> dict[str, Any]:
     """Return the part of `Model.summary` that follows from training."""
     scorer = outcome.scorer
@@ -55,7 +56,7 @@ def summarize(
         "metrics": measure(y, answers, labels),
         "decisions": decisions,
         "curve": outcome.curve,
-        "roc": roc_curves(y, answers.doubt, labels) if labels else [],
+        "roc": roc_curves(y, answers.uncertainty, labels) if labels else [],
     }
     return {**summary, "notes": notes + _limits(rows, labels, outcome) + _advice(summary, outcome)}
 
@@ -66,7 +67,7 @@ def describe(role: Role) -> dict[str, Any]:
     return {"name": role.name, "kind": role.kind, "used": used, "reason": role.reason}
 
 
-def _decisions(rows: Rows, roles: list[Role], outcome: Outcome) -> list[dict[str, Any]]:
+def _decisions(rows: TrainingSet, roles: list[Role], outcome: Outcome) -> list[dict[str, Any]]:
     decisions = {role.name: describe(role) for role in roles}
     for j, feature in enumerate(rows.features):
         decision = decisions[feature.name]
@@ -78,7 +79,7 @@ def _decisions(rows: Rows, roles: list[Role], outcome: Outcome) -> list[dict[str
     return list(decisions.values())
 
 
-def _params(rows: Rows, labels: list[str], settings: Settings) -> dict[str, Any]:
+def _params(rows: TrainingSet, labels: list[str], settings: Settings) -> dict[str, Any]:
     params: dict[str, Any] = {
         "k": settings.k,
         "p": spell_power(settings.p),
@@ -100,7 +101,7 @@ def _validation(plan: Plan, n_tested: int) -> str:
     return f"{plan.folds} nested folds" + (f", {plan.repeats} times" if plan.repeats > 1 else "")
 
 
-def _limits(rows: Rows, labels: list[str], outcome: Outcome) -> list[str]:
+def _limits(rows: TrainingSet, labels: list[str], outcome: Outcome) -> list[str]:
     """Say where the table was too large or too small for the usual treatment."""
     notes = []
     if sample_size(rows) < len(rows) or not outcome.plan.folds:

@@ -11,19 +11,20 @@ import numpy as np
 
 from nearkin.base._messages import Option, Routine, warn_of
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
-from nearkin.model._conformal import calibrate
-from nearkin.model._hints import leak_hints
+from nearkin.model._columns._hints import leak_hints
+from nearkin.model._columns._survey import Key, Keys, Survey, find_columns, survey
+from nearkin.model._columns._target import TASKS
+from nearkin.model._columns._training_set import TrainingSet
 from nearkin.model._model import Model
-from nearkin.model._scoring import SCORINGS, Scorer
-from nearkin.model._space import SCALERS
-from nearkin.model._splits import DEFAULT_FOLDS, Plan, find_groups, plan_splits
+from nearkin.model._space._plain import SCALERS
+from nearkin.model._space._voter import Voter
 from nearkin.model._state import State
 from nearkin.model._summary import Outcome, summarize
-from nearkin.model._survey import Key, Keys, Survey, find_columns, survey
-from nearkin.model._target import TASKS
-from nearkin.model._trials import Trials
-from nearkin.model._tuning import WEIGHTS, Pins, score_curves, tune
-from nearkin.model._voter import Rows, Voter
+from nearkin.model._tuning._conformal import calibrate
+from nearkin.model._tuning._scoring import SCORINGS, Scorer
+from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan, find_groups, plan_splits
+from nearkin.model._tuning._stages import WEIGHTS, Pins, score_curves, tune
+from nearkin.model._tuning._trials import Trials
 from nearkin.model_selection._evaluation import _with_progress
 from nearkin.tables import ReadOptions, Table
 from nearkin.tables._read import whole_table
@@ -185,7 +186,7 @@ def _check_arguments(
         raise ValueError(f"Folds times repeats may be at most {MAX_FITS:,}. Use fewer.")
 
 
-def _training_rows(table: Table, found: Survey, order: Array) -> Rows:
+def _training_rows(table: Table, found: Survey, order: Array) -> TrainingSet:
     usable = [(r.feature, r.values) for r in found.roles if r.feature and r.values is not None]
     if not usable:
         left_out = [
@@ -207,10 +208,10 @@ def _training_rows(table: Table, found: Survey, order: Array) -> Rows:
         values[:, j] = column[order]
     n_classes = len(found.target.levels)
     y = found.y[order].astype(np.int64 if n_classes else np.float64)
-    return Rows([feature for feature, _ in usable], values, y, n_classes)
+    return TrainingSet([feature for feature, _ in usable], values, y, n_classes)
 
 
-def _check_power(p: float | None, rows: Rows) -> None:
+def _check_power(p: float | None, rows: TrainingSet) -> None:
     """Refuse a p for which the root, about (number of axes) ** (1 / p), is beyond float64."""
     least = math.ceil(math.log10(max(rows.n_axes + len(rows.features), 2)) / 0.25) / 1000
     if p is not None and p < least:
@@ -220,7 +221,7 @@ def _check_power(p: float | None, rows: Rows) -> None:
         )
 
 
-def _scorer(scoring: str | None, rows: Rows) -> Scorer:
+def _scorer(scoring: str | None, rows: TrainingSet) -> Scorer:
     task = "classification" if rows.n_classes else "regression"
     if scoring is not None and scoring not in SCORINGS[task]:
         raise ValueError(
@@ -231,7 +232,13 @@ def _scorer(scoring: str | None, rows: Rows) -> Scorer:
 
 
 def _validate(
-    rows: Rows, groups: Array, plan: Plan, scorer: Scorer, pins: Pins, seed: int, progress: bool
+    rows: TrainingSet,
+    groups: Array,
+    plan: Plan,
+    scorer: Scorer,
+    pins: Pins,
+    seed: int,
+    progress: bool,
 ) -> Outcome:
     """Tune within each split's training rows and answer its test rows; then tune for good."""
     steps: Sequence[tuple[Array, Array | None]] = plan.splits
@@ -244,6 +251,7 @@ def _validate(
         choice, importance = tune(trials, pins, seed)
         if test is not None:
             voter = Voter(part, choice.settings)
-            tested.append((rows.y[test], voter.answer(*voter.search(rows.values[test]))))
+            values = rows.values[test]
+            tested.append((rows.y[test], voter.count(voter.vote(values, *voter.search(values)))))
     curve = score_curves(trials, choice)
     return Outcome(plan, scorer, tested, choice.settings, curve, importance, pins.select)

@@ -1,5 +1,6 @@
 """Models of format version 1, in files and in pickles, as today's manifest and arrays."""
 
+import sys
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,6 +12,21 @@ from nearkin.tables._numbers import NumberFormat, decimal_mark, shared_unit
 
 Content = tuple[dict[str, Any], dict[str, Array]]
 _SAMPLE_CELLS = 20_000
+
+
+class _Pickled:
+    """Takes the attributes of a class that is no longer there."""
+
+
+def __getattr__(name: str) -> type:
+    if name in ("Calibration", "Feature", "Predictor", "Rows", "Settings", "Voter"):
+        return _Pickled
+    raise AttributeError(name)
+
+
+# The modules that those pickles name. Unpickling imports this package first, and then finds them.
+for _name in ("_conformal", "_features", "_predictor", "_voter"):
+    sys.modules[f"nearkin.model.{_name}"] = sys.modules[__name__]
 
 
 def from_pickle(state: Any) -> Content:
@@ -70,7 +86,7 @@ def upgrade(manifest: dict[str, Any], arrays: dict[str, Array]) -> Content:
         "features": upgraded[1:],
         "dialect": {"encoding": None, "delimiter": None, "decimal": usual, "captions": []},
         "given": {},
-    }, arrays
+    }, {**arrays, "nonconformity": arrays["misses"]}
 
 
 def _first_cells(name: str, packed: Array) -> Column:

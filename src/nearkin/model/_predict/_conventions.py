@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._features import Format, Reading
+from nearkin.model._columns._features import Format, Reading
 from nearkin.tables import Column, Parsed
 
 

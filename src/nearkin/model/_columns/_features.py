@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.base._messages import Caution
 from nearkin.base._validation import Array
-from nearkin.model._levels import folded, level_codes, spelling
+from nearkin.model._columns._levels import folded, level_codes, spelling
 from nearkin.tables import Column, Parsed
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._numbers import NumberFormat, currencies

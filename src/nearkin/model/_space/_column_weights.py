@@ -9,7 +9,7 @@ a small random batch, so the effort doesn't grow with the rows.
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._voter import Rows
+from nearkin.model._columns._training_set import TrainingSet
 
 _STEPS = 120
 _QUERIES = 64
@@ -20,7 +20,7 @@ _SHRINKAGE = 0.1
 
 
 def learn_column_weights(
-    rows: Rows, groups: Array, points: Array, owners: Array, seed: int
+    rows: TrainingSet, groups: Array, points: Array, owners: Array, seed: int
 ) -> tuple[Array, Array]:
     """Return each column's share of a well-chosen distance, and the usual size of its part.
 
@@ -78,7 +78,7 @@ def _pull(shares: Array, truth: Array, targets: Array, classify: bool) -> Array:
 class _Differences:
     """Each column's part of the L1 distance between rows, in units of its usual size."""
 
-    def __init__(self, rows: Rows, points: Array, owners: Array) -> None:
+    def __init__(self, rows: TrainingSet, points: Array, owners: Array) -> None:
         self._is_category = np.array([feature.is_category for feature in rows.features])
         self._columns = np.nan_to_num(rows.values.T, nan=-1, copy=True)
         n_numbers = (~self._is_category).sum()

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._scoring import Scorer
-from nearkin.model._space import Space
-from nearkin.model._voter import Answers, Rows, Settings, count, vote, weigh
+from nearkin.model._columns._training_set import TrainingSet
+from nearkin.model._space._plain import Space
+from nearkin.model._space._voter import Answers, Settings, count, vote, weigh
+from nearkin.model._tuning._scoring import Scorer
 from nearkin.search import Index
 
 MAX_ROWS = 50_000
@@ -20,7 +21,7 @@ _SMALL_GROUP = 32
 _FOLDS = 5
 
 
-def sample_size(rows: Rows) -> int:
+def sample_size(rows: TrainingSet) -> int:
     """Return how many of the rows tuning looks at."""
     return min(len(rows), MAX_ROWS, max(MAX_SCORED, _MAX_CELLS // rows.n_axes))
 
@@ -41,7 +42,7 @@ class Trials:
         The number of neighbours that every scored row has.
     """
 
-    def __init__(self, rows: Rows, groups: Array, scorer: Scorer) -> None:
+    def __init__(self, rows: TrainingSet, groups: Array, scorer: Scorer) -> None:
         sample = slice(sample_size(rows))
         self.rows, self.scorer = rows.take(sample), scorer
         self.groups = np.unique(groups[sample], return_inverse=True)[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.base._messages import Option
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature, cite_cells
+from nearkin.model._columns._features import Feature, cite_cells
 from nearkin.tables import Table
 from nearkin.tables._text import listed, printable, quoted
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from nearkin.base._messages import Caution, Option, spelled
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature, read_quantity
-from nearkin.model._kinds import cell_kind
-from nearkin.model._levels import find_levels
-from nearkin.model._roles import level_notes
+from nearkin.model._columns._features import Feature, read_quantity
+from nearkin.model._columns._kinds import cell_kind
+from nearkin.model._columns._levels import find_levels
+from nearkin.model._columns._roles import level_notes
 from nearkin.tables import Column
 from nearkin.tables._text import MISSING, count, last_word, listed, quoted
 

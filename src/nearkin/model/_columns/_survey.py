@@ -7,10 +7,10 @@ import numpy as np
 
 from nearkin.base._messages import Caution, Option
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature
-from nearkin.model._hints import number_hints
-from nearkin.model._roles import Role, assign_roles
-from nearkin.model._target import read_target, typed_labels
+from nearkin.model._columns._features import Feature
+from nearkin.model._columns._hints import number_hints
+from nearkin.model._columns._roles import Role, assign_roles
+from nearkin.model._columns._target import read_target, typed_labels
 from nearkin.tables import Column, Table, name_key
 from nearkin.tables._numbers import NumberFormat
 from nearkin.tables._table import is_placeholder

@@ -6,9 +6,9 @@ import numpy as np
 
 from nearkin.base._messages import Caution
 from nearkin.base._validation import Array
-from nearkin.model._features import MAX_LEVELS, Feature, read_quantity
-from nearkin.model._kinds import cell_kind, is_named_id, runs_in_order, serial_evidence
-from nearkin.model._levels import Levels, find_levels, look_alikes
+from nearkin.model._columns._features import MAX_LEVELS, Feature, read_quantity
+from nearkin.model._columns._kinds import cell_kind, is_named_id, runs_in_order, serial_evidence
+from nearkin.model._columns._levels import Levels, find_levels, look_alikes
 from nearkin.tables import Column
 from nearkin.tables._text import count, listed, quoted
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from nearkin.base._messages import warn
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature
-from nearkin.model._matching import Matcher
-from nearkin.model._predictor import Predictor
-from nearkin.model._scoring import Scorer, measure
-from nearkin.model._voter import join_answers
+from nearkin.model._columns._features import Feature
+from nearkin.model._predict._matching import Matcher
+from nearkin.model._predict._predictor import Predictor
+from nearkin.model._space._voter import join_answers
+from nearkin.model._tuning._scoring import Scorer, measure
 from nearkin.tables._text import count, listed, quoted
 
 _UNKNOWN = "(unknown)"

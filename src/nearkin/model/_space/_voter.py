@@ -8,8 +8,8 @@ import numpy as np
 from nearkin.base._validation import Array
 from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import neighbor_weights
-from nearkin.model._features import Feature
-from nearkin.model._space import Space
+from nearkin.model._columns._training_set import TrainingSet
+from nearkin.model._space._plain import Space
 from nearkin.search import Index
 
 
@@ -29,43 +29,14 @@ class Settings:
     balance: float = 0.0
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Training rows: a column of ``values`` for each feature, and a target ``y``.
-
-    ``y`` holds class codes from 0, or amounts if ``n_classes`` is 0.
-    """
-
-    features: list[Feature]
-    values: Array
-    y: Array
-    n_classes: int
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    @property
-    def n_axes(self) -> int:
-        return sum(feature.n_encoded or 1 for feature in self.features)
-
-    def take(self, rows: Array | slice) -> "Rows":
-        return Rows(self.features, self.values[rows], self.y[rows], self.n_classes)
-
-    def class_weights(self, balance: float) -> ClassWeights | None:
-        if not balance:
-            return None
-        sizes = np.maximum(np.bincount(self.y, minlength=self.n_classes), 1)
-        return ClassWeights(np.ones(self.n_classes), sizes**balance)
-
-
 class Answers(NamedTuple):
     """Predictions, with each class's probability or the spread of the neighbours' amounts."""
 
     predicted: Array
-    doubt: Array
+    uncertainty: Array
 
     def take(self, rows: Array | slice) -> "Answers":
-        return Answers(self.predicted[rows], self.doubt[rows])
+        return Answers(self.predicted[rows], self.uncertainty[rows])
 
 
 def join_answers(parts: list[Answers]) -> Answers:
@@ -73,7 +44,7 @@ def join_answers(parts: list[Answers]) -> Answers:
     return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def vote(rows: Rows, settings: Settings, distances: Array, targets: Array) -> Vote:
+def vote(rows: TrainingSet, settings: Settings, distances: Array, targets: Array) -> Vote:
     """Return the vote of k of these neighbours among ``rows``. It serves every ``balance``."""
     weights = neighbor_weights(distances, settings.weights, settings.k)
     return Vote(targets[:, : settings.k], weights, rows.n_classes)
@@ -100,8 +71,9 @@ def weigh(points: Array, owners: Array, column_weights: tuple[float, ...]) -> Ar
 class Voter:
     """A kNN predictor over training rows."""
 
-    def __init__(self, rows: Rows, settings: Settings) -> None:
+    def __init__(self, rows: TrainingSet, settings: Settings) -> None:
         self.rows, self.settings = rows, settings
+        self.class_weights = rows.class_weights(settings.balance)
         self._space = Space(rows.features, rows.values, settings.scaler)
         owners = self._space.owners
         self.owners = owners[np.array(settings.column_weights)[owners] > 0]
@@ -110,12 +82,33 @@ class Voter:
     def points(self, values: Array) -> Array:
         return weigh(self._space.points(values), self._space.owners, self.settings.column_weights)
 
-    def search(self, values: Array) -> tuple[Array, Array]:
-        """Return k + 1 neighbours, if there are so many: the last is the reach of a kernel."""
-        return self.index.query(self.points(values), min(self.settings.k + 1, len(self.rows)))
+    def search(self, values: Array, without: Array | None = None) -> tuple[Array, Array]:
+        """Return k + 1 neighbours, if there are so many: the last is the reach of a kernel.
 
-    def vote(self, distances: Array, indices: Array) -> Vote:
+        ``without`` gives, for each row, a training row that must not be among them.
+        """
+        spare = int(without is not None)
+        n = min(self.settings.k + 1, len(self.rows) - spare)
+        distances, indices = self.index.query(self.points(values), n + spare)
+        if without is None:
+            return distances, indices
+        wanted = indices != without[:, None]
+        wanted &= wanted.cumsum(axis=1) <= n
+        return distances[wanted].reshape(-1, n), indices[wanted].reshape(-1, n)
+
+    def vote(self, values: Array, distances: Array, indices: Array) -> Vote:
+        """Return the vote of the neighbours that `search` found for these rows."""
         return vote(self.rows, self.settings, distances, self.rows.y[indices])
 
-    def answer(self, distances: Array, indices: Array) -> Answers:
-        return count(self.vote(distances, indices), self.rows.class_weights(self.settings.balance))
+    def count(self, vote: Vote) -> Answers:
+        return count(vote, self.class_weights)
+
+    def column_shares(self, values: Array, neighbors: Array) -> Array:
+        """Return each column's share of one row's distance from each of some training rows."""
+        gaps = np.abs(self.index.rows[neighbors].astype(np.float64) - self.points(values[None]))
+        widest = gaps.max(axis=1, keepdims=True)
+        terms = (gaps / np.where(widest > 0, widest, 1)) ** self.settings.p
+        n_columns = len(self.rows.features)
+        sums = np.array([np.bincount(self.owners, row, n_columns) for row in terms])
+        shares: Array = sums / np.maximum(sums.sum(axis=1, keepdims=True), 1)
+        return shares

@@ -8,9 +8,9 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.estimators._weights import KERNELS
-from nearkin.model._relevance import learn_column_weights
-from nearkin.model._trials import Neighbors, Trials
-from nearkin.model._voter import Settings
+from nearkin.model._space._column_weights import learn_column_weights
+from nearkin.model._space._voter import Settings
+from nearkin.model._tuning._trials import Neighbors, Trials
 
 WEIGHTS = ("uniform", "distance", *KERNELS)
 MAX_SELECTED_COLUMNS = 1000

@@ -10,8 +10,8 @@ import numpy as np
 
 from nearkin.base._messages import Caution, Option, announce
 from nearkin.base._validation import Array
-from nearkin.model._conventions import read_by_row
-from nearkin.model._features import Feature, Format, Reading, cite_cells
+from nearkin.model._columns._features import Feature, Format, Reading, cite_cells
+from nearkin.model._predict._conventions import read_by_row
 from nearkin.model._state import State
 from nearkin.tables import Column, ReadOptions, Table, name_key
 from nearkin.tables._dates import DateFormat

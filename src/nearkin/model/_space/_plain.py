@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin import preprocessing
 from nearkin.base._validation import Array
-from nearkin.model._features import Feature
+from nearkin.model._columns._features import Feature
 
 SCALERS = ("standard", "minmax", "maxabs", "robust", "quantile", "power", "none")
 # Far beyond any training row, and small enough to stay finite in float32 when weighted.

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.base._messages import Option
 from nearkin.base._validation import Array
-from nearkin.model._voter import Rows
+from nearkin.model._columns._training_set import TrainingSet
 from nearkin.model_selection import (
     GroupKFold,
     GroupShuffleSplit,
@@ -94,7 +94,9 @@ class Plan(NamedTuple):
         return self.splits[: len(self.splits) // self.repeats]
 
 
-def plan_splits(rows: Rows, groups: Array, folds: int | None, repeats: int, seed: int) -> Plan:
+def plan_splits(
+    rows: TrainingSet, groups: Array, folds: int | None, repeats: int, seed: int
+) -> Plan:
     """Choose nested folds or, where one part of the table is plenty to score on, a hold-out."""
     n_groups = len(np.unique(groups))
     if n_groups < max(MIN_GROUPS, folds or 0):

@@ -6,7 +6,8 @@ import numpy as np
 
 from nearkin import metrics
 from nearkin.base._validation import Array
-from nearkin.model._voter import Answers, Rows
+from nearkin.model._columns._training_set import TrainingSet
+from nearkin.model._space._voter import Answers
 from nearkin.model_selection._scoring import SCORERS
 
 # The names in `SCORERS` that each task can be tuned for, with its default first.
@@ -24,7 +25,7 @@ class Scorer:
     With two classes, "f1" is that of the rarer one; with more it is the mean over the classes.
     """
 
-    def __init__(self, name: str, rows: Rows) -> None:
+    def __init__(self, name: str, rows: TrainingSet) -> None:
         self.name = name
         self.needs_probabilities = name in ("accuracy", "balanced_accuracy", "roc_auc")
         self.weighs_classes = name in ("balanced_accuracy", "f1", "f1_macro")
@@ -42,7 +43,7 @@ class Scorer:
     def __call__(self, y: Array, answers: Answers) -> float:
         """Return the score, or a neutral one where these rows leave it undefined."""
         if self.name == "roc_auc":  # Rows of one class can't be ranked, which is as good as chance.
-            area = _auc(y, answers.doubt)
+            area = _auc(y, answers.uncertainty)
             return 0.5 if area is None else area
         if self.name.startswith("f1"):
             labels = np.flatnonzero(np.bincount(y)) if self.positive is None else [self.positive]
@@ -60,7 +61,7 @@ class Scorer:
         """
         if not self.name.endswith("accuracy"):
             return self(y, answers)
-        shares = answers.doubt
+        shares = answers.uncertainty
         brier = np.einsum("ij,ij->i", shares, shares) - 2 * shares[np.arange(len(y)), y] + 1
         weights = 1 / np.bincount(y)[y] if self.weighs_classes else None
         return self(y, answers) - float(np.average(brier, weights=weights))
@@ -103,7 +104,7 @@ def measure(y: Array, answers: Answers, labels: list[str]) -> dict[str, Any]:
     return {
         "accuracy": float(metrics.accuracy_score(y, predicted)),
         "balanced_accuracy": float(np.mean(recall, where=sizes > 0)),
-        "auc": _auc(y, answers.doubt),
+        "auc": _auc(y, answers.uncertainty),
         "classes": [dict(zip(keys, each, strict=True)) for each in classes],
         "confusion": confusion.tolist(),
     }
