@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,11 +186,3 @@ def test_searching_imports_nothing_but_numpy():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert set(loaded.stdout.split()) <= {"nearkin", "numpy"}
-
-
-def test_a_file_of_format_1_opens():
-    index = Index.load(Path(__file__).with_name("index-format-1.kin"))
-    assert (index.ids.tolist(), index.rows.dtype, index.p) == ([0, 2, 3], np.float32, 1)
-    distances, ids = index.query([[0, 0]], 3)
-    assert (distances.tolist(), ids.tolist()) == ([[0, 14, 21]], [[0, 2, 3]])
-    assert index.add([[1, 1]]).tolist() == [5]

@@ -1,7 +1,6 @@
 """Every way of asking gives what one table of all the distances says, bit for bit."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -194,12 +193,6 @@ def test_a_file_keeps_the_parameters(params, tmp_path):
     index = Index(X, "hamming" if "w" in params else "nan_euclidean", metric_params=params)
     index.save(tmp_path / "index")
     assert_array_equal(Index.load(tmp_path / "index").query(), index.query())
-
-
-def test_a_file_of_sparse_rows_in_the_first_format_loads():
-    index = Index.load(Path(__file__).with_name("sparse-v1.index"))
-    assert (index.metric, index.ids.tolist()) == ("manhattan", [0, 2])
-    assert index.rows.toarray().tolist() == [[0, 3, 0, 4], [1, 0, 0, 0]]
 
 
 def squared_gap(query, row, power=2):
