@@ -97,6 +97,7 @@ def test_another_thread_sees_whole_changes():
         lambda manifest, arrays: arrays.pop("rows"),
         lambda manifest, arrays: manifest.update(next_id=2),
         lambda manifest, arrays: manifest.update(p=-1),
+        lambda manifest, arrays: manifest.update(columns=["a"]),
     ],
 )
 def test_a_file_that_describes_no_index_is_refused(spoil, tmp_path):

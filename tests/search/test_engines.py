@@ -146,3 +146,27 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch):
             assert_same_bits(np.diff(offsets), counts, kind)
             assert_same_bits(ids, listed_ids[inside], kind)
             assert_same_bits(distances, listed[inside], kind)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 18])
+def test_a_tree_that_sorts_its_queries_gives_the_plain_scans_answer(seed, monkeypatch):
+    """Only many queries on a tree that outgrows the cache are sorted."""
+    rng = np.random.default_rng([seed, 1])
+    d, m = int(rng.choice([2, 3, 5, 14])), int(rng.choice([512, 4097, 9000]))
+    shape = ["smooth", "tied", "duplicated", "offset", "low-rank", "clustered"][seed % 6]
+    points = SHAPES[shape](rng, 20_000 + m, d)
+    # Copies are folded, so these keep the tree large.
+    rows, queries = np.r_[points[m:], rng.normal(size=(90_000 // d, d)) + 50], points[:m]
+    formula = draw_formula(rng, d)._replace(p=2.0)
+    picked = rng.choice(m, 12, replace=False)
+    all_distances = plain_scan(rows, queries[picked], formula)
+    order = np.argsort(all_distances, axis=1, kind="stable")[:, :3]
+
+    monkeypatch.setenv("NEARKIN_SIMD", rng.choice(_core.SIMD_LEVELS))
+    engine = build_engine(rng.choice(["kd_tree", "ball_tree"]), rows, formula, Settings(), 2)
+    assert engine.nbytes > 256 << 10
+    distances, ids = np.full((m, 3), -1.0), np.full((m, 3), -1)
+    engine.nearest(queries, distances, ids, None, int(rng.choice([1, 3])), None)
+    assert (ids >= 0).all()
+    assert_same_bits(ids[picked], order, "ids")
+    assert_same_bits(distances[picked], np.take_along_axis(all_distances, order, 1), "distances")

@@ -9,13 +9,53 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
-from nearkin.search._engines import Formula, build_engine
+from nearkin.search._engines import Formula, build_engine, screens_for
+from nearkin.search._planner import Planner
 from nearkin.search._searcher import Settings
 
+ALGORITHMS = ["auto", "kd_tree", "ball_tree", "brute"]
+SCREENS = ["floats", "bytes", "shorts"]
 
-@pytest.fixture(params=["auto", "kd_tree", "ball_tree", "brute"])
-def make(request):
-    return partial(Index, algorithm=request.param)
+
+class Watched:
+    """An engine that notes how many nodes it visits and how many rows it screens."""
+
+    def __init__(self, engine, notes):
+        self.engine, self.notes = engine, notes
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            result = getattr(self.engine, name)(*arguments)
+            self.notes.append((result[-1] if name == "within" else result)[:2])
+            return result
+
+        return call
+
+
+@pytest.fixture(params=ALGORITHMS + SCREENS)
+def make(request, monkeypatch):
+    """Make indexes. The planner gives few rows no screen, so each is also forced on it."""
+    kind, notes, choose = request.param, [], Planner._choose
+
+    def watched(planner, *arguments):
+        engine, threads = choose(planner, *arguments)
+        if kind in SCREENS:
+            rows, formula = planner._rows, planner._formula
+            screen = kind if kind in screens_for(formula, rows.shape[1]) else "floats"
+            engine = build_engine(screen, rows, formula, Settings(), 1)
+        return Watched(engine, notes), threads
+
+    monkeypatch.setattr(Planner, "_choose", watched)
+    yield partial(Index, algorithm="brute" if kind in SCREENS else kind)
+    if kind in SCREENS:
+        assert {(nodes > 0, screened > 0) for nodes, screened in notes} == {(False, True)}
+    elif kind.endswith("tree"):
+        assert {nodes > 0 for nodes, _ in notes} == {True}
+
+
+@pytest.fixture(params=ALGORITHMS)
+def algorithm(request):
+    return request.param
 
 
 def column(*values):
@@ -60,9 +100,9 @@ def test_powers_neither_overflow_nor_underflow(make, p, scale):
     assert_allclose(distances, [[1e4 * scale, 2e4 * scale]], rtol=1e-14)
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "kd_tree", "brute"])
-def test_p_below_one(algorithm):
-    distances, ids = Index([(1, 1), (3, 0)], p=0.5, algorithm=algorithm).query([(0, 0)], 2)
+@pytest.mark.parametrize("make", ["auto", "kd_tree", "brute", "floats"], indirect=True)
+def test_p_below_one(make):
+    distances, ids = make([(1, 1), (3, 0)], p=0.5).query([(0, 0)], 2)
     assert ids.tolist() == [[1, 0]]
     assert_allclose(distances, [[3, 4]], rtol=1e-14)
 
@@ -78,7 +118,8 @@ def test_a_returned_distance_is_a_radius_that_finds_its_row(make, p):
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_a_bad_cell_is_named(make, bad, dtype):
+def test_a_bad_cell_is_named(algorithm, bad, dtype):
+    make = partial(Index, algorithm=algorithm)
     rows = np.ones((201, 3), dtype)
     index = make(rows)
     for row, col in [(57, 1), (200, 2)]:
@@ -89,8 +130,8 @@ def test_a_bad_cell_is_named(make, bad, dtype):
                 call(spoilt)
 
 
-def test_k_above_the_number_of_rows_is_refused(make):
-    index = make(column(0, 1))
+def test_k_above_the_number_of_rows_is_refused(algorithm):
+    index = Index(column(0, 1), algorithm=algorithm)
     with pytest.raises(ValueError, match="k is 3, but the index has 2 rows"):
         index.query([[0]], 3)
     with pytest.raises(ValueError, match="left out of its own"):

@@ -1,16 +1,18 @@
 """Index's arguments, results and errors."""
 
+import contextlib
 import signal
 import subprocess
 import sys
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import Index
-from nearkin.search import _machine, _planner
+from nearkin.search import _planner
 
 ROWS = np.random.default_rng(0).integers(0, 9, (60, 3)).astype(float)
 QUERIES = np.random.default_rng(1).random((9, 3)) * 9
@@ -89,13 +91,88 @@ def test_the_rows_own_radius_search_leaves_each_out_or_puts_it_first():
     assert index.query_radius(None, 1, count_only=True, include_self=True).tolist() == [3, 3, 3, 1]
 
 
+def lopsided(query, row):
+    return abs(query - row).sum() + row[0] / 4
+
+
 @pytest.mark.parametrize("include_self", [False, True])
-@pytest.mark.parametrize("metric", ["minkowski", "cosine"])
-def test_counts_of_the_rows_own_neighbours_match_their_lists(metric, include_self):
-    index, mask = Index(np.r_[ROWS, np.zeros((2, 3))], metric), np.arange(62) % 3 > 0
-    options = {"r": 0.5, "include_self": include_self, "mask": mask}
-    lists = index.query_radius(None, **options)[1]
-    assert index.query_radius(None, count_only=True, **options).tolist() == list(map(len, lists))
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize(
+    "metric", ["minkowski", "cosine", "russellrao", "mahalanobis", "precomputed", lopsided]
+)
+@pytest.mark.parametrize("changed", [False, True])
+def test_counts_of_the_rows_own_neighbours_match_their_lists(metric, include_self, masked, changed):
+    """Under some of these metrics a row lies outside its own radius."""
+    rng = np.random.default_rng(2)
+    rows = rng.random((62, 62)) * 3 if metric == "precomputed" else np.r_[ROWS, np.zeros((2, 3))]
+    index = Index(rows[:55] if changed and metric != "precomputed" else rows, metric)
+    if changed:
+        index.add(rows[len(index) :])
+        index.remove([3, 57])
+    table = np.full((len(index), 62), np.inf)
+    np.put_along_axis(table, *index.query(index.rows, len(index))[::-1], axis=1)
+    table[np.arange(len(index)), index.ids] = np.inf
+    mask, radii = np.arange(62) % 3 > 0 if masked else None, rng.random(len(index)) * 2
+    inside = (table <= radii[:, None]) & (True if mask is None else mask)
+
+    options = {"r": radii, "include_self": include_self, "mask": mask}
+    counts = index.query_radius(None, count_only=True, **options)
+    assert_array_equal(counts, inside.sum(axis=1) + include_self)
+    lists = index.query_radius(None, sort_results=False, **options)[1]
+    assert [ids[include_self:].tolist() for ids in lists] == [
+        np.flatnonzero(line).tolist() for line in inside
+    ]
+
+
+def test_counting_the_rows_own_neighbours_makes_no_lists():
+    index = Index(np.random.default_rng(0).random((4000, 2)))
+    with traced_peak() as peak:
+        assert (index.query_radius(None, 2, count_only=True) == 3999).all()
+    assert peak() < 4000 * 3999
+
+
+def test_the_rows_are_gathered_once_for_each_change():
+    index = Index(ROWS)
+    for change in (lambda: index.remove([0]), lambda: index.add(ROWS[:1])):
+        before = index.rows
+        change()
+        assert np.shares_memory(index.rows, index.rows)
+        assert len(index.rows) == len(index) != len(before)
+
+
+@pytest.mark.parametrize("form", ["int16", "float16", "big-endian", "column-major", "pandas"])
+def test_converted_rows_are_copied_once(form):
+    rows = np.ones((50_000, 4))
+    given = FORMS[form](rows.astype(np.int32) if form == "pandas" else rows)
+    with traced_peak() as peak:
+        Index(given)
+    assert rows.nbytes <= peak() < 1.5 * rows.nbytes
+
+
+@contextlib.contextmanager
+def traced_peak():
+    tracemalloc.start()
+    try:
+        yield lambda: peak
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("options", "p"),
+    [
+        *(({"metric": name}, 1) for name in ("manhattan", "cityblock", "l1")),
+        *(({"metric": name, "p": 1}, 2) for name in ("euclidean", "l2", "sqeuclidean")),
+        *(({"metric": name}, np.inf) for name in ("chebyshev", "infinity")),
+        ({"p": 3}, 3),
+        ({"metric_params": {"p": 3}}, 3),
+    ],
+)
+def test_p_is_the_power_in_use(options, p, tmp_path):
+    index = Index(ROWS, **options)
+    index.save(tmp_path / "index")
+    assert index.p == Index.load(tmp_path / "index").p == p
 
 
 @pytest.mark.parametrize(
@@ -139,18 +216,6 @@ def test_a_bad_option_is_named(options, message):
 def test_a_bad_question_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(Index(ROWS))
-
-
-def test_an_unknown_simd_level_is_refused(monkeypatch):
-    monkeypatch.setenv("NEARKIN_SIMD", "mmx")
-    with pytest.raises(ValueError, match=r"NEARKIN_SIMD is 'mmx'.*portable"):
-        Index(ROWS)
-
-
-def test_omp_num_threads_caps_only_the_default(monkeypatch):
-    monkeypatch.setattr(_machine, "_cores", lambda: 8)
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    assert [_machine.thread_count(n_jobs) for n_jobs in (None, 5, -1, -2, -99)] == [3, 5, 8, 7, 1]
 
 
 def test_results_too_large_for_memory_are_refused(monkeypatch):

@@ -9,15 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.base._validation import as_rows, bad_parameter, check_choice, check_count, is_sparse
+from nearkin.base._validation import bad_parameter, check_choice, check_count, is_sparse
 from nearkin.search._arguments import check_mask, check_radii, check_size, too_few_rows, wrong_width
+from nearkin.search._columns import column_names, column_order
 from nearkin.search._distances._question import Converting
-from nearkin.search._distances._sparse import read_only, sparse_rows
+from nearkin.search._input import dense_rows, read_only, sparse_rows
 from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._metrics import fit_metric
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_for_own
 from nearkin.search._searcher import Ids, Mask, Nearest, Ragged, Rows, Searcher, Settings
-from nearkin.search._segments import Segments
+from nearkin.search._segments import Segments, owners_of
 from nearkin.search._state import read_state, write_state
 
 
@@ -31,7 +32,7 @@ class Index:
     ----------
     X : array-like or sparse matrix of shape (n_rows, n_columns)
         Finite numbers. float64, float32 and uint8 keep their type, and others become float64.
-        Row i gets the id i.
+        Row i gets the id i. If X is a data frame, later frames are matched to its columns by name.
     metric : str or callable, default "minkowski"
         Any name that scikit-learn's neighbours take, "precomputed", or a function of two rows.
     p : float, default 2
@@ -45,7 +46,7 @@ class Index:
         Such as ``{"w": column_weights}``. "seuclidean" and "mahalanobis" fit theirs from X if none
         are given.
     leaf_size : int, optional
-        About how many rows a tree's leaf holds. None chooses by the number of columns.
+        The rows that a tree's leaf is meant to hold; it may hold twice as many. None means 32.
     split : {"variance", "spread", "cycle"}, default "variance"
         A tree splits the column of largest variance, of widest spread, or each in turn.
     pivot : {"mean", "sample", "median", "midpoint"}, default "mean"
@@ -82,14 +83,15 @@ class Index:
             leaf_size = check_count("leaf_size", leaf_size)
         if metric_params is not None and not isinstance(metric_params, dict):
             raise bad_parameter("metric_params", metric_params, "a dict or None")
-        X = X if is_sparse(X) else as_rows(X, "X", check_finite=False)
+        self._columns = column_names(X)
+        X, is_new = (X, False) if is_sparse(X) else dense_rows(X, "X")
         check_size(X.shape[0])
 
-        self._name, self._p = metric, p
         self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
+        self._name, self._p = metric, self._metric.p or p
         self._settings = Settings(algorithm, leaf_size, split, pivot, n_jobs)
         self._changing = threading.Lock()
-        rows = self._metric.check(X, "X", copy, n_jobs)
+        rows = self._metric.check(X, "X", copy and not is_new, n_jobs)
         self._n_columns: int = rows.shape[1]
         make_searcher = functools.partial(self._metric.searcher, settings=self._settings)
         empty = Segments(make_searcher, rows[:0].copy())
@@ -176,16 +178,16 @@ class Index:
                 self._segments, Q, include_self, mask, n_jobs
             )
             return searcher.count(queries, check_radii(r, queries.shape[0]), allowed, n_jobs)
+        if count_only:
+            return self._count_for_own(r, include_self, mask, n_jobs)
         distances, ids, offsets = self.query_radius_flat(
             Q,
             r,
-            sort_results=sort_results and not count_only,
+            sort_results=sort_results,
             include_self=include_self,
             mask=mask,
             n_jobs=n_jobs,
         )
-        if count_only:
-            return np.diff(offsets)
         return split_ragged(distances, offsets), split_ragged(ids, offsets)
 
     def query_radius_flat(
@@ -216,7 +218,7 @@ class Index:
         """Add a copy of the rows, and return their ids. An id is never given out twice."""
         if is_sparse(rows) and not self._metric.sparse:
             rows = rows.toarray()
-        rows = self._metric.check(rows, "rows", True, self._settings.n_jobs)
+        rows = self._checked(rows, "rows", True, self._settings.n_jobs)
         if rows.shape[1] != self._n_columns:
             raise wrong_width(rows, "rows", self._n_columns)
         with self._changing:
@@ -247,12 +249,12 @@ class Index:
     @property
     def rows(self) -> Any:
         """The rows, read-only, in the order of `ids`."""
-        return read_only(self._segments.living()[0])
+        return read_only(self._segments.kept_rows())
 
     @property
     def ids(self) -> Ids:
         """The rows' ids, ascending."""
-        return self._segments.living()[1].copy()
+        return self._segments.ids()
 
     @property
     def n_columns(self) -> int:
@@ -264,6 +266,7 @@ class Index:
 
     @property
     def p(self) -> float:
+        """Minkowski's power: that of the metric's name or parameters, or else the argument."""
         return self._p
 
     @property
@@ -295,17 +298,43 @@ class Index:
             "p": self.p,
             "metric_params": self.metric_params,
             **self._settings._asdict(),
+            **({"columns": self._columns} if self._columns else {}),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         options = dict(state)
         rows, ids, next_id = options.pop("rows"), options.pop("ids"), options.pop("next_id")
-        if ids is None:
-            Index.__init__(self, rows, copy=False, **options)
-            return
-        Index.__init__(self, rows[:0], **options)
-        rows = self._metric.check(rows, "X", False, self._settings.n_jobs)
-        self._segments = self._segments.restored(rows, ids, next_id)
+        columns = options.pop("columns", None)
+        Index.__init__(self, rows if ids is None else rows[:0], copy=False, **options)
+        if ids is not None:
+            rows = self._checked(rows, "X", False, self._settings.n_jobs)
+            self._segments = self._segments.restored(rows, ids, next_id)
+        self._columns = columns
+
+    def _count_for_own(self, r: Any, include_self: bool, mask: Any, n_jobs: int | None) -> Ids:
+        """Count, and take off each row that a search of its own block finds within its radius."""
+        segments = self._segments
+        searcher, rows, own, mask, n_jobs = self._check(segments, None, include_self, mask, n_jobs)
+        assert own is not None
+        radii = check_radii(r, len(own))
+        counts = searcher.count(rows, radii, mask, n_jobs) + bool(include_self)
+        for start in range(0, len(own), 512):
+            block, few = slice(start, start + 512), np.zeros(segments.next_id, bool)
+            few[own[block]] = True if mask is None else mask[own[block]]
+            _, ids, offsets = searcher.within(rows[block], radii[block], False, few, n_jobs)
+            owners = start + owners_of(offsets)
+            counts[owners[ids == own[owners]]] -= 1
+        return counts
+
+    def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
+        """Return queries or further rows as the searchers take them."""
+        if type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.shape[1]:
+            pass
+        elif not is_sparse(X):
+            order = column_order(self._columns, X, name)
+            X, is_new = dense_rows(X, name)
+            X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)
+        return self._metric.check(X, name, copy, n_jobs)
 
     def _check(
         self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
@@ -324,7 +353,7 @@ class Index:
         searcher: Searcher = segments
         metric = self._metric
         if type(Q) is np.ndarray or metric.sparse or not is_sparse(Q):
-            queries = metric.check(Q, "Q", False, n_jobs)
+            queries = self._checked(Q, "Q", False, n_jobs)
         else:
             queries = sparse_rows(Q, "Q", False)
             searcher = Converting(segments, lambda q: metric.check(q.toarray(), "Q", False, n_jobs))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from nearkin import _core
@@ -15,6 +16,9 @@ SMALL_BYTES = 64 << 20
 _WORK_A_THREAD = 120_000
 
 _MOST_THREADS = 1024
+
+_ROOT = Path("/")
+_NO_LIMIT = 2**62  # cgroup v1 writes about 2**63 for none.
 
 
 def check_n_jobs(n_jobs: int | None) -> None:
@@ -41,26 +45,45 @@ def _cores() -> int:
 
 @functools.cache
 def _core_quota() -> int:
-    with contextlib.suppress(OSError, ValueError):  # No container, or one without a quota.
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return -(-quota // period)
-    return _MOST_THREADS
+    quotas = [_MOST_THREADS]
+    for group in _control_groups("cpu"):
+        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # versions 2 and 1
+            with contextlib.suppress(OSError, ValueError):  # The other version, or no quota.
+                quota, period = map(int, " ".join((group / f).read_text() for f in files).split())
+                quotas += [-(-quota // period)] * (quota > 0)
+    return min(quotas)
 
 
 def free_bytes() -> int:
     """Return how much more memory the process can touch without being killed."""
     try:
-        free = _read_table("/proc/meminfo")["MemAvailable:"] * 1024
+        free = _read_table(_ROOT / "proc/meminfo")["MemAvailable:"] * 1024
     except OSError:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with contextlib.suppress(OSError, ValueError):  # No container, or one without a limit.
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - _read_table("/sys/fs/cgroup/memory.stat")["anon"])
-    return free
+    for group in _control_groups("memory"):
+        for file, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                if (limit := int((group / file).read_text())) < _NO_LIMIT:
+                    free = min(free, limit - _read_table(group / "memory.stat")[used])
+    return max(free, 0)
 
 
-def _read_table(path: str) -> dict[str, int]:
-    lines = map(str.split, Path(path).read_text().splitlines())
+def _control_groups(controller: str) -> Iterator[Path]:
+    """Yield the folders of this process's cgroup and those above it, whose limits all apply.
+
+    A container may see its own group as the top one, and then the deeper folders don't exist.
+    """
+    with contextlib.suppress(OSError):
+        for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                top = _ROOT / "sys/fs/cgroup" / (controllers and controller)
+                group = Path(path.lstrip("/"))
+                yield from (top / folder for folder in (group, *group.parents))
+
+
+def _read_table(path: Path) -> dict[str, int]:
+    lines = map(str.split, path.read_text().splitlines())
     return {line[0]: int(line[1]) for line in lines}
 
 

@@ -69,7 +69,9 @@ def fit_metric(name: Any, p: Any, params: dict[str, Any], X: Any, algorithm: str
     if "w" in params:
         params["w"] = _per_column("w", params["w"], X.shape[-1], may_be_zero=True)
     if name in _FIXED_P or name in ("minkowski", "p"):
-        return _minkowski(name, p, params, X, algorithm)
+        metric = _minkowski(name, p, params, X, algorithm)
+        metric.p = _FIXED_P.get(name, params.get("p"))
+        return metric
     if name == "precomputed":
         return Precomputed(X)
     if is_sparse(X):

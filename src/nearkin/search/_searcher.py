@@ -6,9 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin import _core
-from nearkin.base._validation import as_rows, refuse_nonfinite
-from nearkin.search._machine import require_memory, thread_count
+from nearkin.search._input import finite_rows
 
 Rows: TypeAlias = NDArray[Any]
 Doubles: TypeAlias = NDArray[np.float64]
@@ -51,37 +49,16 @@ class Metric(ABC):
     """A distance with its parameters checked, fitted and frozen."""
 
     sparse = False  # whether `check` and the searchers take sparse rows
+    p: float | None = None  # Minkowski's power, if the name or a parameter settles it
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         # With the metric's name and p, these make the same metric again.
         self.params = dict(params or {})
 
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
-        """Return rows or queries in the form that this metric's searchers take."""
-        return finite_rows(as_rows(X, name, check_finite=False), name, copy, n_jobs)
+        """Return dense or sparse rows in the form that this metric's searchers take."""
+        return finite_rows(X, name, copy, n_jobs)
 
     @abstractmethod
     def searcher(self, rows: Rows, ids: Ids | int, settings: Settings) -> Searcher:
         """Return a searcher of at least one row, which it borrows. An int is the first id."""
-
-
-def own_rows(rows: Rows, name: str, copy: bool) -> Rows:
-    """Return the rows C-contiguous and aligned, whatever their values."""
-    if not copy and rows.flags.c_contiguous and rows.flags.aligned:
-        return rows
-    require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
-    return rows.copy(order="C")
-
-
-def finite_rows(rows: Rows, name: str, copy: bool, n_jobs: int | None) -> Rows:
-    """Return the rows C-contiguous and aligned. Checking and copying are one parallel pass."""
-    flags = rows.flags
-    if not (flags.c_contiguous and flags.aligned):
-        rows, copy = rows.copy(order="C"), False
-    if copy:
-        require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
-    copied = np.empty(rows.shape, rows.dtype) if copy else None
-    threads = thread_count(n_jobs, rows.nbytes / 8) if len(rows) > 1 else 1
-    if not _core.check_finite(rows, copied, threads):
-        refuse_nonfinite(rows, name)
-    return rows if copied is None else copied

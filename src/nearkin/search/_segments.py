@@ -31,10 +31,12 @@ class Segment(NamedTuple):
             return self.listed_ids[positions]
         return positions + self.first if self.first else positions
 
+    def ids(self) -> Ids:
+        """Return the ids of the living rows."""
+        return self.ids_at(np.arange(self.size) if self.alive is None else self.alive.nonzero()[0])
+
     def living(self) -> tuple[Rows, Ids]:
-        if self.alive is None:
-            return self.rows, self.ids_at(np.arange(self.size))
-        return self.rows[self.alive], self.ids_at(np.flatnonzero(self.alive))
+        return self.rows if self.alive is None else self.rows[self.alive], self.ids()
 
     def allowed(self, mask: Mask) -> tuple[Mask, int]:
         """Turn a mask of ids into one of this segment's living rows, and count them."""
@@ -59,6 +61,7 @@ class Segments:
         self._make_searcher = make_searcher
         self._no_rows = no_rows
         self._parts = parts
+        self._kept_rows: Rows | None = None
         self.next_id = next_id
         self.size = sum(part.size for part in parts)
         # Where ids are just positions, a query of one row needn't pay for the merging.
@@ -116,8 +119,19 @@ class Segments:
 
     def living(self) -> tuple[Rows, Ids]:
         """Return all the rows and their ids, ascending. One whole segment is not copied."""
+        if self._kept_rows is not None:
+            return self._kept_rows, self.ids()
         pieces = [part.living() for part in self._parts]
         return _joined(pieces or [(self._no_rows, np.empty(0, np.int64))])
+
+    def kept_rows(self) -> Rows:
+        """Return all the rows, and keep any copy that this takes until the next change."""
+        if self._kept_rows is None:
+            self._kept_rows = self.living()[0]
+        return self._kept_rows
+
+    def ids(self) -> Ids:
+        return np.concatenate([np.empty(0, np.int64), *(part.ids() for part in self._parts)])
 
     def count_allowed(self, mask: Mask) -> int:
         return self.size if mask is None else sum(size for _, _, size in self._open_to(mask))

@@ -48,6 +48,9 @@ def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]],
         rows, ids = _take_rows(state, arrays), arrays.pop("ids", None)
         if ids is not None:
             _check_ids(ids, rows.shape[0], state["next_id"])
+        names = state.get("columns")
+        if names and (list(map(type, names)) != [str] * rows.shape[1]):
+            raise ValueError("it needs one name for each column, or none.")
         params = {name.removeprefix(_PARAMETER): value[()] for name, value in arrays.items()}
         p = math.inf if state["p"] == "inf" else state["p"]
         restore({**state, "rows": rows, "ids": ids, "p": p, "metric_params": params})

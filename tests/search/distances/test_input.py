@@ -53,6 +53,7 @@ def with_cell(rows, value):
         (X, "mahalanobis", {"metric_params": {"VI": np.eye(2)}}, "VI has shape"),
         (X, "mahalanobis", {"metric_params": {"VI": 1 - np.eye(3)}}, "VI is not positive"),
         (X, "mahalanobis", {"metric_params": {"V": -np.eye(3)}}, "V is not positive"),
+        (X, "mahalanobis", {"metric_params": {"V": np.eye(3), "VI": np.eye(3)}}, "not both"),
         (X, "precomputed", {}, "must be square"),
         (with_cell(SQUARE, -1), "precomputed", {}, "Negative values.*row 2, column 1"),
         (with_cell(CSR[:3], -1), "precomputed", {}, "Negative values.*row 2, column 1"),

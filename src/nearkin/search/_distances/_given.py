@@ -8,7 +8,7 @@ import numpy as np
 from nearkin import _core
 from nearkin.base._validation import is_sparse
 from nearkin.search._distances._question import Answerer, Question, even_edges
-from nearkin.search._distances._sparse import cell_of, sparse_rows
+from nearkin.search._input import cell_of, sparse_rows
 from nearkin.search._searcher import Doubles, Ids, Metric, Rows, Searcher, Settings
 
 # Takes float64 queries and rows, and returns a distance for each pair.

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from nearkin import _core
 from nearkin.base._validation import as_rows, bad_parameter
 from nearkin.search._distances._question import Answerer, Question, even_edges
+from nearkin.search._input import own_rows
 from nearkin.search._machine import simd_level
-from nearkin.search._searcher import Ids, Metric, Rows, Searcher, Settings, own_rows
+from nearkin.search._searcher import Ids, Metric, Rows, Searcher, Settings
 
 BIT_METRICS = {
     "jaccard": _core.BitMetric.jaccard,

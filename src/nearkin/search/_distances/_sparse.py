@@ -5,53 +5,9 @@ from typing import Any
 import numpy as np
 
 from nearkin import _core
-from nearkin.base._validation import as_rows, is_sparse, nonfinite_error
 from nearkin.search._distances._question import Answerer, Question
+from nearkin.search._input import sparse_rows
 from nearkin.search._searcher import Ids, Metric, Rows, Searcher, Settings
-
-MAX_COLUMNS = 2**31 - 1
-
-
-def sparse_rows(X: Any, name: str, copy: bool) -> Any:
-    """Return finite CSR rows whose columns ascend. Stored zeros stay, and X is never changed."""
-    from scipy.sparse import csr_array
-
-    if not is_sparse(X):
-        return csr_array(as_rows(X, name))
-    if X.ndim != 2 or not 0 < X.shape[1] <= MAX_COLUMNS:
-        raise ValueError(
-            f"{name} has shape {X.shape}, but sparse rows need two axes and from 1 to "
-            f"{MAX_COLUMNS:,} columns."
-        )
-    given = X.tocsr()
-    values = as_rows(given.data[:, None], name, check_finite=False)[:, 0]
-    arrays = map(np.ascontiguousarray, (values, given.indices, given.indptr))
-    rows = csr_array(tuple(arrays), shape=X.shape)
-    try:
-        rows.check_format(full_check=True)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from None
-    if (copy and given is X) or not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()
-    if not (finite := np.isfinite(rows.data)).all():
-        raise nonfinite_error(name, rows.data[finite.argmin()], cell_of(rows, finite.argmin()))
-    return rows
-
-
-def cell_of(rows: Any, entry: Any) -> tuple[int, int]:
-    """Return the row and the column of a stored value."""
-    return int(np.searchsorted(rows.indptr, entry, "right")) - 1, int(rows.indices[entry])
-
-
-def read_only(rows: Any) -> Any:
-    """Return a view of dense or sparse rows through which they can't be changed."""
-    if is_sparse(rows):
-        arrays = map(read_only, (rows.data, rows.indices, rows.indptr))
-        return type(rows)(tuple(arrays), shape=rows.shape)
-    view = rows.view()
-    view.flags.writeable = False
-    return view
 
 
 def _compressed(rows: Any) -> Any:

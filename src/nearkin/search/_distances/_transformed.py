@@ -1,7 +1,6 @@
 """The metrics that the planner's engines search on transformed rows."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from nearkin.search._distances._question import Converting, even_edges
 from nearkin.search._distances._stand_ins import StandInMetric
 from nearkin.search._distances._whitening import whitener_of_covariance, whitener_of_inverse
 from nearkin.search._engines import Formula
+from nearkin.search._input import warn
 from nearkin.search._machine import require_memory, thread_count
 from nearkin.search._planner import Planner
 from nearkin.search._searcher import Doubles, Ids, Metric, Rows, Searcher, Settings
@@ -49,10 +49,9 @@ class Haversine(StandInMetric):
                 f"but X has {X.shape[1]} columns."
             )
         if len(beyond := np.flatnonzero(np.abs(X[:, 0]) > 1.0001 * math.pi / 2)):
-            warnings.warn(
+            warn(
                 f"X has the latitude {X[beyond[0], 0]} at row {beyond[0]}, which is past the pole. "
-                "Haversine takes the latitude first, and radians: see numpy.radians.",
-                stacklevel=5,
+                "Haversine takes the latitude first, and radians: see numpy.radians."
             )
 
     def stand_ins(self, rows: Rows, origin: Doubles) -> tuple[Doubles, Doubles]:
@@ -76,6 +75,8 @@ class Mahalanobis(StandInMetric):
     whitener: Doubles
 
     def __init__(self, params: dict[str, Any], n_columns: int) -> None:
+        if {"V", "VI"} <= params.keys():
+            raise ValueError("mahalanobis takes the covariance V or its inverse VI, but not both.")
         name = "VI" if "VI" in params else "V"
         matrix = as_numbers(params[name], name).copy()
         if matrix.shape != (n_columns, n_columns):

@@ -1,0 +1,141 @@
+"""Rows and queries, from whatever was passed to the arrays that the core takes."""
+
+import sys
+import warnings
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+import nearkin._core as core
+from nearkin.base._validation import as_rows, is_sparse, is_whole, nonfinite_error, refuse_nonfinite
+from nearkin.search._machine import require_memory, thread_count
+
+Matrix: TypeAlias = NDArray[Any]  # rows or queries: float64, float32 or uint8
+
+MAX_SPARSE_COLUMNS = 2**31 - 1
+
+_EXACT_WHOLES = 2.0**53  # float64 holds every whole number up to this.
+
+
+def warn(message: str) -> None:
+    """Warn in the name of the line that called nearkin."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("nearkin."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
+    """Return X as `as_rows` does, whatever its values, and whether that is a new array."""
+    source = given = np.asarray(X) if hasattr(X, "columns") else X
+    is_array = isinstance(source, np.ndarray)
+    if is_array and source.dtype.kind in "biu" and source.dtype != np.uint8:
+        # One pass changes both the type and the order, which in a frame is by column.
+        given = source.astype(np.uint8 if source.dtype == bool else np.float64, order="C")
+    rows = as_rows(given, name, check_finite=False)
+    if rows is not X and (cell := _rounded_cell(X, rows)):
+        _warn_of_digits(name, cell)
+    is_new = rows.dtype != source.dtype if is_array else isinstance(X, list | tuple)
+    return rows, is_new
+
+
+def _rounded_cell(X: Any, rows: Matrix) -> tuple[int, int] | None:
+    """Return a cell of X whose whole number or long double lost digits on the way to ``rows``."""
+    if rows.dtype != np.float64 or not rows.size:
+        return None
+    is_long = getattr(X, "dtype", None) is np.dtype(np.longdouble)
+    if not is_long and -_EXACT_WHOLES < rows.min() <= rows.max() < _EXACT_WHOLES:
+        return None
+    if hasattr(X, "columns"):  # As a whole, a frame of mixed types is rounded already.
+        cells = getattr(X, "iloc", X)
+        is_arrow = hasattr(type(X), "column_names")
+        columns: Any = X.columns if is_arrow else (cells[:, j] for j in range(rows.shape[1]))
+    else:
+        columns = np.asarray(X, None if hasattr(X, "dtype") else object).T
+    for j, column in enumerate(map(np.asarray, columns)):
+        floats = rows[:, j]
+        with np.errstate(invalid="ignore"):
+            if column.dtype == object:
+                pairs = zip(column, floats.tolist(), strict=True)
+                lost = np.array([is_whole(cell) and int(cell) != kept for cell, kept in pairs])
+            else:
+                lost = floats.astype(column.dtype) != column
+        if (lost := lost & np.isfinite(floats)).any():
+            return int(lost.argmax()), j
+    return None
+
+
+def _warn_of_digits(name: str, cell: tuple[int, int]) -> None:
+    warn(
+        f"{name} loses digits at row {cell[0]}, column {cell[1]}: distances are in float64, which "
+        "holds about 16. Subtract one offset from that column, in both the rows and the queries."
+    )
+
+
+def own_rows(rows: Matrix, name: str, copy: bool) -> Matrix:
+    """Return the rows C-contiguous and aligned, whatever their values."""
+    if not copy and rows.flags.c_contiguous and rows.flags.aligned:
+        return rows
+    require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
+    return rows.copy(order="C")
+
+
+def finite_rows(rows: Matrix, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+    """Return the rows C-contiguous and aligned. Checking and copying are one parallel pass."""
+    flags = rows.flags
+    if not (flags.c_contiguous and flags.aligned):
+        rows, copy = rows.copy(order="C"), False
+    if copy:
+        require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
+    copied = np.empty(rows.shape, rows.dtype) if copy else None
+    threads = thread_count(n_jobs, rows.nbytes / 8) if len(rows) > 1 else 1
+    if not core.check_finite(rows, copied, threads):
+        refuse_nonfinite(rows, name)
+    return rows if copied is None else copied
+
+
+def sparse_rows(X: Any, name: str, copy: bool) -> Any:
+    """Return finite CSR rows whose columns ascend. Stored zeros stay, and X is never changed."""
+    from scipy.sparse import csr_array
+
+    if not is_sparse(X):
+        return csr_array(as_rows(X, name))
+    if X.ndim != 2 or not 0 < X.shape[1] <= MAX_SPARSE_COLUMNS:
+        raise ValueError(
+            f"{name} has shape {X.shape}, but sparse rows need two axes and from 1 to "
+            f"{MAX_SPARSE_COLUMNS:,} columns."
+        )
+    given = X.tocsr()
+    values = as_rows(given.data[:, None], name, check_finite=False)[:, 0]
+    if values.dtype != given.dtype and (
+        cell := _rounded_cell(given.data[:, None], values[:, None])
+    ):
+        _warn_of_digits(name, cell_of(given, cell[0]))
+    arrays = map(np.ascontiguousarray, (values, given.indices, given.indptr))
+    rows = csr_array(tuple(arrays), shape=X.shape)
+    try:
+        rows.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from None
+    if (copy and given is X) or not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    if not (finite := np.isfinite(rows.data)).all():
+        raise nonfinite_error(name, rows.data[finite.argmin()], cell_of(rows, finite.argmin()))
+    return rows
+
+
+def cell_of(rows: Any, entry: Any) -> tuple[int, int]:
+    """Return the row and the column of a stored value."""
+    return int(np.searchsorted(rows.indptr, entry, "right")) - 1, int(rows.indices[entry])
+
+
+def read_only(rows: Any) -> Any:
+    """Return a view of dense or sparse rows through which they can't be changed."""
+    if is_sparse(rows):
+        arrays = map(read_only, (rows.data, rows.indices, rows.indptr))
+        return type(rows)(tuple(arrays), shape=rows.shape)
+    view = rows.view()
+    view.flags.writeable = False
+    return view
