@@ -16,55 +16,55 @@ add_library(settings INTERFACE)
 target_compile_options(settings INTERFACE
   -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wshadow
   $<$<BOOL:${NEARKIN_WERROR}>:-Werror>)
+target_include_directories(settings INTERFACE core)
 target_link_libraries(settings INTERFACE Threads::Threads)
 if(NEARKIN_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  target_compile_options(settings INTERFACE ${sanitizers} -O1 -g1)
+  target_compile_options(settings INTERFACE ${sanitizers} -g1)
   target_link_options(settings INTERFACE ${sanitizers})
 endif()
 
-add_library(engine STATIC
-  core/arena.cpp
-  core/basis.cpp
-  core/codes_build.cpp
-  core/collector.cpp
-  core/dataset.cpp
-  core/distances/formulas.cpp
-  core/distances/inverted.cpp
-  core/distances/question.cpp
-  core/distances/sparse.cpp
-  core/duplicates.cpp
-  core/engine.cpp
-  core/levels.cpp
-  core/metric.cpp
-  core/query_order.cpp
-  core/results.cpp
-  core/split.cpp
-  core/threads.cpp
-  core/tree_build.cpp)
-target_link_libraries(engine PUBLIC settings)
+# Optimises a target less than the build type says, where that buys build time and costs no search.
+function(optimise target usual sanitized)
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${NEARKIN_SANITIZE}>,${sanitized},${usual}>)
+endfunction()
 
-# The kernels, once for each instruction set. levels.cpp chooses among them at run time.
-function(add_level name)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
+set(kernels ${sources})
+list(FILTER kernels INCLUDE REGEX "/core/simd/(kernels|[^/]+/[^/]+)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/core/bindings/[^/]+\\.cpp$")
+list(REMOVE_ITEM sources ${kernels})
+
+# These files are small, and as units of their own would spend their time on the standard headers.
+add_library(engine STATIC ${sources})
+set_target_properties(engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(engine PUBLIC settings)
+optimise(engine -O3 -Og)
+
+# The kernels, once for each instruction set. simd/levels.cpp chooses among them at run time.
+function(add_level name optimisation)
   string(TOUPPER ${name} upper)
-  add_library(level_${name} OBJECT core/simd/kernels.cpp core/simd/distances.cpp)
+  add_library(level_${name} OBJECT ${kernels})
   target_link_libraries(level_${name} PRIVATE settings)
   target_compile_definitions(level_${name} PRIVATE NEARKIN_LEVEL=${name} NEARKIN_${upper})
   target_compile_options(level_${name} PRIVATE ${ARGN})
+  optimise(level_${name} ${optimisation} -Og)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:level_${name}>)
   target_compile_definitions(engine PRIVATE NEARKIN_HAS_${upper})
 endfunction()
 
-add_level(portable)
+add_level(portable -O2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  add_level(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  add_level(avx2 -O3 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  add_level(neon)
+  add_level(neon -O3)
 endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  core/bindings.cpp core/distances/bindings.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS core/bindings/module.cpp)
 target_link_libraries(_core PRIVATE engine)
+optimise(_core -O1 -O0)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+optimise(nanobind-static -O1 -O0)
 install(TARGETS _core LIBRARY DESTINATION nearkin)

@@ -1,7 +1,7 @@
 # Every target sets up what it needs, in .venv and build/.
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := CMakeLists.txt $(wildcard core/*.* core/*/*.*)
+CORE := CMakeLists.txt $(shell find core -name '*.[ch]pp')
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 BUILD := $(INSTALL) --no-build-isolation
 

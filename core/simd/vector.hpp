@@ -1,12 +1,14 @@
 // The vector types, and the few operations that need an instruction set's own intrinsics.
 //
-// Everything under simd/ is compiled once for each level and has internal linkage. It uses no
-// std:: template and no vector constant at namespace scope, either of which could carry one level's
-// instructions into code that runs on a CPU without them.
+// Code under simd/ is compiled once for each level, and has internal linkage or is in that level's
+// namespace. It uses no std:: template and no vector constant at namespace scope, either of which
+// could carry one level's instructions into code that runs on a CPU without them.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+
+#include "support/rounding.hpp"
 
 #if defined(NEARKIN_AVX2)
 #include <immintrin.h>
@@ -28,7 +30,14 @@ constexpr size_t kLanes = 4;
 #endif
 constexpr size_t kDoubleLanes = kLanes / 2;
 constexpr size_t kVectorBytes = 4 * kLanes;
-constexpr float kInfinity = __builtin_inff();
+static_assert(kLanes < 32, "a set of lanes is the bits of an unsigned");
+
+// The portable level is a fallback, and has no special cases of a kernel: they cost build time.
+#if defined(NEARKIN_PORTABLE)
+constexpr bool kSpecialised = false;
+#else
+constexpr bool kSpecialised = true;
+#endif
 
 template <class T, size_t Count>
 struct VectorOf {
@@ -64,7 +73,8 @@ NEARKIN_INLINE Doubles splat(double value) { return value - Doubles{}; }
 NEARKIN_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
 
 NEARKIN_INLINE Ints lane_numbers() {
-  constexpr int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  static constexpr int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  static_assert(sizeof numbers >= sizeof(Ints));
   return load<Ints>(numbers);
 }
 
@@ -84,9 +94,6 @@ NEARKIN_INLINE Doubles magnitude(Doubles v) {
   return bits_as<Doubles>(bits_as<Longs>(v) & INT64_MAX);
 }
 NEARKIN_INLINE double square_root(double value) { return __builtin_sqrt(value); }
-
-// To the nearest whole number, for magnitudes below 2^22.
-NEARKIN_INLINE Floats nearest_whole(Floats value) { return (value + 0x1.8p23f) - 0x1.8p23f; }
 
 #if defined(NEARKIN_AVX2)
 
@@ -159,6 +166,8 @@ NEARKIN_INLINE V across_lanes(V values, Combine combine) {
 }
 
 #else
+
+static_assert(kLanes == 4, "a wider level needs its own version of what follows");
 
 template <class V>
 NEARKIN_INLINE V roots_of_lanes(V values) {

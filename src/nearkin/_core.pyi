@@ -1,48 +1,47 @@
 """The C++ core. Arrays are C-contiguous; rows and queries are float64, float32 or uint8."""
 
-import enum
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Rows: TypeAlias = NDArray[Any]
+_Matrix: TypeAlias = NDArray[Any]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Ids: TypeAlias = NDArray[np.int64]
-_Mask: TypeAlias = NDArray[np.bool_] | None
-# Nodes visited, and rows screened, listed, refined and verified.
-_Work: TypeAlias = tuple[int, int, int, int, int]
+# Row starts, columns (ascending in each row), values (one per line) and the number of columns.
+_Sparse: TypeAlias = tuple[_Ids, NDArray[np.int32], _Matrix, int]
+# The name, p and the parameters.
+_Formula: TypeAlias = tuple[str, float, _Doubles | None]
+# The first five fields of `search._request.Request`; the threads; the bytes past which the call is
+# a MemoryError; and for a trial, whose answer means nothing, the most canonical distances.
+_Request: TypeAlias = tuple[
+    str, int, _Doubles | None, NDArray[np.bool_] | None, _Ids | None, int, int, int | None
+]
+# The collector's arrays, and the work: nodes visited; rows screened, listed, refined and verified;
+# and queries sorted.
+_Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int]]
 
 SIMD_LEVELS: tuple[str, ...]  # those that this CPU runs, the fastest first
 MOST_CODED_COLUMNS: int
 
-def check_finite(rows: _Rows, copy: _Rows | None, threads: int) -> bool:
-    """Say whether every value is finite, and in the same pass fill ``copy``."""
-
-def plain_distances(
-    rows: _Rows,
-    queries: _Rows,
-    ids: _Ids,
-    metric: str,
-    p: float,
-    weights: _Doubles | None,
-    distances: _Doubles,
-) -> None:
-    """Write the canonical distance from query i to each row in ``ids[i]``, by the scalar code."""
-
-def drop_own(distances: _Doubles, ids: _Ids, own: _Ids) -> None:
-    """Take ``own[i]``, or else the last entry, out of line i, packing the rest to the front."""
-
 class Engine:
-    """Searches borrowed rows: by verifying each, until a structure is built (once, at first).
-
-    ``metric`` is "minkowski", "sqeuclidean" or "cosine". A call with ``most_verified`` is a trial:
-    it gives up past that many canonical distances, and only its counts of work mean anything.
-    """
+    """Searches borrowed rows. See `search._planner._engines.build_engine`."""
 
     def __init__(
-        self, rows: _Rows, metric: str, p: float, weights: _Doubles | None, level: str
+        self,
+        rows: _Matrix,
+        formula: _Formula,
+        level: str,
+        kind: str,
+        split: str,
+        pivot: str,
+        leaf_size: int,
+        most_components: int,
+        least_energy: float,
+        threads: int,
+        /,
     ) -> None: ...
+    def search(self, request: _Request, queries: _Matrix, /) -> _Response: ...
     @property
     def distinct(self) -> int:
         """The rows that the structure holds, once frequent duplicates are folded."""
@@ -51,114 +50,36 @@ class Engine:
         """The size of the fitted basis, or 0."""
     @property
     def nbytes(self) -> int: ...
-    def build_tree(
-        self, bound: str, split: str, pivot: str, leaf_size: int, threads: int, /
-    ) -> None: ...
-    def build_projected(self, most_components: int, least_energy: float, threads: int, /) -> None:
-        """Build the screen "projected", or "bytes" if a basis would keep less of the energy."""
-    def build_codes(self, screen: str, threads: int, /) -> None: ...
-    def nearest(
-        self,
-        queries: _Rows,
-        distances: _Doubles,
-        ids: _Ids,
-        mask: _Mask,
-        threads: int,
-        most_verified: int | None,
-    ) -> _Work:
-        """Fill in the results, whose width is k. The mask must allow at least k rows."""
-    def count(
-        self,
-        queries: _Rows,
-        radii: _Doubles,
-        counts: _Ids,
-        mask: _Mask,
-        threads: int,
-        most_verified: int | None,
-    ) -> _Work: ...
-    def within(
-        self,
-        queries: _Rows,
-        radii: _Doubles,
-        offsets: _Ids,
-        by_rank: bool,
-        mask: _Mask,
-        threads: int,
-        most_bytes: int,
-    ) -> tuple[_Doubles, _Ids, _Work]:
-        """Return all queries' neighbours end to end; raise MemoryError past ``most_bytes``."""
-
-# k (or 0), the radii (or None), whether only to count, whether to sort by rank, the mask, the
-# threads, and the most bytes. A search that is given one returns what `Engine.nearest` fills in, or
-# the counts, or (distances, rows, offsets). A level is a position in SIMD_LEVELS.
-_Question: TypeAlias = tuple[int, _Doubles | None, bool, bool, _Mask, int, int]
-# Row starts, columns (ascending in each row), values (one a line) and the number of columns.
-_Compressed: TypeAlias = tuple[_Ids, NDArray[np.int32], _Rows, int]
-
-class ColumnMetric(enum.Enum):
-    hamming = ...
-    canberra = ...
-    braycurtis = ...
-
-class BitMetric(enum.Enum):
-    hamming = ...
-    jaccard = ...
-    dice = ...
-    rogerstanimoto = ...
-    russellrao = ...
-    sokalsneath = ...
-    yule = ...
-
-class SparseMetric(enum.Enum):
-    manhattan = ...
-    euclidean = ...
-    sqeuclidean = ...
-    cosine = ...
-
-def search_columns(
-    question: _Question, metric: ColumnMetric, rows: _Rows, queries: _Rows, level: int, /
-) -> Any: ...
-def search_nan(
-    question: _Question,
-    origin: _Doubles,
-    scale: float,
-    squared: bool,
-    rows: _Rows,
-    queries: _Rows,
-    level: int,
-    /,
-) -> Any:
-    """Search by nan_euclidean. It is fastest if ``(rows - origin) * scale`` is about 1 in size."""
-
-def search_bits(
-    question: _Question, metric: BitMetric, rows: _Rows, queries: _Rows, columns: int, level: int, /
-) -> Any:
-    """Search rows of ``columns`` bits, packed and padded with zeros to whole words of 64."""
-
-def search_table(question: _Question, distances: _Rows, /) -> Any:
-    """Rank given distances: a line for each query, and a column for each row."""
-
-def search_lists(
-    question: _Question, distances: _Doubles, ids: _Ids, offsets: _Ids, n_rows: int, /
-) -> Any:
-    """Rank the given distances of each query's listed rows, at least k of which are allowed."""
-
-def measure_lists(
-    rows: _Rows,
-    queries: _Rows,
-    ids: _Ids,
-    offsets: _Ids,
-    whitener: _Doubles | None,
-    distances: _Doubles,
-    threads: int,
-) -> None:
-    """Write the listed rows' Mahalanobis distances or, with no whitener, their haversines."""
-
-def centre_rows(rows: _Rows, centred: _Doubles, threads: int) -> None:
-    """Write each row less its mean, times a power of two."""
 
 class InvertedIndex:
     """Searches borrowed sparse rows."""
 
-    def __init__(self, rows: _Compressed, metric: SparseMetric, /) -> None: ...
-    def search(self, question: _Question, queries: _Compressed, /) -> Any: ...
+    def __init__(self, rows: _Sparse, formula: _Formula, /) -> None: ...
+    def search(self, request: _Request, queries: _Sparse, /) -> _Response: ...
+
+def scan_formula(
+    request: _Request, queries: _Matrix, rows: _Matrix, formula: _Formula, level: str, /
+) -> _Response:
+    """Search by one of the formulas in core/simd/direct/direct.cpp."""
+
+def rank_table(request: _Request, distances: _Matrix, /) -> _Response:
+    """Rank given distances: a line for each query, and a column for each row."""
+
+def rank_lists(
+    request: _Request, distances: _Doubles, ids: _Ids, offsets: _Ids, n_rows: int, /
+) -> _Response:
+    """Rank the given distances of each query's listed rows, at least k of which are allowed."""
+
+def measure_lists(
+    formula: _Formula, rows: _Matrix, queries: _Matrix, ids: _Ids, offsets: _Ids, threads: int, /
+) -> _Doubles:
+    """Return the canonical distances of each query's listed rows, by the scalar code."""
+
+def centre_rows(rows: _Matrix, centred: _Doubles, threads: int) -> None:
+    """Write each row less its mean, times a power of two."""
+
+def check_finite(rows: _Matrix, copy: _Matrix | None, threads: int) -> bool:
+    """Say whether every value is finite, and in the same pass fill ``copy``."""
+
+def drop_own(distances: _Doubles, ids: _Ids, own: _Ids) -> None:
+    """Take ``own[i]``, or else the last entry, out of line i, packing the rest to the front."""

@@ -9,9 +9,9 @@ import os
 import numpy as np
 import pytest
 
-from nearkin import _core
-from nearkin.search._engines import Formula, build_engine, direct_engine, screens_for
-from nearkin.search._searcher import Settings
+import nearkin._core as core
+from nearkin.search._planner._engines import Formula, Settings, build_engine, screens_for
+from nearkin.search._request import Request
 
 SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:330").split(":")))
 
@@ -85,15 +85,14 @@ def draw_formula(rng, d):
 
 
 def plain_scan(rows, queries, formula):
-    ids = np.tile(np.arange(len(rows)), (len(queries), 1))
-    distances = np.empty(ids.shape)
-    _core.plain_distances(rows, queries, ids, *formula, distances)
-    return distances
+    ids = np.tile(np.arange(len(rows)), len(queries))
+    offsets = np.arange(0, len(ids) + 1, len(rows))
+    return core.measure_lists(formula, rows, queries, ids, offsets, 1).reshape(len(queries), -1)
 
 
 def engines(rng, rows, formula):
     d = rows.shape[1]
-    yield "direct", direct_engine(rows, formula)
+    yield "direct", build_engine("direct", rows, formula, Settings())
     trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
     for kind in (*trees, *screens_for(formula, d)):
         settings = Settings(
@@ -101,7 +100,7 @@ def engines(rng, rows, formula):
             split=rng.choice(["spread", "variance", "cycle"]),
             pivot=rng.choice(["sample", "median", "midpoint", "mean"]),
         )
-        yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)))
+        yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)), 0)
 
 
 def assert_same_bits(found, expected, kind):
@@ -109,7 +108,7 @@ def assert_same_bits(found, expected, kind):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch):
+def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
     rng = np.random.default_rng(seed)
     rows, queries = draw_rows(rng, list(SHAPES)[seed % len(SHAPES)])
     formula = draw_formula(rng, rows.shape[1])
@@ -127,29 +126,32 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch):
     by_rank = bool(rng.integers(2))
     listed, listed_ids = (ranked, ranked_ids) if by_rank else (all_distances, allowed + 0 * order)
     inside = listed <= radii[:, None]
+    excluded = ranked_ids[:, k // 2].copy() if seed % 5 == 0 else None
+    if excluded is not None:
+        inside &= listed_ids != excluded[:, None]
 
-    for level in _core.SIMD_LEVELS:
+    for level in core.SIMD_LEVELS:
         monkeypatch.setenv("NEARKIN_SIMD", level)
         for kind, engine in engines(rng, rows, formula):
             threads = int(rng.choice([1, 2, 5]))
-            distances, ids = np.full((len(queries), k), -1.0), np.full((len(queries), k), -1)
-            engine.nearest(queries, distances, ids, mask, threads, None)
+            (distances, ids), work = ask(engine, queries, Request("nearest", k, mask=mask), threads)
+            assert (work["nodes"] > 0, work["screened"] > 0) == ("tree" in kind, kind != "direct")
+            assert (engine.components > 0) == (kind == "projected")
             assert_same_bits(ids, ranked_ids[:, :k], kind)
             assert_same_bits(distances, ranked[:, :k], kind)
 
-            counts, offsets = np.empty(len(queries), np.int64), np.empty(len(queries) + 1, np.int64)
-            engine.count(queries, radii, counts, mask, threads, None)
+            request = Request("count", 0, radii, mask, excluded)
+            (counts,), _ = ask(engine, queries, request, threads)
             assert_same_bits(counts, inside.sum(axis=1), kind)
-            distances, ids, _ = engine.within(
-                queries, radii, offsets, by_rank, mask, threads, 2**40
-            )
+            request = request._replace(collector="within" if by_rank else "within_by_row")
+            (distances, ids, offsets), _ = ask(engine, queries, request, threads)
             assert_same_bits(np.diff(offsets), counts, kind)
             assert_same_bits(ids, listed_ids[inside], kind)
             assert_same_bits(distances, listed[inside], kind)
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 18])
-def test_a_tree_that_sorts_its_queries_gives_the_plain_scans_answer(seed, monkeypatch):
+def test_a_tree_that_sorts_its_queries_gives_the_plain_scans_answer(seed, monkeypatch, ask):
     """Only many queries on a tree that outgrows the cache are sorted."""
     rng = np.random.default_rng([seed, 1])
     d, m = int(rng.choice([2, 3, 5, 14])), int(rng.choice([512, 4097, 9000]))
@@ -162,11 +164,13 @@ def test_a_tree_that_sorts_its_queries_gives_the_plain_scans_answer(seed, monkey
     all_distances = plain_scan(rows, queries[picked], formula)
     order = np.argsort(all_distances, axis=1, kind="stable")[:, :3]
 
-    monkeypatch.setenv("NEARKIN_SIMD", rng.choice(_core.SIMD_LEVELS))
+    monkeypatch.setenv("NEARKIN_SIMD", rng.choice(core.SIMD_LEVELS))
     engine = build_engine(rng.choice(["kd_tree", "ball_tree"]), rows, formula, Settings(), 2)
-    assert engine.nbytes > 256 << 10
-    distances, ids = np.full((m, 3), -1.0), np.full((m, 3), -1)
-    engine.nearest(queries, distances, ids, None, int(rng.choice([1, 3])), None)
-    assert (ids >= 0).all()
+    request = Request("nearest", 3)
+    (distances, ids), work = ask(engine, queries, request, int(rng.choice([1, 3])))
+    assert work["sorted"] == m
+    (_, unsorted), work = ask(engine, queries[-500:], request)
+    assert work["sorted"] == 0
+    assert_same_bits(ids[-500:], unsorted, "ids")
     assert_same_bits(ids[picked], order, "ids")
     assert_same_bits(distances[picked], np.take_along_axis(all_distances, order, 1), "distances")

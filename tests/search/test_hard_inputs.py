@@ -9,43 +9,30 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
-from nearkin.search._engines import Formula, build_engine, screens_for
 from nearkin.search._planner import Planner
-from nearkin.search._searcher import Settings
+from nearkin.search._planner._engines import Formula, Settings, build_engine, screens_for
+from nearkin.search._request import Request
 
 ALGORITHMS = ["auto", "kd_tree", "ball_tree", "brute"]
 SCREENS = ["floats", "bytes", "shorts"]
 
 
-class Watched:
-    """An engine that notes how many nodes it visits and how many rows it screens."""
-
-    def __init__(self, engine, notes):
-        self.engine, self.notes = engine, notes
-
-    def __getattr__(self, name):
-        def call(*arguments):
-            result = getattr(self.engine, name)(*arguments)
-            self.notes.append((result[-1] if name == "within" else result)[:2])
-            return result
-
-        return call
-
-
 @pytest.fixture(params=ALGORITHMS + SCREENS)
-def make(request, monkeypatch):
-    """Make indexes. The planner gives few rows no screen, so each is also forced on it."""
-    kind, notes, choose = request.param, [], Planner._choose
+def make(request, monkeypatch, ask):
+    """Make indexes. The planner gives few rows no screen, so each is also forced in its place."""
+    kind, notes, planned = request.param, [], Planner.search
 
-    def watched(planner, *arguments):
-        engine, threads = choose(planner, *arguments)
+    def search(planner, queries, asked):
+        rows, formula, engine = planner._rows, planner._formula, planner._plan.engine
         if kind in SCREENS:
-            rows, formula = planner._rows, planner._formula
             screen = kind if kind in screens_for(formula, rows.shape[1]) else "floats"
-            engine = build_engine(screen, rows, formula, Settings(), 1)
-        return Watched(engine, notes), threads
+            engine = build_engine(screen, rows, formula, Settings())
+        answer, work = ask(engine, queries, asked)
+        notes.append((work["nodes"], work["screened"]))
+        return answer if kind in SCREENS else planned(planner, queries, asked)
 
-    monkeypatch.setattr(Planner, "_choose", watched)
+    if kind not in ("auto", "brute"):
+        monkeypatch.setattr(Planner, "search", search)
     yield partial(Index, algorithm="brute" if kind in SCREENS else kind)
     if kind in SCREENS:
         assert {(nodes > 0, screened > 0) for nodes, screened in notes} == {(False, True)}
@@ -144,11 +131,10 @@ def test_identical_rows_give_the_first_k(make):
 
 
 @pytest.mark.parametrize("kind", ["kd_tree", "ball_tree", "bytes", "floats"])
-def test_identical_rows_are_verified_once_a_query(kind):
+def test_identical_rows_are_verified_once_per_query(kind, ask):
     engine = build_engine(kind, np.ones((20_000, 3)), Formula("minkowski", 2), Settings(), 1)
     queries = np.random.default_rng(0).random((50, 3))
-    work = engine.nearest(queries, np.empty((50, 5)), np.empty((50, 5), np.int64), None, 1, None)
-    assert work[-1] == 50
+    assert ask(engine, queries, Request("nearest", 5))[1]["verified"] == 50
 
 
 def test_a_row_among_its_duplicates_is_told_apart_by_index(make):
@@ -169,14 +155,13 @@ def test_the_callers_array_may_change(make):
 
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize("kind", ["bytes", "floats", "kd_tree"])
-def test_opposite_corners_of_many_columns_neither_saturate_nor_wrap(kind, p):
+def test_opposite_corners_of_many_columns_neither_saturate_nor_wrap(kind, p, ask):
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (40, 1536))
     rows = np.r_[np.ones((1, 1536)), -np.ones((1, 1536)), signs, -signs]
     engine = build_engine(kind, rows, Formula("minkowski", p), Settings(), 1)
     exact = np.array([np.linalg.norm(rows - row, p, axis=1) for row in rows])
-    counts = np.empty(len(rows), np.int64)
     for radii in (exact.max(axis=1), np.sort(exact)[:, 40].copy(), exact.min(axis=1)):
-        engine.count(rows, radii, counts, None, 1, None)
+        (counts,), _ = ask(engine, rows, Request("count", 0, radii))
         assert_array_equal(counts, (exact <= radii[:, None]).sum(axis=1))
 
 

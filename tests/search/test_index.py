@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import Index
-from nearkin.search import _planner
+from nearkin.search import _request
 
 ROWS = np.random.default_rng(0).integers(0, 9, (60, 3)).astype(float)
 QUERIES = np.random.default_rng(1).random((9, 3)) * 9
@@ -210,10 +210,10 @@ def test_a_bad_option_is_named(options, message):
         (lambda index: index.query(QUERIES, mask=np.arange(60) < 4), "mask allows 4 rows"),
         (lambda index: index.query_radius(QUERIES, -1), "at least 0"),
         (lambda index: index.query_radius(QUERIES, [1] * 8 + [np.nan]), "query 8"),
-        (lambda index: index.query_radius(QUERIES, [1, 2]), "one a query"),
+        (lambda index: index.query_radius(QUERIES, [1, 2]), "one per query"),
     ],
 )
-def test_a_bad_question_is_named(call, message):
+def test_a_bad_request_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(Index(ROWS))
 
@@ -222,7 +222,7 @@ def test_results_too_large_for_memory_are_refused(monkeypatch):
     rows = np.random.default_rng(0).random((400_000, 1))
     with pytest.raises(MemoryError, match="fewer neighbours"):
         Index(rows).query(rows, 400_000)
-    monkeypatch.setattr(_planner, "free_bytes", lambda: 20 << 20)
+    monkeypatch.setattr(_request, "free_bytes", lambda: 20 << 20)
     with pytest.raises(MemoryError, match="smaller radius"):
         Index(rows).query_radius(rows, 1)
 

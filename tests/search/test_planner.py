@@ -1,12 +1,16 @@
 """The planner's choices, which are made from counted work and so are the same on every run."""
 
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.search._engines import Formula, direct_engine
-from nearkin.search._planner import Planner
-from nearkin.search._searcher import Settings
+from nearkin.search._planner import Planner, _planner
+from nearkin.search._planner._engines import Formula, Settings, build_engine
+from nearkin.search._request import Request
 
 
 def normal(n_rows, n_columns):
@@ -29,22 +33,23 @@ def planner_for(rows, p=2, algorithm="auto"):
         (lambda: normal(8_000, 24) @ normal(24, 400), 2, "auto", "projected"),
     ],
 )
-def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, kind):
+def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, kind, ask):
     points = make()
     rows, queries = points[3000:], points[:3000]
     planner = planner_for(rows, p, algorithm)
-    distances, ids = planner.nearest(queries, 5, None, None)
+    distances, ids = planner.search(queries, Request("nearest", 5))
     assert planner._plan.kind == kind
-    expected = np.empty((20, 5)), np.empty((20, 5), np.int64)
-    direct_engine(rows, Formula("minkowski", p)).nearest(queries[:20], *expected, None, 1, None)
-    assert_array_equal((distances[:20], ids[:20]), expected)
+    direct = build_engine("direct", rows, Formula("minkowski", p), Settings())
+    assert_array_equal(
+        (distances[:20], ids[:20]), ask(direct, queries[:20], Request("nearest", 5))[0]
+    )
 
 
 def test_nothing_is_built_until_the_queries_repay_it():
     rows = normal(50_000, 3)
     planner, kinds = planner_for(rows), []
     for row in rows[:100]:
-        planner.nearest(row[None], 5, None, None)
+        planner.search(row[None], Request("nearest", 5))
         kinds.append(planner._plan.kind)
     assert (kinds[0], kinds[-1]) == ("direct", "kd_tree")
 
@@ -52,16 +57,40 @@ def test_nothing_is_built_until_the_queries_repay_it():
 @pytest.mark.parametrize("algorithm", ["auto", "brute"])
 @pytest.mark.parametrize("scale", [0, 1e-310, 1, 1e306])
 @pytest.mark.parametrize("k", [1, 7000])
-def test_planning_copes_with_degenerate_rows(algorithm, scale, k):
+def test_planning_copes_with_degenerate_rows(algorithm, scale, k, ask):
     rows = normal(7000, 8) * scale
-    expected = np.empty((100, k)), np.empty((100, k), np.int64)
-    direct_engine(rows, Formula("minkowski", 2)).nearest(rows[:100], *expected, None, 2, None)
-    assert_array_equal(planner_for(rows, 2, algorithm).nearest(rows[:100], k, None, None), expected)
+    direct, request = (
+        build_engine("direct", rows, Formula("minkowski"), Settings()),
+        Request("nearest", k),
+    )
+    found = planner_for(rows, 2, algorithm).search(rows[:100], request)
+    assert_array_equal(found, ask(direct, rows[:100], request, 2)[0])
 
 
 def test_an_engine_that_no_longer_helps_gives_way():
     rows = normal(5000, 3)
     planner = planner_for(rows)
-    planner.nearest(rows[:500], 1, None, None)
-    assert (planner.count(rows, np.full(5000, 1e9), None, None) == 5000).all()
+    planner.search(rows[:500], Request("nearest", 1))
+    assert (planner.search(rows, Request("count", 0, np.full(5000, 1e9)))[0] == 5000).all()
     assert planner._plan.kind == "direct"
+
+
+def test_threads_that_arrive_together_build_one_engine(monkeypatch):
+    rows, built, together = normal(20_000, 3), [], threading.Barrier(4)
+    planner = planner_for(rows)
+
+    def build_slowly(kind, *arguments):
+        if kind != "direct":
+            built.append(kind)
+            time.sleep(0.05)
+        return build_engine(kind, *arguments)
+
+    def search(count):
+        together.wait()
+        planner.search(rows[:count], Request("nearest", 5))
+        return planner._plan.kind
+
+    monkeypatch.setattr(_planner, "build_engine", build_slowly)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(search, [3000] * 4)) == {"kd_tree"}
+    assert built == ["kd_tree"]

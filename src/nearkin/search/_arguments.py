@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.base._validation import bad_parameter
-from nearkin.search._searcher import Doubles, Rows
+from nearkin.search._input import Doubles, Matrix
 
 MAX_ROWS = 2**32 - 2
 
 
-def wrong_width(rows: Rows, name: str, n_columns: int) -> ValueError:
+def wrong_width(rows: Matrix, name: str, n_columns: int) -> ValueError:
     return ValueError(f"{name} has {rows.shape[1]} columns, but the index has {n_columns}.")
 
 
@@ -32,7 +32,7 @@ def check_radii(r: Any, n_queries: int) -> Doubles:
         raise bad_parameter("r", r, "a number, or one for each query")
     if radii.shape not in ((), (1,), (n_queries,)):
         raise ValueError(
-            f"r has shape {radii.shape}. Give one radius, or {n_queries}: one a query."
+            f"r has shape {radii.shape}. Give one radius, or {n_queries}: one per query."
         )
     if not (fine := radii >= 0).all():
         where = f" for query {fine.argmin()}" if radii.size > 1 else ""

@@ -11,10 +11,10 @@ def column_names(X: Any) -> list[str] | None:
     return list(map(str, labels)) if any(isinstance(label, str) for label in labels) else None
 
 
-def column_order(held: list[str] | None, X: Any, name: str) -> list[int] | None:
+def column_order(held: list[str], X: Any, name: str) -> list[int] | None:
     """Return which columns of X are the index's, or None if X is taken as it stands."""
-    given = None if held is None else column_names(X)
-    if held is None or given is None or given == held or set(given).isdisjoint(held):
+    given = column_names(X)
+    if given is None or given == held or set(given).isdisjoint(held):
         return None
     places = {label: place for place, label in enumerate(given)}
     if len(places) == len(given) == len(held) and places.keys() == set(held):

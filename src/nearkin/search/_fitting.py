@@ -9,7 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.search._searcher import Doubles, Rows
+from nearkin.base._validation import refuse_nonfinite
+from nearkin.search._input import (
+    Doubles,
+    Matrix,
+)
+from nearkin.search._metrics import METRICS, Metric, look_up
 
 BLOCK_ROWS = 16384
 
@@ -23,20 +28,34 @@ class Moments(NamedTuple):
     scatter: Doubles  # the sums of the deviations' squares, or of all their products
 
 
+def fit_metric(name: Any, p: Any, params: dict[str, Any], X: Any, algorithm: str) -> Metric:
+    """Return the metric for rows like X, or say why there is none for this algorithm."""
+    entry = look_up(name)
+    entry.check(name, params, X, algorithm)
+    if needs_fitting(name, params):
+        refuse_nonfinite(X, "X")
+        if not len(X):
+            raise _too_few(name, 0)
+        blocks = (X[start : start + BLOCK_ROWS] for start in range(0, len(X), BLOCK_ROWS))
+        params = fitted_params(name, functools.reduce(merge, (measure(name, b) for b in blocks)))
+    return entry.make(name, p, params, X, algorithm)
+
+
 def needs_fitting(metric: Any, metric_params: dict[str, Any] | None) -> bool:
-    given = {name for name, value in (metric_params or {}).items() if value is not None}
-    return metric in ("seuclidean", "mahalanobis") and not given & {"V", "VI"}
+    entry = METRICS.get(metric) if isinstance(metric, str) else None
+    params = metric_params or {}
+    return bool(entry and entry.fits and all(params.get(name) is None for name in entry.parameters))
 
 
 @np.errstate(all="ignore")
-def measure(metric: str, block: Rows) -> Moments:
+def measure(metric: str, block: Matrix) -> Moments:
     """Return the moments of one block of at least one row."""
     deviations = np.array(block, np.float64, order="C")
     first = deviations[0].copy()
     deviations -= first
     mean = deviations.mean(axis=0)
     deviations -= mean
-    if metric == "seuclidean":
+    if METRICS[metric].fits == "variances":
         return Moments(len(block), first, mean, np.square(deviations).sum(axis=0))
     parts = np.array_split(deviations, 1 + deviations.size * len(mean) // _PRODUCTS_AT_ONCE)
     scatter = functools.reduce(np.add, (np.einsum("ij,ik->jk", part, part) for part in parts))
@@ -65,14 +84,7 @@ def fitted_params(metric: str, moments: Moments) -> dict[str, Any]:
             "needs. Multiply that column by a constant, which changes no distance."
         )
     # As in StandardScaler, a constant column is left unscaled.
-    return {"V": np.where(constant, 1.0, spread) if metric == "seuclidean" else spread}
-
-
-def fit_params(metric: str, rows: Rows) -> dict[str, Any]:
-    if not len(rows):
-        raise _too_few(metric, 0)
-    blocks = (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
-    return fitted_params(metric, functools.reduce(merge, (measure(metric, b) for b in blocks)))
+    return {"V": np.where(constant, 1.0, spread) if spread.ndim == 1 else spread}
 
 
 def _too_few(metric: str, n_rows: int) -> ValueError:

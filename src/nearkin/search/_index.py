@@ -1,24 +1,24 @@
 """`Index`: the public face of search. It checks arguments and hands them to its segments."""
 
 import functools
-import itertools
 import os
 import threading
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from nearkin.base._validation import bad_parameter, check_choice, check_count, is_sparse
 from nearkin.search._arguments import check_mask, check_radii, check_size, too_few_rows, wrong_width
+from nearkin.search._collectors import Answer, split_ragged
 from nearkin.search._columns import column_names, column_order
-from nearkin.search._distances._question import Converting
-from nearkin.search._input import dense_rows, read_only, sparse_rows
+from nearkin.search._fitting import fit_metric
+from nearkin.search._input import Doubles, Ids, Mask, Matrix, dense_rows, read_only, sparse_rows
 from nearkin.search._machine import check_n_jobs, require_memory
-from nearkin.search._metrics import fit_metric
-from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_for_own
-from nearkin.search._searcher import Ids, Mask, Nearest, Ragged, Rows, Searcher, Settings
-from nearkin.search._segments import Segments, owners_of
+from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
+from nearkin.search._planner import Settings
+from nearkin.search._request import Request, Searcher, converting
+from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
 
@@ -88,7 +88,7 @@ class Index:
         check_size(X.shape[0])
 
         self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
-        self._name, self._p = metric, self._metric.p or p
+        self._name = metric
         self._settings = Settings(algorithm, leaf_size, split, pivot, n_jobs)
         self._changing = threading.Lock()
         rows = self._metric.check(X, "X", copy and not is_new, n_jobs)
@@ -105,7 +105,7 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         n_jobs: int | None = None,
-    ) -> Nearest:
+    ) -> tuple[Doubles, Ids]:
         """Find each query's k nearest rows.
 
         Parameters
@@ -129,9 +129,7 @@ class Index:
         segments = self._segments
         if type(k) is not int or k < 1:
             k = check_count("k", k)
-        searcher, queries, own, allowed, n_jobs = self._check(
-            segments, Q, include_self, mask, n_jobs
-        )
+        search, queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
         searched = k + (own is not None and not include_self)
         if searched > (available := segments.count_allowed(allowed)):
             raise ValueError(too_few_rows(k, available, searched > k, mask is not None))
@@ -140,10 +138,12 @@ class Index:
             "The results",
             "Ask for fewer neighbours, or for fewer queries at a time.",
         )
-        found = searcher.nearest(queries, searched, allowed, n_jobs)
+        found = search(queries, Request("nearest", searched, None, allowed, None, n_jobs))
         if own is None:
             return found
-        return (nearest_with_own_first if include_self else nearest_without_own)(*found, own)
+        return (nearest_with_own_first if include_self else nearest_without_own)(
+            found[0], found[1], own
+        )
 
     def query_radius(
         self,
@@ -171,22 +171,13 @@ class Index:
         Returns
         -------
         distances, indices : ndarrays of objects, shape (n_queries,)
-            Each holds one array a query. With ``count_only``, one array of int64 instead.
+            Each holds one array per query. With ``count_only``, one array of int64 instead.
         """
-        if count_only and Q is not None:
-            searcher, queries, _, allowed, n_jobs = self._check(
-                self._segments, Q, include_self, mask, n_jobs
-            )
-            return searcher.count(queries, check_radii(r, queries.shape[0]), allowed, n_jobs)
         if count_only:
-            return self._count_for_own(r, include_self, mask, n_jobs)
+            (counts,), _ = self._within("count", Q, r, include_self, mask, n_jobs)
+            return counts + 1 if include_self else counts
         distances, ids, offsets = self.query_radius_flat(
-            Q,
-            r,
-            sort_results=sort_results,
-            include_self=include_self,
-            mask=mask,
-            n_jobs=n_jobs,
+            Q, r, sort_results=sort_results, include_self=include_self, mask=mask, n_jobs=n_jobs
         )
         return split_ragged(distances, offsets), split_ragged(ids, offsets)
 
@@ -199,7 +190,7 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         n_jobs: int | None = None,
-    ) -> Ragged:
+    ) -> tuple[Doubles, Ids, Ids]:
         """Do as `query_radius`, without making two small arrays for every query.
 
         Returns
@@ -207,20 +198,17 @@ class Index:
         distances, indices, offsets : ndarrays
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
-        searcher, queries, own, allowed, n_jobs = self._check(
-            self._segments, Q, include_self, mask, n_jobs
-        )
-        radii = check_radii(r, queries.shape[0])
-        found = searcher.within(queries, radii, bool(sort_results), allowed, n_jobs)
-        return found if own is None else within_for_own(found, own, include_self)
+        collector = "within" if sort_results else "within_by_row"
+        (distances, ids, offsets), own = self._within(collector, Q, r, include_self, mask, n_jobs)
+        if include_self and own is not None:
+            return within_with_own_first(distances, ids, offsets, own)
+        return distances, ids, offsets
 
     def add(self, rows: Any) -> Ids:
         """Add a copy of the rows, and return their ids. An id is never given out twice."""
-        if is_sparse(rows) and not self._metric.sparse:
-            rows = rows.toarray()
-        rows = self._checked(rows, "rows", True, self._settings.n_jobs)
-        if rows.shape[1] != self._n_columns:
-            raise wrong_width(rows, "rows", self._n_columns)
+        to_dense = is_sparse(rows) and not self._metric.sparse
+        rows = rows.toarray() if to_dense else rows
+        rows = self._checked(rows, "rows", not to_dense, self._settings.n_jobs)
         with self._changing:
             before = self._segments
             check_size(before.size + rows.shape[0])
@@ -267,7 +255,8 @@ class Index:
     @property
     def p(self) -> float:
         """Minkowski's power: that of the metric's name or parameters, or else the argument."""
-        return self._p
+        p: float = self._metric.p
+        return p
 
     @property
     def metric_params(self) -> dict[str, Any]:
@@ -311,34 +300,30 @@ class Index:
             self._segments = self._segments.restored(rows, ids, next_id)
         self._columns = columns
 
-    def _count_for_own(self, r: Any, include_self: bool, mask: Any, n_jobs: int | None) -> Ids:
-        """Count, and take off each row that a search of its own block finds within its radius."""
-        segments = self._segments
-        searcher, rows, own, mask, n_jobs = self._check(segments, None, include_self, mask, n_jobs)
-        assert own is not None
-        radii = check_radii(r, len(own))
-        counts = searcher.count(rows, radii, mask, n_jobs) + bool(include_self)
-        for start in range(0, len(own), 512):
-            block, few = slice(start, start + 512), np.zeros(segments.next_id, bool)
-            few[own[block]] = True if mask is None else mask[own[block]]
-            _, ids, offsets = searcher.within(rows[block], radii[block], False, few, n_jobs)
-            owners = start + owners_of(offsets)
-            counts[owners[ids == own[owners]]] -= 1
-        return counts
+    def _within(
+        self, collector: str, Q: Any, r: Any, include_self: bool, mask: Any, n_jobs: int | None
+    ) -> tuple[Answer, Ids | None]:
+        """Search within radii. If the queries are the rows, leave each out and return their ids."""
+        search, queries, own, mask, n_jobs = self._check(
+            self._segments, Q, include_self, mask, n_jobs
+        )
+        radii = check_radii(r, queries.shape[0])
+        return search(queries, Request(collector, 0, radii, mask, own, n_jobs)), own
 
-    def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Rows:
+    def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
         """Return queries or further rows as the searchers take them."""
-        if type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64 and X.shape[1]:
-            pass
-        elif not is_sparse(X):
-            order = column_order(self._columns, X, name)
+        if type(X) is np.ndarray or not is_sparse(X):
+            order = None if self._columns is None else column_order(self._columns, X, name)
             X, is_new = dense_rows(X, name)
             X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)
-        return self._metric.check(X, name, copy, n_jobs)
+        rows = self._metric.check(X, name, copy, n_jobs)
+        if rows.shape[1] != self._n_columns:
+            raise wrong_width(rows, name, self._n_columns)
+        return rows
 
     def _check(
         self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
-    ) -> tuple[Searcher, Rows, Ids | None, Mask, int | None]:
+    ) -> tuple[Searcher, Matrix, Ids | None, Mask, int | None]:
         """Return whom to ask, the queries, their ids if they are the rows, the mask and n_jobs."""
         if n_jobs is None:
             n_jobs = self._settings.n_jobs
@@ -347,22 +332,12 @@ class Index:
         if mask is not None:
             mask = check_mask(mask, segments.next_id)
         if Q is None:
-            return segments, *segments.living(), mask, n_jobs
+            return segments.search, *segments.living(), mask, n_jobs
         if include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        searcher: Searcher = segments
-        metric = self._metric
-        if type(Q) is np.ndarray or metric.sparse or not is_sparse(Q):
-            queries = self._checked(Q, "Q", False, n_jobs)
-        else:
-            queries = sparse_rows(Q, "Q", False)
-            searcher = Converting(segments, lambda q: metric.check(q.toarray(), "Q", False, n_jobs))
-        if queries.shape[1] != self._n_columns:
-            raise wrong_width(queries, "Q", self._n_columns)
-        return searcher, queries, None, mask, n_jobs
-
-
-def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:
-    """Return an array of arrays: the stretches of ``values`` between the offsets."""
-    pieces = (values[begin:end] for begin, end in itertools.pairwise(offsets.tolist()))
-    return np.fromiter(pieces, object, len(offsets) - 1)
+        if type(Q) is np.ndarray or self._metric.sparse or not is_sparse(Q):
+            return segments.search, self._checked(Q, "Q", False, n_jobs), None, mask, n_jobs
+        search = converting(
+            segments.search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs)
+        )
+        return search, sparse_rows(Q, "Q", False), None, mask, n_jobs

@@ -12,6 +12,9 @@ from nearkin.base._validation import as_rows, is_sparse, is_whole, nonfinite_err
 from nearkin.search._machine import require_memory, thread_count
 
 Matrix: TypeAlias = NDArray[Any]  # rows or queries: float64, float32 or uint8
+Doubles: TypeAlias = NDArray[np.float64]
+Ids: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_] | None
 
 MAX_SPARSE_COLUMNS = 2**31 - 1
 
@@ -28,6 +31,9 @@ def warn(message: str) -> None:
 
 def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
     """Return X as `as_rows` does, whatever its values, and whether that is a new array."""
+    if type(X) is np.ndarray and X.dtype.kind == "f" and X.itemsize <= 8:  # the quick way
+        rows = as_rows(X, name, check_finite=False)
+        return rows, rows is not X
     source = given = np.asarray(X) if hasattr(X, "columns") else X
     is_array = isinstance(source, np.ndarray)
     if is_array and source.dtype.kind in "biu" and source.dtype != np.uint8:
@@ -81,11 +87,16 @@ def own_rows(rows: Matrix, name: str, copy: bool) -> Matrix:
     return rows.copy(order="C")
 
 
+def room_for(n_rows: int, n_columns: int) -> Doubles:
+    require_memory(8 * n_rows * n_columns, "The transformed rows", "Index fewer rows at a time.")
+    return np.empty((n_rows, n_columns))
+
+
 def finite_rows(rows: Matrix, name: str, copy: bool, n_jobs: int | None) -> Matrix:
     """Return the rows C-contiguous and aligned. Checking and copying are one parallel pass."""
     flags = rows.flags
     if not (flags.c_contiguous and flags.aligned):
-        rows, copy = rows.copy(order="C"), False
+        rows, copy = own_rows(rows, name, True), False
     if copy:
         require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
     copied = np.empty(rows.shape, rows.dtype) if copy else None
@@ -119,7 +130,8 @@ def sparse_rows(X: Any, name: str, copy: bool) -> Any:
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from None
     if (copy and given is X) or not rows.has_canonical_format:
-        rows = rows.copy()
+        data = rows.data.copy() if values.dtype == given.dtype else rows.data
+        rows = csr_array((data, rows.indices.copy(), rows.indptr.copy()), shape=X.shape)
         rows.sum_duplicates()
     if not (finite := np.isfinite(rows.data)).all():
         raise nonfinite_error(name, rows.data[finite.argmin()], cell_of(rows, finite.argmin()))

@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from nearkin import _core
+import nearkin._core as core
 from nearkin.base._validation import bad_parameter, is_whole
 
 # Results below this are never checked against the free memory, which takes a while to look up.
 SMALL_BYTES = 64 << 20
 
 # Less work than this, in nanoseconds, doesn't repay starting a thread.
-_WORK_A_THREAD = 120_000
+_WORK_PER_THREAD = 120_000
 
 _MOST_THREADS = 1024
 
@@ -28,14 +28,14 @@ def check_n_jobs(n_jobs: int | None) -> None:
 
 def thread_count(n_jobs: int | None, work: float = float("inf")) -> int:
     """Return the threads to use for a job of about ``work`` nanoseconds on one core."""
-    if work < 2 * _WORK_A_THREAD:
+    if work < 2 * _WORK_PER_THREAD:
         return 1
     if n_jobs is None:
         cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
         n_jobs = min(_cores(), int(cap)) if cap.isdecimal() else _cores()
     elif n_jobs < 0:
         n_jobs += _cores() + 1
-    return max(1, int(min(n_jobs, work / _WORK_A_THREAD, _MOST_THREADS)))
+    return max(1, int(min(n_jobs, work / _WORK_PER_THREAD, _MOST_THREADS)))
 
 
 def _cores() -> int:
@@ -98,10 +98,10 @@ def require_memory(n_bytes: int, what: str, remedy: str) -> None:
 
 def simd_level() -> str:
     """Return the instruction set for new engines: NEARKIN_SIMD, or else the fastest."""
-    level = os.environ.get("NEARKIN_SIMD") or _core.SIMD_LEVELS[0]
-    if level not in _core.SIMD_LEVELS:
+    level = os.environ.get("NEARKIN_SIMD") or core.SIMD_LEVELS[0]
+    if level not in core.SIMD_LEVELS:
         raise ValueError(
             f"NEARKIN_SIMD is {level!r}, but this machine runs only "
-            f"{' and '.join(_core.SIMD_LEVELS)}. Set it to one of those, or unset it."
+            f"{' and '.join(core.SIMD_LEVELS)}. Set it to one of those, or unset it."
         )
     return level

@@ -12,14 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import is_sparse
-from nearkin.search._searcher import Doubles, Ids, Mask, Nearest, Ragged, Rows, Searcher
+from nearkin.search._collectors import COLLECTORS, Answer
+from nearkin.search._input import Ids, Mask, Matrix
+from nearkin.search._request import Request, Searcher
 
 # A segment joins the one before it unless that is this many times larger.
 _GROWTH = 4
 
 
 class Segment(NamedTuple):
-    rows: Rows
+    rows: Matrix
     first: int  # the id of row 0
     listed_ids: Ids | None  # ascending; None if they just count up
     alive: Mask
@@ -31,11 +33,19 @@ class Segment(NamedTuple):
             return self.listed_ids[positions]
         return positions + self.first if self.first else positions
 
+    def positions_of(self, ids: Ids) -> Ids:
+        """Return where the living rows with these ids are, or -1."""
+        listed = self.listed_ids
+        near = ids - self.first if listed is None else np.searchsorted(listed, ids)
+        near = np.clip(near, 0, self.rows.shape[0] - 1)
+        held = self.ids_at(near) == ids
+        return np.where(held if self.alive is None else held & self.alive[near], near, -1)
+
     def ids(self) -> Ids:
         """Return the ids of the living rows."""
         return self.ids_at(np.arange(self.size) if self.alive is None else self.alive.nonzero()[0])
 
-    def living(self) -> tuple[Rows, Ids]:
+    def living(self) -> tuple[Matrix, Ids]:
         return self.rows if self.alive is None else self.rows[self.alive], self.ids()
 
     def allowed(self, mask: Mask) -> tuple[Mask, int]:
@@ -53,22 +63,20 @@ class Segment(NamedTuple):
 class Segments:
     def __init__(
         self,
-        make_searcher: Callable[[Rows, Ids | int], Searcher],
-        no_rows: Rows,
+        make_searcher: Callable[[Matrix, Ids | int], Searcher],
+        no_rows: Matrix,
         parts: tuple[Segment, ...] = (),
         next_id: int = 0,
     ) -> None:
-        self._make_searcher = make_searcher
-        self._no_rows = no_rows
-        self._parts = parts
-        self._kept_rows: Rows | None = None
+        self._make_searcher, self._no_rows, self._parts = make_searcher, no_rows, parts
+        self._kept_rows: Matrix | None = None
         self.next_id = next_id
         self.size = sum(part.size for part in parts)
         # Where ids are just positions, a query of one row needn't pay for the merging.
         unchanged = len(parts) == 1 and self.size == next_id
         self._only = parts[0].searcher if unchanged else None
 
-    def _segment(self, rows: Rows, ids: Ids | int) -> Segment:
+    def _segment(self, rows: Matrix, ids: Ids | int) -> Segment:
         """Make a segment from its rows, and their ids or the first of a run."""
         size = rows.shape[0]
         first = ids if isinstance(ids, int) else int(ids[0])
@@ -78,10 +86,10 @@ class Segments:
     def _with(self, parts: list[Segment], next_id: int) -> "Segments":
         return Segments(self._make_searcher, self._no_rows, tuple(parts), next_id)
 
-    def restored(self, rows: Rows, ids: Ids | int, next_id: int) -> "Segments":
+    def restored(self, rows: Matrix, ids: Ids | int, next_id: int) -> "Segments":
         return self._with([self._segment(rows, ids)] if rows.shape[0] else [], next_id)
 
-    def added(self, rows: Rows) -> "Segments":
+    def added(self, rows: Matrix) -> "Segments":
         parts, next_id = list(self._parts), self.next_id + rows.shape[0]
         if next_id == self.next_id:
             return self
@@ -95,14 +103,8 @@ class Segments:
         """Return the segments without these ids, which are distinct and ascending."""
         parts, missing = [], np.ones(len(ids), bool)
         for part in self._parts:
-            n_rows = part.rows.shape[0]
-            if part.listed_ids is None:
-                positions = np.clip(ids - part.first, 0, n_rows - 1)
-            else:
-                positions = np.minimum(np.searchsorted(part.listed_ids, ids), n_rows - 1)
-            held = part.ids_at(positions) == ids
-            if part.alive is not None:
-                held &= part.alive[positions]
+            n_rows, positions = part.rows.shape[0], part.positions_of(ids)
+            held = positions >= 0
             missing &= ~held
             if held.any():
                 alive = np.ones(n_rows, bool) if part.alive is None else part.alive.copy()
@@ -117,14 +119,14 @@ class Segments:
             )
         return self._with(parts, self.next_id)
 
-    def living(self) -> tuple[Rows, Ids]:
+    def living(self) -> tuple[Matrix, Ids]:
         """Return all the rows and their ids, ascending. One whole segment is not copied."""
         if self._kept_rows is not None:
             return self._kept_rows, self.ids()
         pieces = [part.living() for part in self._parts]
         return _joined(pieces or [(self._no_rows, np.empty(0, np.int64))])
 
-    def kept_rows(self) -> Rows:
+    def kept_rows(self) -> Matrix:
         """Return all the rows, and keep any copy that this takes until the next change."""
         if self._kept_rows is None:
             self._kept_rows = self.living()[0]
@@ -142,52 +144,22 @@ class Segments:
             if size:
                 yield part, own, size
 
-    def nearest(self, queries: Rows, k: int, mask: Mask, n_jobs: int | None) -> Nearest:
+    def search(self, queries: Matrix, request: Request) -> Answer:
+        """Answer as a searcher does, but with rows named by id, in the request too."""
         if self._only is not None:
-            return self._only.nearest(queries, k, mask, n_jobs)
-        found = []
-        for part, own, size in self._open_to(mask):
-            distances, positions = part.searcher.nearest(queries, min(k, size), own, n_jobs)
-            found.append((distances, part.ids_at(positions)))
-        if len(found) == 1:
-            return found[0]
-        # Later segments have higher ids, so a stable sort by distance is the one order.
-        distances, ids = (np.hstack(arrays) for arrays in zip(*found, strict=True))
-        order = np.argsort(distances, axis=1, kind="stable")[:, :k]
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
-
-    def within(
-        self, queries: Rows, radii: Doubles, by_rank: bool, mask: Mask, n_jobs: int | None
-    ) -> Ragged:
-        found = []
-        for part, own, _ in self._open_to(mask):
-            distances, positions, offsets = part.searcher.within(
-                queries, radii, by_rank, own, n_jobs
-            )
-            found.append((distances, part.ids_at(positions), offsets))
-        if len(found) == 1:
-            return found[0]
-        if not found:
-            return np.empty(0), np.empty(0, np.int64), np.zeros(len(radii) + 1, np.int64)
-        distances = np.concatenate([one[0] for one in found])
-        ids = np.concatenate([one[1] for one in found])
-        owners = np.concatenate([owners_of(one[2]) for one in found])
-        order = np.lexsort((distances, owners) if by_rank else (owners,))
-        return distances[order], ids[order], np.sum([one[2] for one in found], axis=0)
-
-    def count(self, queries: Rows, radii: Doubles, mask: Mask, n_jobs: int | None) -> Ids:
-        counts = np.zeros(len(radii), np.int64)
-        for part, own, _ in self._open_to(mask):
-            counts += part.searcher.count(queries, radii, own, n_jobs)
-        return counts
+            return self._only(queries, request)
+        answers = []
+        for part, mask, size in self._open_to(request.mask):
+            excluded = None if request.excluded is None else part.positions_of(request.excluded)
+            own = request._replace(k=min(request.k, size), mask=mask, excluded=excluded)
+            answer = part.searcher(queries, own)
+            answers.append((answer[0], *map(part.ids_at, answer[1:2]), *answer[2:]))
+        if len(answers) == 1:
+            return answers[0]
+        return COLLECTORS[request.collector].merge(answers, queries.shape[0], request.k)
 
 
-def owners_of(offsets: Ids) -> Ids:
-    """Return, for each entry of a ragged result, the query that it belongs to."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
-def _joined(pieces: list[tuple[Rows, Ids]]) -> tuple[Rows, Ids]:
+def _joined(pieces: list[tuple[Matrix, Ids]]) -> tuple[Matrix, Ids]:
     """Stack rows and ids. Mixed types widen to the widest, which changes no value."""
     if len(pieces) == 1:
         return pieces[0]

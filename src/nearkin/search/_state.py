@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import is_sparse
+from nearkin.search._metrics import look_up
 
 _PARAMETER = "metric_params."
 _CSR = ("data", "indices", "indptr")
@@ -16,7 +17,7 @@ _CSR = ("data", "indices", "indptr")
 def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     from nearkin.base._archive import write_archive
 
-    if not isinstance(state["metric"], str) or state["metric"] == "pyfunc":
+    if look_up(state["metric"]).is_code:
         raise ValueError(
             "This index's metric is a function, and an index file holds no code. Pickle the index, "
             "or save its rows and build it again."
@@ -33,9 +34,8 @@ def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
         for name, value in manifest.pop("metric_params").items()
     }
     p = manifest["p"]
-    manifest["p"] = (
-        p if p is None else "inf" if p == math.inf else float(p)
-    )  # JSON has no infinity.
+    if p is not None:
+        manifest["p"] = "inf" if p == math.inf else float(p)  # JSON has no infinity.
     write_archive(path, "index", manifest, {k: v for k, v in arrays.items() if v is not None})
 
 

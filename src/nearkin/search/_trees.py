@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.search._index import Index, split_ragged
+from nearkin.search._collectors import split_ragged
+from nearkin.search._index import Index
 
 
 class _Tree:

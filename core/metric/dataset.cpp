@@ -1,0 +1,121 @@
+#include "metric/dataset.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+namespace nearkin {
+namespace {
+
+constexpr size_t kFrameSample = 31;
+
+// These, and their inverses, keep a frame's products finite and normal.
+constexpr double kMostStretch = 0x1p500, kMostScale = 0x1p1000, kMostFactor = 0x1p1010;
+
+// Reads only the word that holds the exponent, so that the loop vectorises on any CPU.
+bool all_finite(const char* bytes, size_t size, Element element) {
+  if (element == Element::uint8) return true;
+  const bool wide = element == Element::float64;
+  const uint64_t exponents = wide ? 0x7ff0000000000000 : 0x7f8000007f800000;
+  const uint64_t units = wide ? 0x0010000000000000 : 0x0080000000800000;
+  uint64_t carries = 0;  // an exponent of all ones carries into the sign's place
+  const auto add = [&](size_t at, size_t length) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + at, length);
+    carries |= (word & exponents) + units;
+  };
+  for (size_t at = 0; at + 8 <= size; at += 8) add(at, 8);
+  if (size % 8) add(size - 4, 4);
+  return (carries & (exponents + units)) == 0;
+}
+
+Norm proxy_norm(double p) {
+  if (p == 1) return Norm::l1;
+  if (p == 2) return Norm::l2;
+  if (p > kLargestFloatPower) return Norm::largest;
+  return 2 * p == std::floor(2 * p) ? Norm::halves : Norm::real;
+}
+
+double median(std::vector<double>& values) {
+  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+}  // namespace
+
+bool copy_and_check(const Matrix& matrix, void* copy, Team& team) {
+  constexpr size_t kShare = size_t{2} << 20, kCached = size_t{16} << 10;
+  const char* const bytes = static_cast<const char*>(matrix.data);
+  std::atomic<bool> finite = true;
+  team.for_each(matrix.rows * row_bytes(matrix), kShare, [&](size_t begin, size_t end) {
+    for (size_t at = begin; at < end; at += kCached) {
+      const size_t size = std::min(kCached, end - at);
+      if (copy) std::memcpy(static_cast<char*>(copy) + at, bytes + at, size);
+      if (!all_finite(bytes + at, size, matrix.element)) finite = false;
+    }
+  });
+  return finite;
+}
+
+Dataset make_dataset(const Matrix& rows, Formula formula, Arena& arena) {
+  require(rows.rows > 0 && rows.rows < kNoRow, "bad number of rows");
+  const size_t columns = rows.columns;
+  double* const weights = formula.parameters ? take<double>(arena, formula.size) : nullptr;
+  std::copy_n(formula.parameters, formula.size, weights);
+  formula.parameters = weights;
+  const Metric metric = make_metric(formula, columns);
+
+  double* const stretch = take<double>(arena, columns);
+  for (size_t c = 0; c < columns; ++c) {
+    const double ideal = !weights ? 1 : weights[c] > 0 ? std::pow(weights[c], 1 / metric.p) : 0;
+    // Too small a stretch is always safe: it only shortens distances.
+    stretch[c] = ideal < 1 / kMostStretch ? 0 : std::min(ideal, kMostStretch);
+  }
+  const Norm norm = proxy_norm(metric.p);
+  const bool largest = norm == Norm::largest;
+  const double reach = largest ? std::pow(static_cast<double>(columns), 1 / metric.p) : 1;
+  return {rows,      metric,  {norm, largest ? 1 : metric.p, reach, stretch},
+          rows.rows, nullptr, nullptr};
+}
+
+Frame rescale_frame(const Dataset& data, double scale, double* storage) {
+  const size_t columns = data.rows.columns;
+  scale = std::clamp(scale, 1 / kMostScale, kMostScale);
+  double* const factor = storage + columns;
+  for (size_t c = 0; c < columns; ++c) {
+    const double ideal = data.space.stretch[c] * scale;
+    factor[c] = ideal < 1 / kMostFactor ? 0 : std::min(ideal, kMostFactor);
+  }
+  return {storage, factor, scale, kFarthest};
+}
+
+Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
+                const std::function<RowId(size_t)>& row_at, double* storage) {
+  const size_t columns = data.rows.columns, samples = std::min(count, kFrameSample);
+  std::vector<double> points(samples * columns), values(samples);
+  for (size_t i = 0; i < samples; ++i) {
+    double* const point = &points[i * columns];
+    widen_row(data.rows, row_at(sample_position(i, samples, count)), point);
+    if (data.metric.form == Form::cosine) kernels.normalise(point, columns);
+  }
+  double* const origin = storage;
+  for (size_t c = 0; c < columns; ++c) {
+    for (size_t i = 0; i < samples; ++i) values[i] = points[i * columns + c];
+    origin[c] = std::clamp(median(values), -kFarthestOrigin, kFarthestOrigin);
+  }
+  values.clear();
+  for (size_t i = 0; i < samples; ++i) {
+    double spread = 0;
+    for (size_t c = 0; c < columns; ++c) {
+      const double offset = std::abs(points[i * columns + c] - origin[c]);
+      spread = std::max(spread, offset * data.space.stretch[c]);
+    }
+    if (spread > 0) values.push_back(spread);
+  }
+  const int exponent = values.empty() ? 0 : std::clamp(std::ilogb(median(values)), -1000, 1000);
+  return rescale_frame(data, std::ldexp(1.0, -exponent), storage);
+}
+
+}  // namespace nearkin

@@ -1,0 +1,60 @@
+// The proxy space in which engines work: plain Lp, in float32, with no weights.
+//
+// A point is made a unit vector (for cosine), moved to a frame's origin, stretched by its columns'
+// weights, scaled, and clamped. Its distances there only ever reject rows; docs/exactness.md has
+// the bounds.
+#pragma once
+
+#include "metric/metric.hpp"
+
+namespace nearkin {
+
+enum class Norm { l1, l2, largest, halves, real };
+
+// Past this p, float32 powers have too little range, and the largest difference serves.
+constexpr double kLargestFloatPower = 12;
+
+// The usual clamp of coordinates, which only shortens distances and keeps squared norms finite.
+constexpr double kFarthest = 0x1p50;
+
+struct Space {
+  Norm norm;
+  double p;               // of the norm; 1 for `largest`, whose "sum" is the distance itself
+  double reach;           // a true distance is at most about this many times its proxy distance
+  const double* stretch;  // w^(1/p) of each column
+};
+
+struct Frame {
+  const double* origin;
+  const double* factor;  // stretch * scale, of each column
+  double scale;          // proxy distance over true distance
+  double farthest;       // the clamp
+};
+
+// The rows of an index as the engines see them. Where rows repeat often, an engine holds only the
+// first of each set of copies, and the rest are reached through `next_copy`.
+struct Dataset {
+  Matrix rows;
+  Metric metric;
+  Space space;
+  size_t distinct;
+  const RowId* first_copies;  // `distinct` rows, ascending; null when all rows are held
+  const RowId* next_copy;     // for each row, the next equal one or kNoRow; null likewise
+};
+
+static inline RowId held_row(const Dataset& data, size_t position) {
+  return data.first_copies ? data.first_copies[position] : static_cast<RowId>(position);
+}
+
+// No row within `distance` by the canonical formula is farther than this in the unscaled space,
+// give or take a relative error that the callers' float32 slack dwarfs.
+static inline double proxy_radius(const Dataset& data, double distance) {
+  const double columns = static_cast<double>(data.rows.columns);
+  if (data.metric.form == Form::cosine) {
+    return __builtin_sqrt(2 * (distance + (columns + 8) * 8 * kDoubleRounding));
+  }
+  if (data.metric.form == Form::squared) return __builtin_sqrt(distance + data.metric.smallest_sum);
+  return distance + kSmallestDouble;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,182 @@
+#include "scan/build.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+namespace nearkin {
+namespace {
+
+constexpr size_t kSamplesPerAxis = 12;
+constexpr size_t kHeldOut = 64;
+constexpr double kEnoughEnergy = 0.97;
+
+// Rows of floats, padded with zeros to a multiple of kPanelUnit.
+struct Table {
+  size_t rows;
+  size_t width;
+  std::vector<float> values;
+
+  Table(size_t count, size_t columns)
+      : rows(count), width(round_up(columns, kPanelUnit)), values(rows * width) {}
+  float* operator[](size_t row) { return &values[row * width]; }
+  Strided as_is() const { return {values.data(), width, 1}; }
+  Strided transposed() const { return {values.data(), 1, width}; }
+};
+
+float dot(const float* a, const float* b, size_t width) {
+  float lanes[kPanelUnit] = {};
+  for (size_t c = 0; c < width; c += kPanelUnit) {
+    for (size_t j = 0; j < kPanelUnit; ++j) lanes[j] += a[c + j] * b[c + j];
+  }
+  return std::accumulate(lanes, lanes + kPanelUnit, 0.0f);
+}
+
+float make_unit(float* row, size_t width) {
+  const float norm = std::sqrt(dot(row, row, width));
+  for (size_t c = 0; norm > 1e-15f && c < width; ++c) row[c] *= 1 / norm;
+  return norm;
+}
+
+// Gram-Schmidt. A row that cancels is done again, and one that cancels entirely is drawn afresh.
+void orthonormalise(Table& axes, size_t columns) {
+  uint32_t state = 1;
+  for (size_t a = 0; a < axes.rows; ++a) {
+    float* const axis = axes[a];
+    make_unit(axis, axes.width);
+    for (float left = 0; left < 0.3f;) {
+      for (size_t b = 0; b < a; ++b) {
+        const float* const other = axes[b];
+        const float along = dot(axis, other, axes.width);
+        for (size_t c = 0; c < axes.width; ++c) axis[c] -= along * other[c];
+      }
+      left = make_unit(axis, axes.width);
+      for (size_t c = 0; left < 1e-6f && c < columns; ++c) {
+        state = state * 1664525 + 1013904223;
+        axis[c] = static_cast<float>(state >> 8) / (1 << 24) - 0.5f;
+      }
+    }
+  }
+}
+
+Table transpose(Table& table, size_t columns) {
+  Table turned(columns, table.rows);
+  for (size_t r = 0; r < table.rows; ++r) {
+    for (size_t c = 0; c < columns; ++c) turned[c][r] = table[r][c];
+  }
+  return turned;
+}
+
+// The variance of the cosines between rows estimates the sum of the squares of the principal axes'
+// shares of the energy. If c axes hold a share E, that sum is at least E * E / c.
+double concentration(Table& rows) {
+  double sum = 0, squares = 0;
+  for (size_t a = 0; a < rows.rows; ++a) {
+    for (size_t b = 0; b < a; ++b) {
+      const double cosine = dot(rows[a], rows[b], rows.width);
+      sum += cosine;
+      squares += cosine * cosine;
+    }
+  }
+  const auto pairs = static_cast<double>(rows.rows * (rows.rows - 1) / 2);
+  return squares / pairs - (sum / pairs) * (sum / pairs);
+}
+
+// A cosine transform. Every component of a row shares one step, which the first axis would set if
+// this rotation did not spread it over all.
+Table mixer(size_t size) {
+  Table rotation(size, size);
+  const auto count = static_cast<double>(size);
+  for (size_t a = 0; a < size; ++a) {
+    for (size_t b = 0; b < size; ++b) {
+      const auto angle =
+          static_cast<double>((2 * a + 1) * (2 * b + 1)) * std::numbers::pi / (4 * count);
+      rotation[a][b] = static_cast<float>(std::sqrt(2 / count) * std::cos(angle));
+    }
+  }
+  return rotation;
+}
+
+}  // namespace
+
+// Subspace iteration on a sample whose rows are made unit vectors, so that no outlier takes an
+// axis.
+Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
+                double least_energy, Team& team) {
+  const size_t columns = data.rows.columns;
+  const auto multiply = [&](Strided left, size_t rows, size_t inner, const Table& right) {
+    Table product(rows, right.width);
+    team.for_each(rows, 24, [&](size_t begin, size_t end) {
+      const Strided part = {left.values + begin * left.row_step, left.row_step, left.column_step};
+      kernels.multiply(part, right.values.data(), end - begin, inner, right.width, product[begin]);
+    });
+    return product;
+  };
+
+  const auto draw = [&](size_t count, auto position) {
+    Table rows(count, columns);
+    team.for_each(count, 128, [&](size_t begin, size_t end) {
+      std::vector<double> scratch(columns);
+      for (size_t i = begin; i < end; ++i) {
+        kernels.embed(data, frame, data.rows, held_row(data, position(i)), scratch.data(), rows[i]);
+        make_unit(rows[i], rows.width);
+      }
+    });
+    return rows;
+  };
+
+  Table unseen = draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  if (least_energy > 0 &&
+      concentration(unseen) * static_cast<double>(most) < least_energy * least_energy)
+    return {};
+  const size_t fitted = std::min(data.distinct, kSamplesPerAxis * most);
+  Table sample = draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
+
+  Table axes(most, columns);
+  for (size_t a = 0; a < most; ++a) std::copy_n(sample[a * fitted / most], axes.width, axes[a]);
+  for (int round = 0; round < 2; ++round) {
+    const Table scores = multiply(sample.as_is(), fitted, columns, transpose(axes, columns));
+    axes = multiply(scores.transposed(), most, fitted, sample);
+    orthonormalise(axes, columns);
+  }
+
+  const Table upright = transpose(axes, columns);
+  Table scores = multiply(unseen.as_is(), kHeldOut, columns, upright);
+  Basis basis;
+  double energy = 0;  // the share of an unseen row's squared norm that is kept
+  for (; basis.components < most && energy < kEnoughEnergy; basis.components += kPanelUnit) {
+    for (size_t i = 0; i < kHeldOut; ++i) {
+      const float* const group = scores[i] + basis.components;
+      energy += dot(group, group, kPanelUnit) / kHeldOut;
+    }
+  }
+  if (energy < least_energy) return {};
+  basis.values =
+      multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
+  return basis;
+}
+
+// B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come
+// the roundings of each component's sum over the columns.
+double projection_error(const Basis& basis, size_t columns, Team& team) {
+  const size_t components = basis.components;
+  std::vector<double> squares(components);
+  team.for_each(components, kPanelUnit, [&](size_t begin, size_t end) {
+    std::vector<double> products(components);
+    for (size_t a = begin; a < end; ++a) {
+      std::fill(products.begin(), products.end(), 0.0);
+      for (size_t c = 0; c < columns; ++c) {
+        const float* const row = &basis.values[c * components];
+        for (size_t b = 0; b <= a; ++b) products[b] += double{row[a]} * row[b];
+      }
+      products[a] -= 1;
+      for (size_t b = 0; b <= a; ++b) squares[a] += 2 * products[b] * products[b];
+    }
+  });
+  const double skew = std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+  const double sums = std::sqrt(static_cast<double>(components)) * static_cast<double>(columns + 2);
+  return (skew + sums * kFloatRounding * (1 + skew)) * 1.01;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,49 @@
+// The layout of the scan's integer codes.
+//
+// Rows are grouped in panels, as many as one register tile covers. A panel holds the first word of
+// each of its rows, then the second, and so on. A word is four bytes for L2 and eight for L1.
+#pragma once
+
+#include "metric/space.hpp"
+
+namespace nearkin {
+
+enum class Screen {
+  floats,     // any metric; nothing is stored, and rows are converted as the scan reaches them
+  bytes,      // L2 or L1
+  shorts,     // L2, for neighbours too close for bytes to tell apart
+  projected,  // L2, on bytes of the leading principal components and then of all columns
+};
+
+// Beyond this, a sum of products of codes could overflow.
+constexpr size_t kMostCodedColumns = 65536;
+
+struct Projection {
+  size_t components;    // a multiple of kPanelUnit
+  const float* basis;   // columns x components
+  float error;          // of a computed projection, relative to the point's norm
+  float shortest_tail;  // shorter tails count as this long, since a root magnifies errors near 0
+  // Every column again, row by row, for the second look at a row.
+  int8_t* codes;
+  float* step;
+  float* residual;
+};
+
+struct Codes {
+  Screen screen;
+  Frame frame;
+  size_t words;  // per row
+  uint8_t* panels;
+  // One value per row:
+  float* residual;  // its distance from the point that its codes stand for
+  float* step;      // L2: the length of one unit of its codes
+  float* bias;      // L2: that point's squared norm, rounded down, less the squared residual
+  float* rest;      // L1: how far it lies outside the box; projected: the norm of its tail
+  Projection projection;
+  // L2, over all rows:
+  float most_residual_steps;
+  float most_norm_steps;
+  float usual_square;
+};
+
+}  // namespace nearkin

@@ -1,0 +1,42 @@
+// A collector turns the neighbours that engines find into a call's result. Each kind of query is
+// one collector in collectors.cpp, and serves every metric.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "search/request.hpp"
+
+namespace nearkin {
+
+// Makes the uninitialised arrays that the call returns, in order. With no columns, one has one
+// axis.
+class Output {
+ public:
+  virtual double* doubles(size_t rows, size_t columns = 0) = 0;
+  virtual int64_t* integers(size_t rows, size_t columns = 0) = 0;
+};
+
+// Between `prepare` and `finish`, several threads call it at once.
+class Collector {
+ public:
+  virtual ~Collector() = default;
+
+  // Each query will be delivered once for each part of the rows.
+  virtual void prepare(size_t /*parts*/) {}
+
+  // Frees a place in a full buffer, and may tighten its bound.
+  virtual void make_room(Neighbours& found) = 0;
+
+  // Says that a query will be delivered soon.
+  virtual void expect(size_t /*query*/) const {}
+
+  // Takes what is left in a finished buffer. With a k, that is sorted and no longer than k.
+  virtual void deliver(Neighbours& found) = 0;
+
+  virtual void finish(Team&, int64_t /*bytes_left*/) {}
+};
+
+std::unique_ptr<Collector> make_collector(std::string_view name, const Request&, Output&);
+
+}  // namespace nearkin

@@ -1,0 +1,83 @@
+#include "search/engine.hpp"
+
+namespace nearkin {
+
+Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernels,
+               const EngineOptions& options, Team& team)
+    : data_(make_dataset(rows, formula, arena_)), kernels_(kernels) {
+  if (std::holds_alternative<std::monostate>(options)) return;
+  fold_duplicates(data_, arena_, team);
+  if (const auto* const tree = std::get_if<TreeOptions>(&options)) {
+    tree_ = build_tree(data_, kernels, *tree, arena_, team);
+  } else {
+    codes_ = build_codes(data_, kernels, std::get<ScanOptions>(options), arena_, team);
+  }
+}
+
+Work Engine::search(const Request& request, Team& team) const {
+  if (tree_) return search_tree(request, team);
+  // Each batch streams all the rows, and the float screen converts them too.
+  const size_t fewest = !codes_ ? 16 : codes_->screen == Screen::floats ? 120 : 48;
+  const Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan)};
+  return run(request, division, team, [&](Task& task) {
+    task.data = &data_;
+    codes_ ? kernels_.search_codes(*codes_, task) : kernels_.search_directly(task);
+  });
+}
+
+Work Engine::search_tree(const Request& request, Team& team) const {
+  constexpr size_t kFewestSorted = 512, kCachedBytes = size_t{256} << 10, kMostInTask = 4096;
+  // With few columns, keeping the queries' state in the cache counts for more than sharing nodes.
+  const size_t in_flight = most_in_flight(request, data_.rows.columns <= 4 ? 96 : 1024);
+  Arena arena;
+  const bool sorts = request.queries.rows >= kFewestSorted && bytes() > kCachedBytes;
+  const size_t* const order =
+      sorts ? order_queries(data_, kernels_, *tree_, request.queries, arena, team) : nullptr;
+  const Division division = {data_.distinct, (in_flight + 1) / 2, kMostInTask, false, order};
+  return run(request, division, team, [&](Task& task) {
+    task.data = &data_;
+    kernels_.search_tree(*tree_, in_flight, task);
+  });
+}
+
+Work scan_formula(const Request& request, const Matrix& rows, const Formula& formula,
+                  const Kernels& kernels, Team& team) {
+  const size_t batch = most_in_flight(request, kQueriesPerScan);
+  return run(request, {rows.rows, batch, batch}, team,
+             [&](Task& task) { kernels.scan_formula(formula, rows, task); });
+}
+
+// Adding 0 to a given distance turns -0 into 0.
+Work rank_table(const Request& request, Team& team) {
+  const Matrix& table = request.queries;
+  return run(request, {table.columns, kQueriesPerTask, kQueriesPerTask}, team, [&](Task& task) {
+    Neighbours* const found = start_all(task);
+    with_values(table, [&](auto* values) {
+      for (size_t q = 0; q < task.count; ++q) {
+        const auto* const line = values + task.numbers[q] * table.columns;
+        for (size_t row = task.begin; row < task.end; ++row) {
+          if (allows(task, row)) offer(found[q], {line[row] + 0.0, static_cast<RowId>(row)});
+        }
+        team.check_in();
+      }
+    });
+    deliver_all(task, found);
+  });
+}
+
+Work rank_lists(const Request& request, const Lists& lists, const double* distances, Team& team) {
+  const size_t batch = most_in_flight(request, 4 * kQueriesPerTask);
+  return run(request, {0, batch, batch, false}, team, [&](Task& task) {
+    Neighbours* const found = start_all(task);
+    for (size_t q = 0; q < task.count; ++q) {
+      const int64_t* const range = lists.offsets + task.numbers[q];
+      for (int64_t at = range[0]; at < range[1]; ++at) {
+        const auto row = static_cast<RowId>(lists.rows[at]);
+        if (allows(task, row)) offer(found[q], {distances[at] + 0.0, row});
+      }
+    }
+    deliver_all(task, found);
+  });
+}
+
+}  // namespace nearkin

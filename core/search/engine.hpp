@@ -1,0 +1,48 @@
+// The engines of dense rows, and of distances that are given. sparse/ has one more.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "metric/formulas.hpp"
+#include "scan/build.hpp"
+#include "search/runner.hpp"
+#include "tree/build.hpp"
+
+namespace nearkin {
+
+// With neither, nothing is built and every row is verified.
+using EngineOptions = std::variant<std::monostate, TreeOptions, ScanOptions>;
+
+// Borrowed rows under a Minkowski or cosine metric, and a structure built on them. It never
+// changes, so any number of threads may search it.
+class Engine {
+ public:
+  Engine(const Matrix& rows, const Formula&, const Kernels&, const EngineOptions&, Team&);
+
+  Work search(const Request& request, Team& team) const;
+
+  const Dataset& data() const { return data_; }
+  size_t components() const { return codes_ ? codes_->projection.components : 0; }
+  size_t bytes() const { return arena_.bytes(); }
+
+ private:
+  Work search_tree(const Request& request, Team& team) const;
+
+  Arena arena_;
+  Dataset data_;
+  const Kernels& kernels_;
+  std::optional<Tree> tree_;
+  std::optional<Codes> codes_;
+};
+
+// Measures every pair by one of the formulas in simd/direct/.
+Work scan_formula(const Request&, const Matrix& rows, const Formula&, const Kernels&, Team&);
+
+// Ranks given distances: the queries are a table with a column for each row.
+Work rank_table(const Request&, Team&);
+
+// Ranks the given distances of each query's listed rows.
+Work rank_lists(const Request&, const Lists&, const double* distances, Team&);
+
+}  // namespace nearkin

@@ -1,0 +1,108 @@
+// What a call asks, one thread's share of it, and the neighbours found so far for one query.
+//
+// An engine knows only the bounds and filters of a request. What becomes of the neighbours that it
+// finds is up to the request's collector.
+#pragma once
+
+#include "support/matrix.hpp"
+#include "support/rounding.hpp"
+#include "support/services.hpp"
+
+namespace nearkin {
+
+class Collector;
+struct Dataset;
+
+struct Request {
+  Matrix queries;           // only their number is set if they are sparse, or are lists
+  size_t k;                 // the bound falls to the k-th nearest row; with 0 it stays as it is
+  const double* radii;      // the bound that each query starts with, or null for infinity
+  const uint8_t* allowed;   // one per row, or null for all
+  const int64_t* excluded;  // for each query, a row that a radius leaves out or -1; or null
+  size_t most_verified;     // a task of a trial gives up past this
+  int64_t most_bytes;       // of memory, for the whole call
+  Collector* collector;
+};
+
+// What a search did, for the planner: counts, which unlike a clock are the same on every run.
+struct Work {
+  size_t nodes;
+  size_t screened;  // rows measured in the proxy space
+  size_t listed;    // rows that passed that test
+  size_t refined;   // rows given the projected screen's second look
+  size_t verified;  // rows given the canonical distance
+  size_t sorted;    // queries put in a tree's order
+};
+
+// Some of the queries against the rows in [begin, end), which are one part of all.
+struct Task : Request {
+  const size_t* numbers;  // of the queries
+  size_t count;
+  size_t part, begin, end;
+  Team* team;
+  Arena* arena;         // lasts for the task
+  Arena* kept;          // lasts for the call
+  const Dataset* data;  // set by an Engine, for its kernels
+  Work work;
+};
+
+struct Neighbour {
+  double distance;
+  RowId row;
+};
+
+// A buffer that is never full: its collector makes room.
+struct Neighbours {
+  Neighbour worst;  // nothing that ranks after this is wanted
+  Neighbour* items;
+  size_t size;
+  size_t capacity;
+  size_t query;
+  const Task* task;
+};
+
+// These call the collector's methods of the same names.
+void make_room(Neighbours& found);
+void deliver(Neighbours& found);
+void expect(const Task& task, size_t query);
+
+// For engines that verify as they go: a buffer for each of the task's queries, and their delivery.
+Neighbours* start_all(const Task& task);
+void deliver_all(const Task& task, Neighbours* found);
+
+void sort_by_rank(Neighbour* items, size_t size);
+void sort_by_row(Neighbour* items, size_t size);
+
+// The one order.
+static inline bool ranks_before(const Neighbour& a, const Neighbour& b) {
+  return a.distance < b.distance || (a.distance == b.distance && a.row < b.row);
+}
+
+static inline bool allows(const Request& request, size_t row) {
+  return !request.allowed || request.allowed[row];
+}
+
+static inline Neighbours make_neighbours(const Task& task, size_t capacity) {
+  return {{}, take<Neighbour>(*task.arena, capacity), 0, capacity, 0, &task};
+}
+
+static inline void start(Neighbours& found, size_t query) {
+  found.worst = {found.task->radii ? found.task->radii[query] : kInfinity, kNoRow};
+  found.size = 0;
+  found.query = query;
+}
+
+// Returns whether the neighbour was wanted.
+static inline bool offer(Neighbours& found, Neighbour neighbour) {
+  if (ranks_before(found.worst, neighbour)) return false;
+  found.items[found.size++] = neighbour;
+  if (found.size == found.capacity) make_room(found);
+  return true;
+}
+
+// Only for rows that come in order, at no negative distance: nothing can displace k rows at 0.
+static inline bool is_closed(const Neighbours& found) {
+  return found.worst.distance == 0 && found.worst.row != kNoRow;
+}
+
+}  // namespace nearkin

@@ -1,0 +1,25 @@
+// The one runner: it cuts a request into tasks, shares them out among threads and collects.
+#pragma once
+
+#include "search/request.hpp"
+#include "support/threads.hpp"
+
+namespace nearkin {
+
+// How an engine may have a request cut up.
+struct Division {
+  size_t rows;
+  size_t fewest, most;            // queries in a task
+  bool splits_rows = true;        // whether a task can take a part of the rows
+  const size_t* order = nullptr;  // in which to take the queries
+};
+
+// A scan shares each block of rows among this many queries, and other engines share nothing.
+constexpr size_t kQueriesPerScan = 240, kQueriesPerTask = 16;
+
+// How many queries, up to `most`, can be searched at once without their state taking much memory.
+size_t most_in_flight(const Request& request, size_t most);
+
+Work run(const Request&, const Division&, Team&, const std::function<void(Task&)>& search);
+
+}  // namespace nearkin

@@ -1,0 +1,169 @@
+// One query's search, whatever the traversal: screen, shortlist, verify.
+//
+// A traversal rejects whatever lies above `limit` and appends the rest. While looking for the
+// nearest k, the limit is a speculative threshold: it follows the k-th smallest estimate, so that
+// nearly all verifying waits until the end, when few rows are left. `finish` checks it: unless the
+// limit is still at or above the proven limit of the k-th verified distance, the query is run
+// again, with that distance as a fixed radius. So no answer ever rests on an estimate.
+#pragma once
+
+#include "simd/candidates/shortlist.hpp"
+#include "simd/metric/verify.hpp"
+
+namespace nearkin {
+namespace {
+
+// Reduced turns distances into the reduced distances that a screen computes. It has
+// limit(distance), which is proven, and expected_limit(estimate), which is not. One whose screen
+// makes estimates of its own also has refine(rows, count, limit, work), a second look that keeps
+// fewer rows.
+template <class Reduced, bool kEstimates>
+struct Search {
+  Task* task;
+  Reduced reduced;
+  Exact exact;
+  Shortlist<kEstimates> list;
+  float limit;
+  float kth_estimate;
+  size_t seen;         // entries that update() has dealt with
+  size_t next_select;  // the size at which a large k is selected again
+  bool speculating;
+
+  void allocate(Task& for_task, size_t entries) {
+    task = &for_task;
+    exact = make_exact(for_task);
+    list.allocate(*task->arena, entries + 3 * task->k);
+  }
+
+  NEARKIN_INLINE void start(size_t query) {
+    start_query(*task, query, exact);
+    speculating = task->k > 0;
+  }
+
+  // After a speculative threshold proved too tight. The k-th distance found is a true bound, and is
+  // kept.
+  void start_again() {
+    exact.found.size = 0;
+    speculating = false;
+  }
+
+  // Begins a traversal, once `reduced` is prepared. The shortlist is empty.
+  NEARKIN_INLINE void begin() {
+    limit = reduced.limit(exact.found.worst.distance);
+    kth_estimate = kInfinity;
+    seen = 0;
+    next_select = task->k;
+    list.forget_estimates(task->k);
+  }
+
+  // Narrows the limit by an estimate that at least k rows are within.
+  NEARKIN_INLINE void follow(float estimate) {
+    kth_estimate = estimate;
+    limit = lesser(limit, reduced.expected_limit(estimate));
+  }
+
+  // Takes in what was appended.
+  NEARKIN_INLINE void update() {
+    if (task->allowed) drop_masked();
+    task->work.listed += list.size - seen;
+    if (speculating) {
+      if (task->k <= kMostTracked) {
+        if (const float kth = list.track(seen); kth < kth_estimate) follow(kth);
+      } else if (list.size >= next_select) {
+        select();
+      }
+    }
+    if (list.size > list.capacity) relieve();
+    seen = list.size;
+  }
+
+  // Drops what the last limit rejects, and starts fetching the rest.
+  NEARKIN_INLINE void prepare_to_finish() {
+    if (speculating && task->k > kMostTracked && list.size >= task->k) follow(list.select(task->k));
+    list.drop_above(limit);
+    const Matrix rows = task->data->rows;
+    const size_t bytes = row_bytes(rows);
+    for (size_t i = 0; !kEstimates && i < lesser<size_t>(list.size, 16); ++i) {
+      prefetch(static_cast<const char*>(rows.data) + list.rows[i] * bytes,
+               lesser<size_t>(bytes, 128));
+    }
+  }
+
+  // Ends a traversal, and returns whether all that it rejected is proven too far.
+  NEARKIN_INLINE bool finish() {
+    flush();
+    return !speculating || reduced.limit(exact.found.worst.distance) <= limit;
+  }
+
+ private:
+  NEARKIN_INLINE void tighten() {
+    limit = lesser(limit, reduced.limit(exact.found.worst.distance));
+  }
+
+  // Verifies all that is listed.
+  NEARKIN_INLINE void flush() {
+    if constexpr (kEstimates) {
+      verify_likeliest();
+      list.size = reduced.refine(list.rows, list.size, limit, task->work);
+    }
+    if (list.size > 0) {
+      verify(*task, {list.rows, 0, list.size, !kEstimates}, exact);
+      settle(exact.found);
+      tighten();
+    }
+    list.size = seen = 0;
+    next_select = task->k;
+  }
+
+  NEARKIN_APART void select() {
+    follow(list.select(task->k));
+    list.drop_above(limit);
+    next_select = list.size + greater<size_t>(list.size / 3, 16);
+  }
+
+  // Verifies the rows with the smallest estimates, whose true distances then reject most of the
+  // rest.
+  void verify_likeliest() {
+    if (kth_estimate == kInfinity || list.size <= task->k + task->k / 2 + 4) return;
+    RowId likeliest[kMostAppended + kLanes];
+    size_t count = 0;
+    for (size_t i = 0; i < list.size; i += kLanes) {
+      const Ints likely = load<Floats>(list.estimate + i) <= kth_estimate;
+      const unsigned chosen = lane_bits(likely) & first_lanes(list.size - i);
+      store_chosen(likeliest + count, load<Ints>(list.rows + i), chosen);
+      count += count_lanes(chosen);
+      if (count < kMostAppended && i + kLanes < list.size) continue;
+      verify(*task, {likeliest, 0, count}, exact);
+      count = 0;
+    }
+    settle(exact.found);
+    tighten();
+    list.filter([&](Floats lower, Floats estimate) {
+      return (lower <= limit) & (estimate > kth_estimate);
+    });
+  }
+
+  NEARKIN_APART void relieve() {
+    list.drop_above(limit);
+    if (kEstimates && list.size > list.capacity / 2) verify_likeliest();
+    if (list.size > list.capacity / 2) flush();
+  }
+
+  // A masked row's estimate must not count. A row stays if any copy of it is allowed.
+  NEARKIN_APART void drop_masked() {
+    const RowId* const next_copy = task->data->next_copy;
+    size_t kept = seen;
+    for (size_t i = seen; i < list.size; ++i) {
+      RowId copy = list.rows[i];
+      while (copy != kNoRow && !task->allowed[copy]) copy = next_copy ? next_copy[copy] : kNoRow;
+      list.lower[kept] = list.lower[i];
+      list.estimate[kept] = list.estimate[i];
+      list.rows[kept] = list.rows[i];
+      kept += copy != kNoRow;
+    }
+    list.size = kept;
+  }
+};
+
+}  // namespace
+}  // namespace nearkin

@@ -1,0 +1,51 @@
+// The table of hot loops. Everything else under simd/ but levels.cpp is compiled once for each
+// instruction set, or level, and kernels.cpp fills in that level's table.
+#pragma once
+
+#include "scan/codes.hpp"
+#include "search/request.hpp"
+#include "tree/tree.hpp"
+
+namespace nearkin {
+
+// A matrix that may be read down its columns as well as along its rows.
+struct Strided {
+  const float* values;
+  size_t row_step;
+  size_t column_step;
+};
+
+using Normalise = void(double* point, size_t columns);
+// Writes the proxy point of a row. `scratch` has room for a row of doubles.
+using Embed = void(const Dataset&, const Frame&, const Matrix&, size_t row, double* scratch,
+                   float* coordinates);
+// The largest proxy distance from the centre to any of a tree builder's records.
+using Farthest = double(const Space&, const float* records, size_t count, size_t columns,
+                        const double* centre);
+// (rows x inner) times (inner x columns), where columns is a multiple of kPanelUnit.
+using Multiply = void(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
+                      float* product);
+// Fills in the codes of the held rows in [begin, end), where begin is a multiple of kPanelUnit.
+using Encode = void(const Dataset&, const Codes&, size_t begin, size_t end, Arena&);
+using SearchDirectly = void(Task&);
+using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
+using SearchCodes = void(const Codes&, Task&);
+using ScanFormula = void(const Formula&, const Matrix& rows, Task&);
+
+struct Kernels {
+  const char* name;
+  Normalise* normalise;
+  Embed* embed;
+  Farthest* farthest;
+  Multiply* multiply;
+  Encode* encode;
+  SearchDirectly* search_directly;
+  SearchTree* search_tree;
+  SearchCodes* search_codes;
+  ScanFormula* scan_formula;
+};
+
+// The levels that this build has and this CPU runs, the fastest first; past the last, null.
+const Kernels* simd_level(size_t rank);
+
+}  // namespace nearkin

@@ -1,0 +1,157 @@
+#include "simd/metric/verify.hpp"
+
+namespace nearkin {
+namespace {
+
+// A powered sum above this is farther than `distance` however the root rounds.
+template <Form kForm>
+NEARKIN_INLINE double rejection_sum(const Metric& metric, double distance) {
+  constexpr double kOutward = 1 + 0x1p-40;  // far beyond the error of any root or power
+  if (kForm == Form::squared || kForm == Form::chebyshev) return distance;
+  double sum = distance;
+  if (kForm == Form::euclidean) sum *= distance;
+  if (kForm == Form::multiplied) sum = __builtin_pow(distance + kSmallestDouble, metric.p);
+  return greater(sum * kOutward, metric.smallest_sum);
+}
+
+template <class T>
+NEARKIN_INLINE bool same_point(const T* row, const double* query, size_t columns) {
+  const auto gap = [&](size_t c, auto shape) __attribute__((always_inline)) {
+    return magnitude(read(row + c, shape) - read(query + c, shape));
+  };
+  return canonical_sum(columns, gap, kGreater) == 0;
+}
+
+template <Form kForm, bool kWeighted, class T>
+NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates, Exact& exact) {
+  const Dataset& data = *task.data;
+  const Metric metric = data.metric;
+  const size_t columns = data.rows.columns;
+  const double* const query = exact.point;
+  const uint8_t* const allowed = task.allowed;
+  const RowId* const next_copy = candidates.list ? data.next_copy : nullptr;
+  Neighbours& found = exact.found;
+
+  // Listed rows are scattered, so they are fetched some cache lines ahead.
+  const size_t fetched = lesser<size_t>(columns * sizeof(T), 1024);
+  const size_t ahead = fetched <= 64 ? 12 : fetched <= 256 ? 5 : 2;
+  const auto fetch = [&](size_t i) { prefetch(values + candidates.list[i] * columns, fetched); };
+  for (size_t i = 1; candidates.list && !candidates.fetched && i < lesser(ahead, candidates.count);
+       ++i)
+    fetch(i);
+
+  double worst = found.worst.distance, rejection = rejection_sum<kForm>(metric, worst);
+  for (size_t i = 0; i < candidates.count; ++i) {
+    RowId id = candidates.list ? candidates.list[i] : static_cast<RowId>(candidates.first + i);
+    if (candidates.list && i + ahead < candidates.count) fetch(i + ahead);
+    if (allowed && !next_copy && !allowed[id]) continue;
+    const T* const row = values + id * columns;
+
+    double distance = __builtin_nan("");  // until a fast formula gives it
+    if constexpr (kForm == Form::cosine) {
+      const double square = canonical_dot(row, row, columns);
+      if (square_in_range(square) && square_in_range(exact.square)) {
+        const double ratio =
+            canonical_dot(row, query, columns) / square_root(square * exact.square);
+        distance = lesser(greater(1 - ratio, 0.0), 2.0);
+      }
+    } else if constexpr (kForm != Form::general) {
+      const double sum = powered_sum<kForm, kWeighted>(metric, row, query, columns);
+      const bool finite = sum < kInfinity;  // a zero weight on an overflowed power gives NaN
+      if (sum > rejection && finite) continue;
+      if (kForm == Form::chebyshev || (kForm == Form::squared && finite)) {
+        distance = sum;
+      } else if (sum >= metric.smallest_sum && finite) {
+        distance = kForm == Form::euclidean   ? square_root(sum)
+                   : kForm == Form::manhattan ? sum
+                                              : canonical_root(metric, sum);
+      } else if (same_point(row, query, columns)) {
+        distance = 0;
+      }
+    }
+    if (distance != distance) distance = canonical_distance(metric, data.rows, id, query);
+
+    if (!next_copy) {
+      offer(found, {distance, id});
+    } else {
+      // Copies come in row order, so past the first k, or one that is turned down, none is wanted.
+      for (size_t wanted = task.k ? task.k : SIZE_MAX; id != kNoRow && wanted > 0;
+           id = next_copy[id]) {
+        if (allowed && !allowed[id]) continue;
+        if (!offer(found, {distance, id})) break;
+        --wanted;
+      }
+    }
+    if (found.worst.distance != worst) {
+      rejection = rejection_sum<kForm>(metric, worst = found.worst.distance);
+    }
+  }
+}
+
+template <Form kForm, class T>
+NEARKIN_INLINE void verify_weighted_or_not(Task& task, const T* values, Candidates candidates,
+                                           Exact& exact) {
+  if (task.data->metric.weights) return verify_as<kForm, true>(task, values, candidates, exact);
+  verify_as<kForm, false>(task, values, candidates, exact);
+}
+
+// Sorts a few neighbours without a branch, by counting for each how many rank before it.
+NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
+  double distances[kMostCounted], rows[kMostCounted];
+  int64_t places[kMostCounted];
+  for (size_t i = 0; i < round_up(size, kDoubleLanes); ++i) {
+    const Neighbour& item = items[lesser(i, size - 1)];
+    distances[i] = item.distance;
+    rows[i] = item.row;
+  }
+  for (size_t i = 0; i < size; i += kDoubleLanes) {
+    const Doubles distance = load<Doubles>(distances + i), row = load<Doubles>(rows + i);
+    Longs place = {};
+    for (size_t j = 0; j < size; ++j) {
+      place -= (distances[j] < distance) | ((distances[j] == distance) & (rows[j] < row));
+    }
+    store(places + i, place);
+  }
+  for (size_t i = 0; i < size; ++i) items[places[i]] = {distances[i], static_cast<RowId>(rows[i])};
+}
+
+}  // namespace
+
+void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
+  task.work.verified += candidates.count;
+  with_values(task.data->rows, [&](auto* values) {
+    switch (task.data->metric.form) {
+      case Form::euclidean:
+        return verify_weighted_or_not<Form::euclidean>(task, values, candidates, exact);
+      case Form::manhattan:
+        return verify_weighted_or_not<Form::manhattan>(task, values, candidates, exact);
+      case Form::squared:
+        return verify_weighted_or_not<Form::squared>(task, values, candidates, exact);
+      case Form::multiplied:
+        return verify_weighted_or_not<Form::multiplied>(task, values, candidates, exact);
+      case Form::cosine:
+        return verify_as<Form::cosine, false>(task, values, candidates, exact);
+      case Form::chebyshev:
+        if (task.data->metric.weights) break;
+        return verify_as<Form::chebyshev, false>(task, values, candidates, exact);
+      case Form::general:
+        break;
+    }
+    verify_as<Form::general, false>(task, values, candidates, exact);
+  });
+}
+
+void NEARKIN_LEVEL::settle(Neighbours& found) {
+  const size_t k = found.task->k;
+  if (k == 0 || found.size == 0) return;
+  if (found.size > kMostCounted) {
+    sort_by_rank(found.items, found.size);
+  } else if (found.size > 1) {
+    sort_by_counting(found.items, found.size);
+  }
+  if (found.size < k) return;
+  found.size = k;
+  found.worst = found.items[k - 1];
+}
+
+}  // namespace nearkin

@@ -1,0 +1,137 @@
+// The canonical distance in vectors: the same operations as metric.cpp, in the same order. A pair
+// whose sum leaves the safe range is handed to the definition itself.
+#pragma once
+
+#include "simd/kernels.hpp"
+#include "simd/vector.hpp"
+
+namespace nearkin {
+
+// One query's exact side.
+struct Exact {
+  double* point;
+  double square;  // cosine: point . point
+  Neighbours found;
+};
+
+// The rows to verify: a list, or with no list the range that starts at `first`. A listed row brings
+// its copies; a range holds them itself.
+struct Candidates {
+  const RowId* list;
+  size_t first;
+  size_t count;
+  bool fetched = false;  // the first few have been asked for already
+};
+
+// Up to this many neighbours are sorted in vectors.
+constexpr size_t kMostCounted = 32;
+
+inline namespace NEARKIN_LEVEL {
+// Gives each candidate its canonical distance, and offers it.
+void verify(Task& task, Candidates candidates, Exact& exact);
+
+// Puts the nearest k in order, drops the rest and tightens the bound.
+void settle(Neighbours& found);
+}  // namespace NEARKIN_LEVEL
+
+namespace {
+
+// Reads one column, or a vector of them, as doubles.
+template <class T>
+NEARKIN_INLINE double read(const T* from, double) {
+  return *from;
+}
+template <class T>
+NEARKIN_INLINE Doubles read(const T* from, Doubles) {
+  return load_doubles(from);
+}
+
+constexpr auto kAdd = [](auto a, auto b) __attribute__((always_inline)) { return a + b; };
+constexpr auto kGreater = [](auto a, auto b)
+                              __attribute__((always_inline)) { return greater(a, b); };
+
+// term(column, shape) gives a double or a vector of them, as the shape is.
+template <class Term, class Combine>
+NEARKIN_INLINE double canonical_sum(size_t columns, Term term, Combine combine) {
+  constexpr size_t kVectors = kSumLanes / kDoubleLanes;
+  static_assert(kVectors == 2 || kVectors == 4, "the fold below is written for these");
+  const size_t grouped = columns - columns % kSumLanes;
+  double sum = 0;
+  if (grouped > 0) {
+    Doubles lanes[kVectors] = {};
+    for (size_t c = 0; c < grouped; c += kSumLanes) {
+      NEARKIN_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        lanes[v] = combine(lanes[v], term(c + v * kDoubleLanes, Doubles{}));
+      }
+    }
+    if constexpr (kVectors == 2) {
+      const Doubles four = combine(lanes[0], lanes[1]);
+      sum = combine(combine(four[0], four[kDoubleLanes / 2]),
+                    combine(four[1], four[kDoubleLanes - 1]));
+    } else {
+      const Doubles two =
+          combine(combine(lanes[0], lanes[kVectors / 2]), combine(lanes[1], lanes[kVectors - 1]));
+      sum = combine(two[0], two[1]);
+    }
+  }
+  for (size_t c = grouped; c < columns; ++c) sum = combine(sum, term(c, 0.0));
+  return sum;
+}
+
+template <class A, class B>
+NEARKIN_INLINE double canonical_dot(const A* a, const B* b, size_t columns) {
+  const auto product = [&](size_t c, auto shape) __attribute__((always_inline)) {
+    return read(a + c, shape) * read(b + c, shape);
+  };
+  return canonical_sum(columns, product, kAdd);
+}
+
+NEARKIN_INLINE bool square_in_range(double square) {
+  return square >= kSmallestSquare && square <= kLargestSquare;
+}
+
+// base^(halves / 2), by squaring.
+template <class V>
+NEARKIN_INLINE V multiplied_power(V base, int halves) {
+  V result = halves % 2 ? square_root(base) : 1 - V{};
+  for (int whole = halves / 2; whole > 0; whole /= 2, base *= base) {
+    if (whole % 2) result *= base;
+  }
+  return result;
+}
+
+template <Form kForm, bool kWeighted, class T>
+NEARKIN_INLINE double powered_sum(const Metric& metric, const T* row, const double* query,
+                                  size_t columns) {
+  const int halves = kForm == Form::multiplied ? static_cast<int>(2 * metric.p) : 0;
+  const auto term = [&](size_t c, auto shape) __attribute__((always_inline)) {
+    auto value = read(row + c, shape) - read(query + c, shape);
+    if constexpr (kForm == Form::euclidean || kForm == Form::squared) {
+      value *= value;
+    } else {
+      value = magnitude(value);
+      if constexpr (kForm == Form::multiplied) value = multiplied_power(value, halves);
+    }
+    if constexpr (kWeighted) value *= read(metric.weights + c, shape);
+    return value;
+  };
+  if constexpr (kForm == Form::chebyshev) return canonical_sum(columns, term, kGreater);
+  return canonical_sum(columns, term, kAdd);
+}
+
+inline Exact make_exact(const Task& task) {
+  const size_t capacity = task.k ? greater(2 * task.k, kMostCounted) : 256;
+  return {take<double>(*task.arena, task.queries.columns), 0, make_neighbours(task, capacity)};
+}
+
+NEARKIN_INLINE void start_query(const Task& task, size_t query, Exact& exact) {
+  widen_row(task.queries, query, exact.point);
+  if (task.data->metric.form == Form::cosine) {
+    exact.square = canonical_dot(exact.point, exact.point, task.queries.columns);
+  }
+  start(exact.found, query);
+}
+
+}  // namespace
+}  // namespace nearkin

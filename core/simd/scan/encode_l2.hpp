@@ -1,0 +1,206 @@
+// Codes for the L2 screens. Each point has a step of its own, so no outlier coarsens another row
+// and nothing needs clamping.
+#pragma once
+
+#include "simd/metric/embed.hpp"
+#include "simd/scan/integer.hpp"
+#include "simd/scan/multiply.hpp"
+
+namespace nearkin {
+namespace {
+
+// Covers the few float32 roundings in a squared distance assembled from norms and a dot product.
+constexpr float kSquareSlack = 16 * kFloatRounding;
+
+// The smallest step, which keeps its inverse and its products in range.
+constexpr float kSmallestStep = 0x1p-70f;
+
+// These are above the sum of any squares that underflow, and above its root.
+constexpr float kLostSquares = 0x1p-120f, kLostNorm = 0x1p-40f;
+
+struct L2Point {
+  float step;
+  float residual;      // bounds the distance from the true point to step * codes (and the tail)
+  float coded_square;  // of step * codes, and the tail
+  float true_square;   // of the point before rounding
+  float tail;
+};
+
+// In double, since the projection subtracts one squared norm from another.
+double square_of(const float* point, size_t padded) { return canonical_dot(point, point, padded); }
+
+NEARKIN_INLINE float largest_magnitude(const float* point, size_t padded) {
+  Floats largest = {};
+  for (size_t c = 0; c < padded; c += kLanes) {
+    largest = greater(largest, magnitude(load<Floats>(point + c)));
+  }
+  return lane_most(largest);
+}
+
+// Writes the point in whole steps, and returns an upper bound on how far that moves it. `norm` is
+// for the rounding of the coordinates themselves and of this sum.
+NEARKIN_INLINE float round_to_steps(const float* point, size_t padded, float step, float norm,
+                                    float* wholes) {
+  const float inverse = 1 / step;
+  Floats squares = {};
+  for (size_t c = 0; c < padded; c += kLanes) {
+    const Floats steps = load<Floats>(point + c) * inverse, whole = nearest_whole(steps);
+    squares = multiply_add(steps - whole, steps - whole, squares);
+    store(wholes + c, whole);
+  }
+  return step * (__builtin_sqrtf(lane_sum(squares)) * 1.005f + kLostNorm) +
+         norm * (8 * kFloatRounding);
+}
+
+// The largest norm of the values that share one partial sum.
+template <class Sums>
+NEARKIN_INLINE float largest_run_norm(const float* point, size_t padded, float norm) {
+  if constexpr (sizeof(typename Sums::Code) > 1) return norm;
+  constexpr size_t kRunColumns = 4 * Sums::kRun;
+  float largest = 0;
+  for (size_t begin = 0; begin < padded; begin += kRunColumns) {
+    Floats squares = {};
+    for (size_t c = begin; c < lesser(padded, begin + kRunColumns); c += kLanes) {
+      const Floats value = load<Floats>(point + c);
+      squares = multiply_add(value, value, squares);
+    }
+    const Ints in_low_half = (lane_numbers() & 2) == 0;
+    largest = greater(largest, greater(lane_sum(in_low_half ? squares : Floats{}),
+                                       lane_sum(in_low_half ? Floats{} : squares)));
+  }
+  return __builtin_sqrtf(largest + kLostSquares);
+}
+
+// Encodes rows or queries, a few at a time, since projecting is a matrix product.
+template <class Sums>
+class L2Encoder {
+ public:
+  using Code = typename Sums::Code;
+  static constexpr size_t kGroup = 24;
+  static_assert(kGroup >= kTileQueries);
+
+  L2Encoder(const Dataset& data, const Codes& codes, Arena& arena)
+      : data_(data),
+        frame_(codes.frame),
+        projection_(codes.screen == Screen::projected ? &codes.projection : nullptr),
+        padded_(round_up(data.rows.columns, kPanelUnit)),
+        coded_(projection_ ? projection_->components : padded_),
+        points_(take_coordinates(arena, kGroup * padded_)),
+        heads_(projection_ ? take<float>(arena, kGroup * coded_) : points_),
+        wholes_(take<float>(arena, greater(padded_, coded_))),
+        scratch_(take<double>(arena, padded_)),
+        codes_(take<Code>(arena, coded_)) {}
+
+  size_t padded() const { return padded_; }
+  const Code* codes() const { return codes_; }
+  const float* point(size_t member) const { return points_ + member * padded_; }
+
+  void load_member(size_t member, const Matrix& matrix, size_t row) const {
+    embed(data_, frame_, matrix, row, scratch_, points_ + member * padded_);
+  }
+
+  void project(size_t members) const {
+    if (!projection_) return;
+    multiply({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
+             heads_);
+  }
+
+  // Leaves the member's codes, raised by `offset`, in codes().
+  L2Point encode(size_t member, int offset) const {
+    const float* const head = heads_ + member * coded_;
+    const double head_square = square_of(head, coded_);
+    const auto norm = static_cast<float>(square_root(head_square));
+    const Tail tail = projection_ ? tail_of(member, head_square) : Tail{};
+
+    // Rounding adds up to half a step in each of a run's columns to its norm.
+    const float root = __builtin_sqrtf(static_cast<float>(coded_));
+    const float run_root = sizeof(Code) > 1 ? root : __builtin_sqrtf(2 * Sums::kRun);
+    const float norm_steps = Sums::kMostNorm * 0.999f - run_root / 2;
+    float step = greater(largest_magnitude(head, coded_) / Sums::kMostCode,
+                         largest_run_norm<Sums>(head, coded_, norm) / norm_steps);
+    // The scan allows every row the largest residual in steps, so no row's may stand out.
+    step = greater(greater(step, tail.error * 8 / root), kSmallestStep);
+
+    const float residual = round_to_steps(head, coded_, step, norm, wholes_) + tail.error;
+    narrow(wholes_, codes_, coded_, offset);
+    const double tail_square = double{tail.length} * tail.length;
+    return {step, residual,
+            static_cast<float>(square_of(wholes_, coded_) * step * step + tail_square),
+            static_cast<float>(head_square + tail_square), tail.length};
+  }
+
+  // Stores the member's bytes for the second look.
+  void encode_all_columns(size_t member, RowId row) const {
+    const float* const values = point(member);
+    const float largest = largest_magnitude(values, padded_);
+    const float step = greater(largest / 127, kSmallestStep);
+    const float norm = largest * __builtin_sqrtf(static_cast<float>(padded_));
+    projection_->step[row] = step;
+    projection_->residual[row] = round_to_steps(values, padded_, step, norm, wholes_);
+    narrow(wholes_, projection_->codes + row * padded_, padded_, 0);
+  }
+
+ private:
+  struct Tail {
+    float length;
+    float error;  // of the projected head and this length together
+  };
+
+  // The tail's square is a difference of squares, each uncertain by the projection's error.
+  Tail tail_of(size_t member, double head_square) const {
+    const double square = square_of(point(member), padded_);
+    const double error = projection_->error, shortest = projection_->shortest_tail;
+    const auto length_at = [&](double square_error) {
+      return square_root(
+          greater(square - head_square + square_error * square, shortest * shortest));
+    };
+    const double square_error = error * (2 + error);
+    const double low = length_at(-square_error), high = length_at(square_error);
+    const double head_error = error * square_root(square), tail_error = (high - low) / 2;
+    return {static_cast<float>((low + high) / 2),
+            rounded_up(square_root(head_error * head_error + tail_error * tail_error) +
+                       (high + square_root(square)) * 4 * kFloatRounding)};
+  }
+
+  const Dataset& data_;
+  const Frame& frame_;
+  const Projection* const projection_;
+  const size_t padded_;
+  const size_t coded_;
+  float* const points_;
+  float* const heads_;
+  float* const wholes_;
+  double* const scratch_;
+  Code* const codes_;
+};
+
+template <class Sums>
+void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
+  using Word = typename Sums::Word;
+  constexpr size_t kGroup = L2Encoder<Sums>::kGroup, kPanelRows = 2 * kLanes;
+  const L2Encoder<Sums> encoder(data, codes, arena);
+  const size_t padded_end = round_up(end, kPanelUnit);  // the last row fills its panel
+  const auto row_at = [&](size_t at) { return held_row(data, lesser(at, end - 1)); };
+  for (size_t first = begin; first < padded_end; first += kGroup) {
+    const size_t members = lesser(kGroup, padded_end - first);
+    for (size_t m = 0; m < members; ++m) encoder.load_member(m, data.rows, row_at(first + m));
+    encoder.project(members);
+    for (size_t m = 0, at = first; m < members; ++m, ++at) {
+      fetch_row(data.rows, row_at(at + kGroup));
+      const L2Point point = encoder.encode(m, Sums::kRowOffset);
+      const size_t slot = at % kPanelRows;
+      place_row<Word>(encoder.codes(), codes.words,
+                      codes.panels + (at - slot) * codes.words * sizeof(Word), slot);
+      codes.step[at] = point.step;
+      codes.residual[at] = point.residual;
+      codes.bias[at] = point.coded_square * (1 - kSquareSlack) -
+                       point.residual * point.residual * (1 + kSquareSlack);
+      if (codes.screen != Screen::projected) continue;
+      codes.rest[at] = point.tail;
+      encoder.encode_all_columns(m, row_at(at));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace nearkin

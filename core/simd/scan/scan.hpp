@@ -1,0 +1,191 @@
+// The scan: a batch of queries against all rows, a cache's worth of rows at a time.
+#pragma once
+
+#include "simd/candidates/search.hpp"
+#include "simd/metric/embed.hpp"
+
+namespace nearkin {
+namespace {
+
+constexpr size_t kLargestBlock = 2048;
+
+// The ids of the held rows from `position` on. Lanes past the last row hold anything.
+NEARKIN_INLINE Ints held_rows(const Dataset& data, size_t position) {
+  using Ids = Vector<RowId, kLanes>;
+  if (!data.first_copies) {
+    return bits_as<Ints>(bits_as<Ids>(lane_numbers()) + static_cast<RowId>(position));
+  }
+  Ids ids;
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    ids[lane] = data.first_copies[lesser(position + lane, data.distinct - 1)];
+  }
+  return bits_as<Ints>(ids);
+}
+
+// The rows in a block: whole panels that fill about `kBlockBytes`.
+inline size_t block_rows(size_t bytes_per_row) {
+  constexpr size_t kBlockBytes = size_t{96} << 10;
+  return round_up(lesser(1 + kBlockBytes / bytes_per_row, kLargestBlock), kPanelUnit);
+}
+
+// A panel in which some row may be near a query, with what the kernel summed for it.
+template <size_t kVectors>
+struct Hit {
+  Floats values[kVectors];
+  size_t at;
+};
+
+// Every panel is written down, and the pointer moves on only past a hit. So the kernel has no
+// branch to mispredict.
+template <size_t kVectors>
+NEARKIN_INLINE void note(Hit<kVectors>*& next, const Floats (&values)[kVectors], size_t at,
+                         Ints passed) {
+  for (size_t v = 0; v < kVectors; ++v) next->values[v] = values[v];
+  next->at = at;
+  next += lane_bits(passed) != 0;
+}
+
+struct Keys {
+  Floats lower;
+  Floats estimate;
+};
+
+// A screen has these members:
+//   Query           a Search, which allocate(query) prepares
+//   Tile            up to kQueries queries in the kernel's form: make_tile() and pack(tile, ...)
+//   block()         the most rows that it takes at a time, and open(begin, end) to begin on them
+//   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a panel
+//   keys(...)       the shortlist's keys for one vector of a hit
+template <class AnyScreen>
+class Scan {
+ public:
+  Scan(Task& task, AnyScreen screen)
+      : task_(task),
+        screen_(screen),
+        block_(lesser(screen.block(), round_up(task.end - task.begin, kPanelUnit))),
+        active_(task.count),
+        queries_(take<Query>(*task.arena, active_)),
+        numbers_(take<size_t>(*task.arena, active_)),
+        tiles_(take<Tile>(*task.arena, (active_ + kQueries - 1) / kQueries)) {
+    for (auto& hits : hits_) hits = take<Hit<kVectors>>(*task.arena, block_ / kPanelRows + 1);
+    for (size_t q = 0; q < active_; ++q) {
+      if (q % kQueries == 0) tiles_[q / kQueries] = screen_.make_tile();
+      screen_.allocate(queries_[q]);
+      queries_[q].start(numbers_[q] = task.numbers[q]);
+    }
+  }
+
+  void run() {
+    while (active_ > 0 && pass()) {
+      size_t lost = 0;
+      for (size_t q = 0; q < active_; ++q) {
+        queries_[q].prepare_to_finish();
+        if (queries_[q].finish()) {
+          deliver(queries_[q].exact.found);
+        } else {
+          queries_[q].start_again();
+          queries_[lost] = queries_[q];
+          numbers_[lost++] = numbers_[q];
+        }
+        if (gives_up()) return;
+      }
+      active_ = lost;
+    }
+  }
+
+ private:
+  using Query = typename AnyScreen::Query;
+  using Tile = typename AnyScreen::Tile;
+  static constexpr size_t kQueries = AnyScreen::kQueries, kVectors = AnyScreen::kVectors;
+  static constexpr size_t kPanelRows = kVectors * kLanes;
+  static_assert(kPanelUnit % kPanelRows == 0 && kMostAppended % kPanelRows == 0);
+
+  bool gives_up() const { return task_.work.verified > task_.most_verified; }
+
+  bool pass() {
+    for (size_t q = 0; q < active_; q += kQueries) {
+      screen_.pack(tiles_[q / kQueries], numbers_ + q, queries_ + q, lesser(kQueries, active_ - q));
+    }
+    for (size_t q = 0; q < active_; ++q) queries_[q].begin();
+    for (size_t begin = task_.begin, end; begin < task_.end; begin = end) {
+      // Limits tighten only between blocks, and at first they fall fast, so blocks start small.
+      const size_t grown = round_up(greater(begin - task_.begin, 2 * task_.k + 32) / 2, kPanelUnit);
+      end = lesser(begin + lesser(grown, block_), task_.end);
+      screen_.open(begin, end);
+      for (size_t first = 0; first < active_; first += kQueries) sweep(first, begin, end);
+      task_.work.screened += active_ * (end - begin);
+      if (gives_up()) return false;
+      check_in(*task_.team);
+    }
+    return true;
+  }
+
+  NEARKIN_INLINE void sweep(size_t first, size_t begin, size_t end) {
+    const Tile& tile = tiles_[first / kQueries];
+    const size_t count = lesser(kQueries, active_ - first);
+    float limits[kQueries];
+    Hit<kVectors>* ends[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      limits[q] = queries_[first + lesser(q, count - 1)].limit;
+      ends[q] = hits_[q];
+    }
+    screen_.sweep(tile, limits, begin, end, ends);
+    for (size_t q = 0; q < count; ++q) {
+      if (ends[q] != hits_[q]) list(queries_[first + q], tile, q, ends[q], end);
+    }
+  }
+
+  NEARKIN_APART void list(Query& query, const Tile& tile, size_t slot, const Hit<kVectors>* last,
+                          size_t end) {
+    for (const Hit<kVectors>* hit = hits_[slot]; hit != last;) {
+      const auto* const pause = lesser(hit + kMostAppended / kPanelRows, last);
+      for (const float limit = query.limit; hit != pause; ++hit) {
+        NEARKIN_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) {
+          const size_t at = hit->at + v * kLanes;
+          const Keys keys = screen_.keys(tile, slot, hit->values[v], at);
+          const unsigned near = lane_bits(keys.lower <= limit) & first_lanes(end - lesser(at, end));
+          query.list.append(near, keys.lower, keys.estimate, held_rows(*task_.data, at));
+        }
+      }
+      query.update();
+    }
+  }
+
+  Task& task_;
+  const AnyScreen screen_;
+  const size_t block_;
+  size_t active_;  // the queries still to be answered come first
+  Query* const queries_;
+  size_t* const numbers_;
+  Tile* const tiles_;
+  Hit<kVectors>* hits_[kQueries];
+};
+
+// The reduced distance of the integer screens is the plain proxy distance.
+struct PlainDistance {
+  const Dataset* data;
+  double scale;
+  float slack;  // by which a true distance may exceed its proxy distance
+
+  void prepare(const Dataset& dataset, const Frame& frame) {
+    data = &dataset;
+    scale = frame.scale;
+    slack = 2 * limit(0);
+  }
+
+  static constexpr double kUp = 1 + 16 * kFloatRounding;
+  static constexpr double kUnderflow = 0x1p-50;  // above the root of any squares that underflow
+  static constexpr float kEstimateUp = 1 + 64 * kFloatRounding;
+
+  NEARKIN_INLINE float limit(double distance) const {
+    return rounded_up(proxy_radius(*data, distance) * scale * kUp + kUnderflow);
+  }
+  NEARKIN_INLINE float expected_limit(float estimate) const {
+    return estimate * kEstimateUp + slack;
+  }
+  static size_t refine(RowId*, size_t count, float, Work&) { return count; }
+};
+
+}  // namespace
+}  // namespace nearkin

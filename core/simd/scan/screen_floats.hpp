@@ -1,0 +1,93 @@
+// The screen for any metric: powered sums in float32. It stores nothing; each block of rows is
+// converted when the scan reaches it, and the whole batch of queries shares that cost.
+#pragma once
+
+#include "simd/metric/norms.hpp"
+#include "simd/scan/scan.hpp"
+
+namespace nearkin {
+namespace {
+
+template <class Arithmetic>
+class FloatScreen {
+ public:
+  using Query = Search<PoweredSum<Arithmetic>, false>;
+  using Tile = float*;  // columns x kQueries
+  static constexpr size_t kQueries = 4, kVectors = 2;
+
+  FloatScreen(const Frame& frame, Task& task, Arithmetic powers)
+      : frame_(frame),
+        task_(task),
+        powers_(powers),
+        columns_(task.queries.columns),
+        block_(lesser(block_rows(columns_ * sizeof(float)),
+                      round_up(task.end - task.begin, kPanelUnit))),
+        panels_(take_coordinates(*task.arena, block_ * columns_)),
+        point_(take<float>(*task.arena, columns_)),
+        scratch_(take<double>(*task.arena, columns_)) {}
+
+  size_t block() const { return block_; }
+  Tile make_tile() const { return take_coordinates(*task_.arena, columns_ * kQueries); }
+
+  void allocate(Query& query) const {
+    query.allocate(task_, 64);
+    query.reduced = make_powered_sum(*task_.data, powers_);
+  }
+
+  void pack(Tile tile, const size_t* numbers, Query* queries, size_t count) const {
+    for (size_t q = 0; q < count; ++q) {
+      embed(*task_.data, frame_, task_.queries, numbers[q], scratch_, point_);
+      queries[q].reduced.prepare(frame_, point_, columns_, 0);
+      for (size_t c = 0; c < columns_; ++c) tile[c * kQueries + q] = point_[c];
+    }
+  }
+
+  void open(size_t begin, size_t end) const {
+    const Dataset& data = *task_.data;
+    for (size_t i = 0; i < end - begin; ++i) {
+      fetch_row(data.rows, held_row(data, lesser(begin + i + 4, data.distinct - 1)));
+      embed(data, frame_, data.rows, held_row(data, begin + i), scratch_, point_);
+      float* const slot = panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows;
+      for (size_t c = 0; c < columns_; ++c) slot[c * kPanelRows] = point_[c];
+    }
+  }
+
+  NEARKIN_APART void sweep(Tile tile, const float* limits, size_t begin, size_t end,
+                           Hit<kVectors>** hits) const {
+    const Arithmetic powers = powers_;
+    const float* rows = panels_;
+    for (size_t at = begin; at < end; at += kPanelRows) {
+      Floats sums[kQueries][kVectors] = {};
+      for (size_t c = 0; c < columns_; ++c, rows += kPanelRows) {
+        const Floats first = load<Floats>(rows), second = load<Floats>(rows + kLanes);
+        NEARKIN_UNROLL
+        for (size_t q = 0; q < kQueries; ++q) {
+          const Floats query = splat(tile[c * kQueries + q]);
+          sums[q][0] = powers.add(sums[q][0], first - query);
+          sums[q][1] = powers.add(sums[q][1], second - query);
+        }
+      }
+      NEARKIN_UNROLL
+      for (size_t q = 0; q < kQueries; ++q) {
+        note(hits[q], sums[q], at, lesser(sums[q][0], sums[q][1]) <= limits[q]);
+      }
+    }
+  }
+
+  static NEARKIN_INLINE Keys keys(Tile, size_t, Floats sums, size_t) { return {sums, sums}; }
+
+ private:
+  static constexpr size_t kPanelRows = kVectors * kLanes;
+
+  const Frame& frame_;
+  Task& task_;
+  const Arithmetic powers_;
+  const size_t columns_;
+  const size_t block_;
+  float* const panels_;
+  float* const point_;
+  double* const scratch_;
+};
+
+}  // namespace
+}  // namespace nearkin

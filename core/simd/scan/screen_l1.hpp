@@ -1,0 +1,153 @@
+// The L1 screen: sums of absolute differences of bytes.
+//
+// The frame puts most values in the box [0, 255]. A point is its clamp to the box plus an excess,
+// and in each column |q - x| = |clamp q - clamp x| + |excess q - excess x|. With `rest` the
+// excess's norm and `residual` what rounding the clamp to whole numbers moved it,
+//
+//     distance >= sum |code q - code x| + |rest q - rest x| - residual q - residual x.
+#pragma once
+
+#include "simd/scan/integer.hpp"
+#include "simd/scan/scan.hpp"
+
+namespace nearkin {
+namespace {
+
+struct L1Point {
+  float residual;
+  float rest;
+};
+
+class L1Encoder {
+ public:
+  L1Encoder(const Dataset& data, const Codes& codes, Arena& arena)
+      : data_(data),
+        frame_(codes.frame),
+        padded_(round_up(data.rows.columns, kPanelUnit)),
+        point_(take_coordinates(arena, padded_)),
+        scratch_(take<double>(arena, padded_)),
+        codes_(take<uint8_t>(arena, padded_)) {}
+
+  const uint8_t* codes() const { return codes_; }
+
+  L1Point encode(const Matrix& matrix, size_t row) const {
+    embed(data_, frame_, matrix, row, scratch_, point_);
+    Floats residuals = {}, rests = {};
+    for (size_t c = 0; c < padded_; c += kLanes) {
+      const Floats value = load<Floats>(point_ + c);
+      const Floats clamped = lesser(greater(value, Floats{}), splat(255.0f));
+      const Floats code = nearest_whole(clamped);
+      residuals += magnitude(clamped - code);
+      rests += magnitude(value - clamped);
+      store(point_ + c, code);
+    }
+    narrow(point_, codes_, padded_, 0);
+    // The rounding of the coordinates, of these sums and of the test, charged to the residual.
+    const float columns = static_cast<float>(padded_), rest = lane_sum(rests);
+    const float rounding_error =
+        2 * kFloatRounding * ((columns + 16) * (rest + columns) + 4 * 255 * columns);
+    return {lane_sum(residuals) + rounding_error, rest};
+  }
+
+ private:
+  const Dataset& data_;
+  const Frame& frame_;
+  const size_t padded_;
+  float* const point_;
+  double* const scratch_;
+  uint8_t* const codes_;
+};
+
+// A panel is one vector of its even rows and one of its odd rows, so that their totals interleave.
+void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
+  const L1Encoder encoder(data, codes, arena);
+  for (size_t at = begin; at < round_up(end, kPanelUnit); ++at) {
+    fetch_row(data.rows, held_row(data, lesser(at + 4, end - 1)));
+    const L1Point point = encoder.encode(data.rows, held_row(data, lesser(at, end - 1)));
+    codes.residual[at] = point.residual;
+    codes.rest[at] = point.rest;
+    const size_t lane = at % kLanes;
+    place_row<ByteGaps::Word>(encoder.codes(), codes.words,
+                              codes.panels + (at - lane) * codes.words * sizeof(ByteGaps::Word),
+                              lane % 2 * kLanes / 2 + lane / 2);
+  }
+}
+
+class L1Screen {
+ public:
+  using Query = Search<PlainDistance, true>;
+  static constexpr size_t kQueries = kTileQueries, kVectors = 1;
+  struct Tile {
+    ByteGaps::Word* words;
+    L1Point points[kQueries];
+  };
+
+  L1Screen(const Codes& codes, Task& task)
+      : codes_(codes), task_(task), encoder_(*task.data, codes, *task.arena) {
+    // Rounding errors have either sign, and mostly cancel.
+    likely_share_ =
+        lesser(0.1f + 3 / __builtin_sqrtf(static_cast<float>(task.queries.columns)), 1.f);
+  }
+
+  size_t block() const { return block_rows(codes_.words * sizeof(ByteGaps::Word)); }
+  void open(size_t, size_t) const {}
+
+  Tile make_tile() const { return {take_tile<ByteGaps>(*task_.arena, codes_.words), {}}; }
+
+  void allocate(Query& query) const {
+    query.allocate(task_, 128 + lesser<size_t>(task_.queries.columns, 896));
+    query.reduced.prepare(*task_.data, codes_.frame);
+  }
+
+  void pack(Tile& tile, const size_t* numbers, Query*, size_t count) const {
+    for (size_t q = 0; q < count; ++q) {
+      tile.points[q] = encoder_.encode(task_.queries, numbers[q]);
+      place_query<ByteGaps>(encoder_.codes(), codes_.words, tile.words + q,
+                            [](size_t, size_t) { return 0; });
+    }
+  }
+
+  NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
+                           Hit<kVectors>** hits) const {
+    float reaches[kQueries];
+    Hit<kVectors>* next[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      reaches[q] = limits[q] + tile.points[q].residual;
+      next[q] = hits[q];
+    }
+    const Codes codes = codes_;
+    for (size_t at = begin; at < end; at += kLanes) {
+      const auto test = [&](size_t q, Ints even, Ints odd) __attribute__((always_inline)) {
+        const Floats gaps[] = {to_floats(even | bits_as<Ints>(bits_as<Longs>(odd) << 32))};
+        note(next[q], gaps, at, row_bounds(codes, gaps[0], tile.points[q], at) <= reaches[q]);
+      };
+      sum_tile<ByteGaps>(codes.panels + at * codes.words * sizeof(ByteGaps::Word), tile.words,
+                         codes.words, test);
+    }
+    for (size_t q = 0; q < kQueries; ++q) hits[q] = next[q];
+  }
+
+  NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats gaps, size_t at) const {
+    const L1Point& point = tile.points[slot];
+    const Floats residuals = load<Floats>(codes_.residual + at) + point.residual;
+    const Floats rests = load<Floats>(codes_.rest + at) + point.rest;
+    return {row_bounds(codes_, gaps, point, at) - point.residual,
+            gaps + rests + residuals * likely_share_};
+  }
+
+ private:
+  // The bound above, but for the query's residual.
+  static NEARKIN_INLINE Floats row_bounds(const Codes& codes, Floats gaps, const L1Point& point,
+                                          size_t at) {
+    return gaps - load<Floats>(codes.residual + at) +
+           magnitude(load<Floats>(codes.rest + at) - point.rest);
+  }
+
+  const Codes& codes_;
+  Task& task_;
+  const L1Encoder encoder_;
+  float likely_share_;
+};
+
+}  // namespace
+}  // namespace nearkin

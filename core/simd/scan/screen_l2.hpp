@@ -1,0 +1,193 @@
+// The L2 screens: dot products of integer codes.
+//
+// Write x' for the point that a row's codes stand for, and r for its residual. A row within R of
+// the query has |q' - x'| <= R + r(q) + r(x). With R taking in r(q), squaring gives the test
+//
+//     (|x'|^2 - r(x)^2) - step(x) * (2 step(q) dot + 2 R r(x) / step(x)) <= R^2 - |q'|^2,
+//
+// in which the first bracket is the row's stored bias, and r(x) / step(x) is replaced by its
+// largest value over all rows. That leaves two multiply-adds per vector.
+//
+// A query far outside the rows has a residual that dwarfs the gaps between them. There the rounding
+// is charged to the dot product instead: |q - x'|^2 >= |q|^2 + |x'|^2 - 2 q'.x' - 2 r(q) |x'|.
+//
+// With a projection, a point is its leading components and the length of the rest, its tail. That
+// map never increases a distance, and the tail is one more column of the dot product.
+#pragma once
+
+#include "simd/scan/encode_l2.hpp"
+#include "simd/scan/scan.hpp"
+
+namespace nearkin {
+namespace {
+
+// Adds the projected screen's second look: the distance to a row's bytes in all columns.
+struct RefinedDistance : PlainDistance {
+  const Projection* projection;
+  float* point;
+  size_t padded;
+  float coordinate_error;  // the rounding of the query's coordinates
+
+  void hold(const float* query) {
+    __builtin_memcpy(point, query, padded * sizeof(float));
+    coordinate_error = rounded_up(square_root(square_of(query, padded)) * 4 * kFloatRounding);
+  }
+
+  size_t refine(RowId* rows, size_t count, float limit, Work& work) const {
+    if (!projection) return count;
+    constexpr size_t kAhead = 3;
+    const float shrink = 1 - static_cast<float>(padded + 8) * kFloatRounding;
+    work.refined += count;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; ++i) {
+      if (i + kAhead < count) {
+        prefetch(projection->codes + rows[i + kAhead] * padded, padded);
+        __builtin_prefetch(projection->step + rows[i + kAhead]);
+        __builtin_prefetch(projection->residual + rows[i + kAhead]);
+      }
+      const RowId row = rows[i];
+      const int8_t* const codes = projection->codes + row * padded;
+      const Floats step = splat(-projection->step[row]);
+      Floats squares[kPanelUnit / kLanes] = {};
+      for (size_t c = 0; c < padded; c += kPanelUnit) {
+        NEARKIN_UNROLL
+        for (size_t v = 0; v < kPanelUnit / kLanes; ++v) {
+          const size_t at = c + v * kLanes;
+          const Floats gap = multiply_add(load_floats(codes + at), step, load<Floats>(point + at));
+          squares[v] = multiply_add(gap, gap, squares[v]);
+        }
+      }
+      for (size_t v = 1; v < kPanelUnit / kLanes; ++v) squares[0] += squares[v];
+      rows[kept] = row;
+      kept += __builtin_sqrtf(lane_sum(squares[0])) * shrink <=
+              limit + projection->residual[row] + coordinate_error;
+    }
+    return kept;
+  }
+};
+
+template <class Sums, bool kProjected>
+class L2Screen {
+ public:
+  using Query = Search<RefinedDistance, true>;
+  static constexpr size_t kQueries = kTileQueries, kVectors = 2;
+
+  struct PackedQuery {
+    float step;           // twice the query's
+    float tail;           // likewise
+    float square;         // |q'|^2, or for a far query |q|^2, rounded down
+    float near_residual;  // r(q), or 0 for a far query
+    float far_error;      // for a far query, a bound on 2 r(q) |x'| / step(x)
+  };
+  struct Tile {
+    typename Sums::Word* words;
+    PackedQuery queries[kQueries];
+  };
+
+  L2Screen(const Codes& codes, Task& task)
+      : codes_(codes), task_(task), encoder_(*task.data, codes, *task.arena) {
+    // A rounding error is nearly at right angles to the line between two points.
+    const size_t columns = kProjected ? codes.projection.components : task.queries.columns;
+    likely_share_ = lesser(2.5f / __builtin_sqrtf(static_cast<float>(columns)), 1.0f);
+  }
+
+  size_t block() const { return block_rows(codes_.words * sizeof(typename Sums::Word)); }
+  void open(size_t, size_t) const {}
+  Tile make_tile() const { return {take_tile<Sums>(*task_.arena, codes_.words), {}}; }
+
+  void allocate(Query& query) const {
+    query.allocate(task_, 128 + lesser<size_t>(task_.queries.columns * 2, 896));
+    query.reduced.prepare(*task_.data, codes_.frame);
+    query.reduced.projection = kProjected ? &codes_.projection : nullptr;
+    query.reduced.padded = encoder_.padded();
+    query.reduced.point = kProjected ? take<float>(*task_.arena, encoder_.padded()) : nullptr;
+  }
+
+  void pack(Tile& tile, const size_t* numbers, Query* queries, size_t count) const {
+    for (size_t q = 0; q < count; ++q) encoder_.load_member(q, task_.queries, numbers[q]);
+    encoder_.project(count);
+    for (size_t q = 0; q < count; ++q) {
+      const L2Point point = encoder_.encode(q, 0);
+      const bool far = !kProjected && point.true_square > 6 * codes_.usual_square;
+      tile.queries[q] = {2 * point.step, 2 * point.tail,
+                         (far ? point.true_square : point.coded_square) * (1 - kSquareSlack),
+                         far ? 0 : point.residual,
+                         far ? 2 * point.residual * codes_.most_norm_steps : 0};
+      place_query<Sums>(
+          encoder_.codes(), codes_.words, tile.words + q,
+          [&](size_t first, size_t words) { return offset_correction(first, words); });
+      if (kProjected) queries[q].reduced.hold(encoder_.point(q));
+    }
+  }
+
+  NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
+                           Hit<kVectors>** hits) const {
+    float margins[kQueries], floors[kQueries];
+    Hit<kVectors>* next[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      const PackedQuery& query = tile.queries[q];
+      const float radius =
+          lesser((limits[q] + query.near_residual) * (1 + kSquareSlack), kBeyondAll);
+      margins[q] = 2 * radius * codes_.most_residual_steps + query.far_error;
+      floors[q] = query.square - radius * radius;
+      next[q] = hits[q];
+    }
+    const Codes codes = codes_;
+    for (size_t at = begin; at < end; at += kVectors * kLanes) {
+      const auto test = [&](size_t q, Ints first, Ints second) __attribute__((always_inline)) {
+        // The test above, with both sides negated.
+        const auto score = [&](Floats dot, size_t row) __attribute__((always_inline)) {
+          Floats rest = -load<Floats>(codes.bias + row);
+          if constexpr (kProjected) {
+            rest = multiply_add(load<Floats>(codes.rest + row), splat(tile.queries[q].tail), rest);
+          }
+          const Floats reach = multiply_add(dot, splat(tile.queries[q].step), splat(margins[q]));
+          return multiply_add(reach, load<Floats>(codes.step + row), rest);
+        };
+        const Floats dots[] = {to_floats(first), to_floats(second)};
+        note(next[q], dots, at,
+             greater(score(dots[0], at), score(dots[1], at + kLanes)) >= floors[q]);
+      };
+      sum_tile<Sums>(codes.panels + at * codes.words * sizeof(typename Sums::Word), tile.words,
+                     codes.words, test);
+    }
+    for (size_t q = 0; q < kQueries; ++q) hits[q] = next[q];
+  }
+
+  // Each row's own bound, and an estimate. The bound takes two tails to be parallel, and the
+  // estimate takes them to be at right angles.
+  NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats dots, size_t at) const {
+    const PackedQuery& query = tile.queries[slot];
+    const Floats step = load<Floats>(codes_.step + at);
+    const Floats residual = load<Floats>(codes_.residual + at);
+    const Floats squares = load<Floats>(codes_.bias + at) + residual * residual + query.square;
+    const Floats apart = squares - dots * query.step * step, dot_error = step * query.far_error;
+    Floats least = apart - dot_error;
+    if constexpr (kProjected) least -= load<Floats>(codes_.rest + at) * query.tail;
+    const Floats likely = apart + dot_error * likely_share_ + squares * (2 * kSquareSlack);
+    const Floats residuals = residual + query.near_residual;
+    return {square_root(greater(least, Floats{})) * (1 - kSquareSlack) - residuals,
+            square_root(greater(likely, Floats{})) + residuals * likely_share_};
+  }
+
+ private:
+  // No two proxy points are this far apart, and an infinite radius would make NaNs.
+  static constexpr float kBeyondAll = 0x1p62f;
+
+  // What the rows' offset adds to each half of a run's sum, negated.
+  int32_t offset_correction(size_t first_word, size_t words) const {
+    uint32_t halves[2] = {};
+    for (size_t c = 4 * first_word; Sums::kRowOffset && c < 4 * (first_word + words); ++c) {
+      halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * encoder_.codes()[c]);
+    }
+    return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
+  }
+
+  const Codes& codes_;
+  Task& task_;
+  const L2Encoder<Sums> encoder_;
+  float likely_share_;
+};
+
+}  // namespace
+}  // namespace nearkin

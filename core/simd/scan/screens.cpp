@@ -1,0 +1,30 @@
+// The scan, with each of its screens.
+#include "simd/scan/screen_floats.hpp"
+#include "simd/scan/screen_l1.hpp"
+#include "simd/scan/screen_l2.hpp"
+
+namespace nearkin::inline NEARKIN_LEVEL {
+
+void encode(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
+  if (data.space.norm == Norm::l1) return encode_l1(data, codes, begin, end, arena);
+  const bool shorts = codes.screen == Screen::shorts;
+  (shorts ? encode_l2<ShortProducts> : encode_l2<ByteProducts>)(data, codes, begin, end, arena);
+}
+
+void search_codes(const Codes& codes, Task& task) {
+  switch (codes.screen) {
+    case Screen::floats:
+      return with_powers(task.data->space, [&](auto powers) {
+        Scan(task, FloatScreen(codes.frame, task, powers)).run();
+      });
+    case Screen::bytes:
+      if (task.data->space.norm == Norm::l1) return Scan(task, L1Screen(codes, task)).run();
+      return Scan(task, L2Screen<ByteProducts, false>(codes, task)).run();
+    case Screen::shorts:
+      return Scan(task, L2Screen<ShortProducts, false>(codes, task)).run();
+    case Screen::projected:
+      return Scan(task, L2Screen<ByteProducts, true>(codes, task)).run();
+  }
+}
+
+}  // namespace nearkin::inline NEARKIN_LEVEL

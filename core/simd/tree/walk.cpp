@@ -1,0 +1,394 @@
+// Depth-first search of a tree by a whole batch of queries at once.
+//
+// Each node is visited with the list of queries that it may concern. It is fetched from memory once
+// for all of them, and the loops over the list have nothing to mispredict. So that limits are tight
+// before most nodes are judged, each query first goes down to the leaf nearest to it, and looks at
+// the other children on its way back up. For one query alone this is the usual nearest-first
+// search.
+#include "simd/candidates/search.hpp"
+#include "simd/tree/bounds.hpp"
+
+namespace nearkin {
+namespace {
+
+// kColumns is the number of columns, or 0 to read it at run time.
+template <class Arithmetic, size_t kColumns = 0>
+class TreeWalk {
+ public:
+  TreeWalk(const Tree& tree, size_t most_in_flight, Task& task, Arithmetic powers)
+      : tree_(tree),
+        task_(task),
+        powers_(powers),
+        columns_(task.queries.columns),
+        capacity_(lesser(task.count, most_in_flight)),
+        searches_(take<Query>(*task.arena, capacity_)),
+        coordinates_(take<float>(*task.arena, capacity_ * columns())),
+        limits_(take<float>(*task.arena, capacity_)),
+        proven_(take<bool>(*task.arena, capacity_)),
+        everyone_(take<Member>(*task.arena, capacity_)),
+        scratch_(take<double>(*task.arena, columns())) {
+    for (size_t m = 0; m < capacity_; ++m) {
+      searches_[m].allocate(task, 48);
+      searches_[m].reduced = make_powered_sum(*task.data, powers);
+    }
+  }
+
+  void run() {
+    for (size_t first = 0; first < task_.count; first += capacity_) {
+      numbers_ = task_.numbers + first;
+      size_t size = lesser(capacity_, task_.count - first);
+      for (Member m = 0; m < size; ++m) {
+        searches_[m].start(numbers_[m]);
+        proven_[m] = true;
+        everyone_[m] = m;
+      }
+      while (size > 0) {
+        const List list = {everyone_, size};
+        prepare(tree_.top.frame, list);
+        visit(*tree_.top.root, list, task_.k > 0, top_);
+        if (task_.work.verified > task_.most_verified) return;
+        size = deliver_proven(list, task_.count - first);
+      }
+    }
+  }
+
+ private:
+  using Query = Search<PoweredSum<Arithmetic>, false>;
+  using Member = uint32_t;  // a query's place in the batch
+
+  struct List {
+    const Member* members;
+    size_t size;
+  };
+
+  // The working memory of one depth of the recursion.
+  struct Level {
+    float* lower;  // kFanOut for each entry of the list
+    uint8_t* nearest;
+    Member* chosen;
+    Level* below;
+  };
+
+  static constexpr size_t kNodeVectors = kFanOut / kLanes;
+  static_assert(kNodeVectors == 1 || kNodeVectors == 2, "a node's children fill whole vectors");
+  static_assert(2 * kVectorBytes <= kLeafOverrun && kMostAppended % (2 * kLanes) == 0);
+  static constexpr double kWholeRounding = 0.501;  // of a coordinate in a wide leaf
+  static constexpr size_t kRowsPerCheck = size_t{1} << 16;
+  static constexpr int32_t kSlotBits = kFanOut - 1;
+  static constexpr float kVisited = __builtin_nanf("");  // passes no test
+
+  NEARKIN_INLINE size_t columns() const { return kColumns ? kColumns : columns_; }
+  NEARKIN_INLINE bool is_wide() const { return columns() > kMostFloatColumns; }
+  NEARKIN_INLINE float* point(Member m) const { return coordinates_ + m * columns(); }
+
+  // Returns how many queries speculated wrongly and must go again. Rows, results and the next
+  // batch's queries are all scattered in memory, so each is asked for well before it is needed.
+  size_t deliver_proven(List list, size_t remaining) {
+    constexpr size_t kAhead = 3;
+    size_t lost = 0;
+    for (size_t i = 0; i < list.size + kAhead; ++i) {
+      if (i < list.size) {
+        const Member m = list.members[i];
+        searches_[m].prepare_to_finish();
+        expect(task_, numbers_[m]);
+        if (m + capacity_ < remaining) {
+          __builtin_prefetch(row_address(task_.queries, numbers_[m + capacity_]));
+        }
+      }
+      if (i < kAhead) continue;
+      const Member m = list.members[i - kAhead];
+      if (searches_[m].finish() && proven_[m]) {
+        deliver(searches_[m].exact.found);
+      } else {
+        searches_[m].start_again();
+        proven_[m] = true;
+        everyone_[lost++] = m;
+      }
+    }
+    return lost;
+  }
+
+  void prepare(const Frame& frame, List list) {
+    frame_ = &frame;
+    for (size_t i = 0; i < list.size; ++i) {
+      const Member m = list.members[i];
+      Query& search = searches_[m];
+      if (task_.data->metric.form == Form::cosine) {
+        embed(*task_.data, frame, task_.queries, numbers_[m], scratch_, point(m));
+      } else {
+        place_in_frame(search.exact.point, columns(), frame, point(m));
+      }
+      search.reduced.prepare(frame, point(m), columns(), is_wide() ? kWholeRounding : 0);
+      search.begin();
+      limits_[m] = search.limit;
+    }
+  }
+
+  void finish(List list) {
+    for (size_t i = 0; i < list.size; ++i) searches_[list.members[i]].prepare_to_finish();
+    for (size_t i = 0; i < list.size; ++i) {
+      proven_[list.members[i]] &= searches_[list.members[i]].finish();
+    }
+  }
+
+  // Sums of different frames can't be compared, so only verified neighbours pass between them.
+  NEARKIN_APART void descend(const Subtree& subtree, List list, Level*& level) {
+    const Frame& outer = *frame_;
+    finish(list);
+    prepare(subtree.frame, list);
+    visit(*subtree.root, list, task_.k > 0, level);
+    finish(list);
+    prepare(outer, list);
+  }
+
+  NEARKIN_INLINE void enter(const Node& node, size_t slot, List list, bool first_descent,
+                            Level*& level) {
+    if (node.kind[slot] == Child::leaf) {
+      const void* const leaf = node.child[slot];
+      is_wide() ? scan_leaf(static_cast<const int16_t*>(leaf), node.size[slot], list)
+                : scan_leaf(static_cast<const float*>(leaf), node.size[slot], list);
+    } else if (node.kind[slot] == Child::node) {
+      visit(*static_cast<const Node*>(node.child[slot]), list, first_descent, level);
+    } else {
+      descend(*static_cast<const Subtree*>(node.child[slot]), list, level);
+    }
+  }
+
+  NEARKIN_APART Level* make_level() const {
+    Arena& arena = *task_.arena;
+    Level* const level = take<Level>(arena, 1);
+    *level = {take<float>(arena, capacity_ * kFanOut), take<uint8_t>(arena, capacity_),
+              take<Member>(arena, capacity_), nullptr};
+    return level;
+  }
+
+  // `first_descent` says that the queries are still on their way down to their nearest leaves.
+  NEARKIN_APART void visit(const Node& node, List list, bool first_descent, Level*& held) {
+    first_descent &= list.size > 1;  // one query's own order is nearest first anyway
+    if (!held) held = make_level();
+    Level& level = *held;
+    task_.work.nodes += list.size;
+    if (task_.work.screened > next_check_) {
+      check_in(*task_.team);
+      next_check_ = task_.work.screened + kRowsPerCheck;
+    }
+
+    Floats totals[kNodeVectors] = {};
+    Ints wanted[kNodeVectors] = {};
+    for (size_t i = 0; i < list.size; ++i) {
+      const Member m = list.members[i];
+      Ints keys[kNodeVectors];
+      NEARKIN_UNROLL
+      for (size_t v = 0; v < kNodeVectors; ++v) {
+        const float* const bounds = node_bounds(node) + v * kLanes;
+        const ChildSums sums = tree_.bound == Bound::box
+                                   ? box_sums(powers_, bounds, point(m), columns())
+                                   : ball_sums(powers_, bounds, point(m), columns());
+        store(level.lower + i * kFanOut + v * kLanes, sums.lower);
+        totals[v] += sums.key;
+        wanted[v] |= sums.lower <= limits_[m];
+        keys[v] = slot_keys(sums.key, filled(node, v), v);
+      }
+      if (first_descent) level.nearest[i] = take_least(keys) & kSlotBits;
+    }
+
+    if (first_descent) enter_nearest(node, list, level);
+    Ints keys[kNodeVectors];
+    for (size_t v = 0; v < kNodeVectors; ++v)
+      keys[v] = slot_keys(totals[v], wanted[v] & filled(node, v), v);
+    for (int32_t key; (key = take_least(keys)) != INT32_MAX;) {
+      const auto slot = static_cast<size_t>(key & kSlotBits);
+      const float* const lower = level.lower + slot;
+      Member* const chosen = level.chosen;
+      size_t count = 0;
+      for (size_t i = 0; i < list.size; ++i) {
+        chosen[count] = list.members[i];
+        count += lower[i * kFanOut] <= limits_[list.members[i]];
+      }
+      if (count > 0) enter(node, slot, {chosen, count}, false, level.below);
+    }
+  }
+
+  // Takes each query into its nearest child, by a counting sort.
+  NEARKIN_INLINE void enter_nearest(const Node& node, List list, Level& level) {
+    uint32_t ends[kFanOut + 1] = {};
+    for (size_t i = 0; i < list.size; ++i) ++ends[level.nearest[i] + 1];
+    for (size_t slot = 1; slot < kFanOut; ++slot) ends[slot] += ends[slot - 1];
+    for (size_t i = 0; i < list.size; ++i) {
+      level.chosen[ends[level.nearest[i]]++] = list.members[i];
+      level.lower[i * kFanOut + level.nearest[i]] = kVisited;
+    }
+    for (size_t slot = 0, begin = 0; slot < kFanOut; begin = ends[slot++]) {
+      if (ends[slot] == begin) continue;
+      enter(node, slot, {level.chosen + begin, ends[slot] - begin}, true, level.below);
+    }
+  }
+
+  static NEARKIN_INLINE Ints filled(const Node& node, size_t vector) {
+    return load<Ints>(node.size + vector * kLanes) != 0;
+  }
+
+  // The key's bits with the slot in place of the lowest three, so that the least names its child.
+  static NEARKIN_INLINE Ints slot_keys(Floats keys, Ints present, size_t vector) {
+    const Ints slots = lane_numbers() + static_cast<int32_t>(vector * kLanes);
+    return (bits_as<Ints>(keys) & ~kSlotBits) | slots | (~present & INT32_MAX);
+  }
+
+  static NEARKIN_INLINE int32_t take_least(Ints (&keys)[kNodeVectors]) {
+    const Ints least = across_lanes(lesser(keys[0], keys[kNodeVectors - 1]),
+                                    [](Ints a, Ints b) { return lesser(a, b); });
+    for (Ints& vector : keys) vector |= (vector == least) & INT32_MAX;
+    return least[0];
+  }
+
+  // Some rows of a leaf, at most kMostAppended.
+  template <class Coordinate>
+  struct Slice {
+    const Coordinate* values;
+    size_t stride;
+    size_t size;
+  };
+
+  // Stores the sums of kQueries queries, and adds those with a hit to `hits`.
+  template <size_t kQueries, class Coordinate>
+  NEARKIN_INLINE void measure(Slice<Coordinate> slice, const Member* members, size_t first,
+                              uint8_t*& hits) {
+    const float* points[kQueries];
+    Floats least[kQueries];
+    for (size_t q = 0; q < kQueries; ++q) {
+      points[q] = point(members[first + q]);
+      least[q] = splat(kInfinity);
+    }
+    for (size_t row = 0; row < slice.size; row += 2 * kLanes) {
+      Floats sums[kQueries][2] = {};
+      const Coordinate* column = slice.values + row;
+      for (size_t c = 0; c < columns(); ++c, column += slice.stride) {
+        const Floats low = load_floats(column), high = load_floats(column + kLanes);
+        NEARKIN_UNROLL
+        for (size_t q = 0; q < kQueries; ++q) {
+          sums[q][0] = powers_.add(sums[q][0], low - points[q][c]);
+          sums[q][1] = powers_.add(sums[q][1], high - points[q][c]);
+        }
+      }
+      // Lanes past the end read whatever follows. All ones is a NaN, which passes no test.
+      const auto left = static_cast<int32_t>(slice.size - row);
+      NEARKIN_UNROLL
+      for (size_t v = 0; v < 2; ++v) {
+        const Ints absent = lane_numbers() >= left - static_cast<int32_t>(v * kLanes);
+        NEARKIN_UNROLL
+        for (size_t q = 0; q < kQueries; ++q) {
+          const Floats sum = bits_as<Floats>(bits_as<Ints>(sums[q][v]) | absent);
+          store(&sums_[first + q][row + v * kLanes], sum);
+          least[q] = lesser_unless_nan(sum, least[q]);
+        }
+      }
+    }
+    NEARKIN_UNROLL
+    for (size_t q = 0; q < kQueries; ++q) {
+      *hits = static_cast<uint8_t>(first + q);
+      hits += lane_bits(least[q] <= limits_[members[first + q]]) != 0;
+    }
+  }
+
+  template <class Coordinate>
+  NEARKIN_APART void scan_leaf(const Coordinate* values, size_t size, List list) {
+    const char* const ids = reinterpret_cast<const char*>(values) +
+                            leaf_ids_offset(size, columns(), sizeof(Coordinate));
+    task_.work.screened += size * list.size;
+    for (size_t begin = 0; begin < size; begin += kMostAppended) {
+      const Slice<Coordinate> slice = {values + begin, size, lesser(size - begin, kMostAppended)};
+      for (size_t done = 0; done < list.size; done += kGroup) {
+        const Member* const members = list.members + done;
+        const size_t count = lesser(list.size - done, kGroup);
+        uint8_t hits[kGroup + 1];
+        uint8_t* last = hits;
+        size_t i = 0;
+        for (; i + kTile <= count; i += kTile) measure<kTile>(slice, members, i, last);
+        for (; i < count; ++i) measure<1>(slice, members, i, last);
+        for (const uint8_t* hit = hits; hit != last; ++hit) {
+          list_rows(members[*hit], sums_[*hit], ids + begin * sizeof(RowId), slice.size);
+        }
+      }
+    }
+  }
+
+  NEARKIN_INLINE void list_rows(Member m, const float* sums, const char* ids, size_t size) {
+    Query& search = searches_[m];
+    if (task_.k == 1 && search.speculating && !task_.allowed) {  // the nearest alone sets the limit
+      Floats least = splat(kInfinity);
+      for (size_t row = 0; row < size; row += kLanes)
+        least = lesser_unless_nan(load<Floats>(sums + row), least);
+      search.follow(lesser(search.kth_estimate, lane_least(least)));
+    }
+    const Floats limit = splat(search.limit);
+    for (size_t row = 0; row < size; row += kLanes) {
+      const Floats sum = load<Floats>(sums + row);
+      search.list.append(lane_bits(sum <= limit), sum, sum, load<Ints>(ids + row * sizeof(RowId)));
+    }
+    search.update();
+    limits_[m] = search.limit;
+  }
+
+  static constexpr size_t kTile = 4, kGroup = 32;
+
+  const Tree& tree_;
+  Task& task_;
+  const Arithmetic powers_;
+  const size_t columns_;
+  const size_t capacity_;
+  // One entry per member:
+  Query* const searches_;
+  float* const coordinates_;
+  float* const limits_;  // each search's, side by side
+  bool* const proven_;
+  Member* const everyone_;
+  const size_t* numbers_ = nullptr;
+
+  double* const scratch_;
+  const Frame* frame_ = nullptr;
+  Level* top_ = nullptr;
+  size_t next_check_ = kRowsPerCheck;
+  alignas(64) float sums_[kGroup][kMostAppended];
+};
+
+}  // namespace
+
+inline namespace NEARKIN_LEVEL {
+
+void search_tree(const Tree& tree, size_t most_in_flight, Task& task) {
+  with_powers(task.data->space, [&]<class Arithmetic>(Arithmetic powers) {
+    if constexpr (kSpecialised && __is_same(Arithmetic, Powers<Norm::l2>)) {
+      const size_t columns = task.queries.columns;
+      if (columns == 2) return TreeWalk<Arithmetic, 2>(tree, most_in_flight, task, powers).run();
+      if (columns == 3) return TreeWalk<Arithmetic, 3>(tree, most_in_flight, task, powers).run();
+    }
+    TreeWalk<Arithmetic>(tree, most_in_flight, task, powers).run();
+  });
+}
+
+// In double, where no power of a float32 difference overflows; those that underflow are made up
+// for.
+double farthest(const Space& space, const float* records, size_t count, size_t columns,
+                const double* centre) {
+  double radius = 0;
+  with_powers(space, [&](auto powers) {
+    const Metric metric = {Form::multiplied, space.p, nullptr, 0};
+    double most = 0;
+    for (const float* row = records; row < records + count * (columns + 1); row += columns + 1) {
+      double sum = 0;
+      if (space.norm == Norm::real) {
+        for (size_t c = 0; c < columns; ++c) sum += powers.raise(magnitude(row[c] - centre[c]));
+      } else if (space.norm == Norm::largest) {
+        sum = powered_sum<Form::chebyshev, false>(metric, row, centre, columns);
+      } else {
+        sum = powered_sum<Form::multiplied, false>(metric, row, centre, columns);
+      }
+      most = greater(most, sum);
+    }
+    radius = powers.root(most + static_cast<double>(columns) * kSmallestDouble);
+  });
+  return radius;
+}
+
+}  // namespace NEARKIN_LEVEL
+}  // namespace nearkin

@@ -1,0 +1,63 @@
+// A borrowed, row-major array of one of the three stored types.
+//
+// The headers that simd/ includes hold only plain structs, declarations and static functions, so
+// that no function compiled for one instruction set can be linked into another's callers.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace nearkin {
+
+using RowId = uint32_t;
+constexpr RowId kNoRow = UINT32_MAX;
+
+// Every level's panels of rows divide this, so per-row arrays are padded to it and tasks begin on
+// it.
+constexpr size_t kPanelUnit = 16;
+
+enum class Element { float64, float32, uint8 };
+
+struct Matrix {
+  const void* data;
+  size_t rows;
+  size_t columns;
+  Element element;
+};
+
+// Calls `use` with a pointer, of the matrix's own type, to its first value.
+template <class Use>
+static inline auto with_values(const Matrix& matrix, Use use) {
+  if (matrix.element == Element::float64) return use(static_cast<const double*>(matrix.data));
+  if (matrix.element == Element::float32) return use(static_cast<const float*>(matrix.data));
+  return use(static_cast<const uint8_t*>(matrix.data));
+}
+
+static inline size_t row_bytes(const Matrix& matrix) {
+  return matrix.columns * with_values(matrix, [](auto* values) { return sizeof *values; });
+}
+
+static inline const char* row_address(const Matrix& matrix, size_t row) {
+  return static_cast<const char*>(matrix.data) + row * row_bytes(matrix);
+}
+
+static inline void widen_row(const Matrix& matrix, size_t row, double* __restrict point) {
+  const size_t columns = matrix.columns;
+  with_values(matrix, [&](auto* values) {
+    for (size_t c = 0; c < columns; ++c) point[c] = values[row * columns + c];
+  });
+}
+
+static inline size_t round_up(size_t value, size_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
+// The i-th of `samples` positions in [0, count), one from each equal stretch. Its place in the
+// stretch is scrambled, so that periodic data is sampled fairly.
+static inline size_t sample_position(size_t i, size_t samples, size_t count) {
+  const size_t stretch = count / samples;
+  const uint64_t scrambled = static_cast<uint32_t>((i + 1) * 2654435761u);
+  return i * stretch + (scrambled * stretch >> 32);
+}
+
+}  // namespace nearkin

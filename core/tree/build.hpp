@@ -1,0 +1,24 @@
+// Building a tree, and sorting queries by it.
+#pragma once
+
+#include "metric/dataset.hpp"
+#include "tree/split.hpp"
+
+namespace nearkin {
+
+struct TreeOptions {
+  Bound bound;
+  AxisRule axis;
+  PivotRule pivot;
+  size_t leaf_size;
+};
+
+Tree build_tree(const Dataset& data, const Kernels& kernels, const TreeOptions& options,
+                Arena& arena, Team& team);
+
+// Returns the queries' numbers, sorted by where they fall in the tree, so that each finds the last
+// one's nodes and rows still in the cache.
+const size_t* order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree,
+                            const Matrix& queries, Arena& arena, Team& team);
+
+}  // namespace nearkin

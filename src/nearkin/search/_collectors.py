@@ -1,0 +1,80 @@
+"""The kinds of answer that the core's collectors make, and how answers in pieces are joined."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search._input import Ids
+from nearkin.search._machine import require_memory
+
+# A collector's arrays. If there are several, the second names rows.
+Answer: TypeAlias = tuple[Any, ...]
+
+SMALLER_RADIUS = (
+    "Use a smaller radius or fewer queries at a time; count_only=True gives their numbers."
+)
+
+
+class Collector(NamedTuple):
+    """Both functions take the answers, the number of queries and k."""
+
+    stack: Callable[[Iterable[Answer], int, int], Answer]  # for successive blocks of queries
+    merge: Callable[[list[Answer], int, int], Answer]  # for successive segments of rows
+    is_ragged: bool = False  # whether the answer's size is unknown beforehand
+
+
+def _stack_nearest(answers: Iterable[Answer], n_queries: int, k: int) -> Answer:
+    distances, ids, end = np.empty((n_queries, k)), np.empty((n_queries, k), np.int64), 0
+    for answer in answers:
+        begin, end = end, end + len(answer[0])
+        distances[begin:end], ids[begin:end] = answer
+    return distances, ids
+
+
+def _merge_nearest(answers: list[Answer], n_queries: int, k: int) -> Answer:
+    # Later segments have higher ids, so a stable sort by distance is the one order.
+    distances, ids = map(np.hstack, zip(*answers, strict=True))
+    order = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
+
+
+def _stack_within(answers: Iterable[Answer], *_: int) -> Answer:
+    pieces = [(np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64))]
+    for distances, ids, offsets in answers:
+        pieces.append((distances, ids, offsets[1:] + pieces[-1][2][-1]))
+        require_memory(
+            16 * int(pieces[-1][2][-1]), "The neighbours within this radius", SMALLER_RADIUS
+        )
+    return tuple(map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _within(by_rank: bool) -> Collector:
+    def merge(answers: list[Answer], n_queries: int, k: int) -> Answer:
+        nothing = np.empty(0), np.empty(0, np.int64), np.zeros(n_queries + 1, np.int64)
+        *lists, offsets = zip(nothing, *answers, strict=True)
+        distances, ids = map(np.concatenate, lists)
+        queries = np.concatenate([np.arange(n_queries).repeat(np.diff(one)) for one in offsets])
+        order = np.lexsort((distances, queries) if by_rank else (queries,))
+        return distances[order], ids[order], np.sum(offsets, axis=0)
+
+    return Collector(_stack_within, merge, is_ragged=True)
+
+
+COLLECTORS = {
+    "nearest": Collector(_stack_nearest, _merge_nearest),  # distances, ids
+    "within": _within(by_rank=True),  # distances, ids, offsets
+    "within_by_row": _within(by_rank=False),
+    "count": Collector(
+        lambda answers, *_: (np.concatenate([counts for (counts,) in answers]),),
+        lambda answers, n, _: (sum((counts for (counts,) in answers), np.zeros(n, np.int64)),),
+    ),
+}
+
+
+def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:
+    """Return an array of arrays: the stretches of ``values`` between the offsets."""
+    pieces = (values[begin:end] for begin, end in itertools.pairwise(offsets.tolist()))
+    return np.fromiter(pieces, object, len(offsets) - 1)

@@ -1,0 +1,138 @@
+"""Exact search through transformed rows, whose Euclidean distances follow the metric's closely.
+
+The planner's engines search the transformed rows, and what they find gets the canonical distance.
+Each comes with an error, such that for every row and query
+
+    |distance between them, transformed - chord(canonical distance)| <= the sum of their two errors
+
+where the chord never falls as the distance grows. So a row that is transformed to lie beyond the
+chord of a distance, and the errors, is farther than that distance.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+import nearkin._core as core
+from nearkin.search._collectors import Answer
+from nearkin.search._input import Doubles, Ids, Matrix
+from nearkin.search._machine import thread_count
+from nearkin.search._metrics._metric import Metric
+from nearkin.search._planner import Formula, Planner, Settings
+from nearkin.search._request import BLOCK_VALUES, Request, Searcher, blocks_between, even_blocks
+
+ULPS = 2.0**-50  # eight roundings
+
+
+class Transformed(Metric):
+    formula: Formula  # the canonical distance
+    cost: float  # of that formula, in nanoseconds
+
+    @abstractmethod
+    def transform(self, rows: Matrix, origin: Doubles) -> tuple[Doubles, Doubles]:
+        """Return finite points and their errors. The origin lies among the rows searched."""
+
+    def chord(self, distances: Doubles) -> Doubles:
+        return distances
+
+    def searcher(self, rows: Matrix, ids: Ids | int, settings: Settings) -> Searcher:
+        return _Search(self, rows, settings).search
+
+
+class _Search:
+    def __init__(self, metric: Transformed, rows: Matrix, settings: Settings) -> None:
+        self._metric, self._rows, self._settings = metric, rows, settings
+        sample = np.sort(rows[:: 1 + len(rows) // 63], axis=0)
+        self._origin = sample[len(sample) // 2].astype(np.float64)
+        points, errors = metric.transform(rows, self._origin)
+        self._error = errors.max()
+        self._search_points = Planner(points, Formula("minkowski"), settings).search
+
+    def search(self, queries: Matrix, request: Request) -> Answer:
+        def answer(block: slice, part: Request) -> Answer:
+            points, errors = self._metric.transform(queries[block], self._origin)
+            search = self._nearest if request.k else self._within
+            return search(queries[block], points, errors + self._error, part)
+
+        return request.in_blocks(even_blocks(len(queries), queries.shape[1] + request.k), answer)
+
+    def _nearest(
+        self, queries: Matrix, points: Doubles, slack: Doubles, request: Request
+    ) -> Answer:
+        """Take a spare neighbour or so, which nearly always proves the rest too far."""
+        k, mask = request.k, request.mask
+        allowed = len(self._rows) if mask is None else int(np.count_nonzero(mask))
+        width = min(k + 1 + k // 16, allowed)
+        apart, listed = self._search_points(points, request._replace(k=width))
+        offsets = np.arange(0, listed.size + 1, width)
+        distances, ids = self._rank(queries, listed.ravel(), offsets, request)
+        reach = self._metric.chord(distances[:, -1]) + slack
+        unproven = np.flatnonzero(apart[:, -1] <= reach)
+        if width < allowed and len(unproven):
+            distances[unproven], ids[unproven] = self._settle(
+                queries[unproven], points[unproven], reach[unproven], request
+            )
+        return distances, ids
+
+    def _settle(self, queries: Matrix, points: Doubles, reach: Doubles, request: Request) -> Answer:
+        """Find the nearest among near ties, first dropping needless copies if that may pay."""
+        mask, few = request.mask, slice(None, None, 1 + len(queries) // 32)
+        counts = self._count(points[few].copy(), reach[few].copy(), request)
+        if (counts.mean() - 4 * request.k) * len(queries) > 4 * len(self._rows):
+            allowed = np.arange(len(self._rows)) if mask is None else np.flatnonzero(mask)
+            kept = np.delete(allowed, _late_copies(self._rows[allowed], request.k))
+            if len(kept) < len(allowed):
+                fewer = _Search(self._metric, self._rows[kept], self._settings)
+                distances, ids = fewer.search(queries, request._replace(mask=None))
+                return distances, kept[ids]
+        return self._rank_all(queries, points, reach, request)
+
+    def _within(self, queries: Matrix, points: Doubles, slack: Doubles, request: Request) -> Answer:
+        assert request.radii is not None
+        chords = self._metric.chord(request.radii)
+        if request.collector != "count":
+            return self._rank_all(queries, points, chords + slack, request)
+        # Where no point lies within the slack of the rim, the count needs no distances.
+        counts = self._count(points, chords + slack, request)
+        inner = np.subtract(chords, slack, out=np.zeros(len(slack)), where=chords > slack)
+        unsure = np.flatnonzero(counts != self._count(points, inner, request) * (inner > 0))
+        (counts[unsure],) = self._rank_all(
+            queries[unsure], points[unsure], (chords + slack)[unsure], request.of(unsure)
+        )
+        return (counts,)
+
+    def _count(self, points: Doubles, reach: Doubles, request: Request) -> Any:
+        return self._search_points(points, request._replace(collector="count", k=0, radii=reach))[0]
+
+    def _rank_all(
+        self, queries: Matrix, points: Doubles, reach: Doubles, request: Request
+    ) -> Answer:
+        """Answer from all the rows whose points are within reach, a bounded number at a time."""
+
+        def answer(block: slice, part: Request) -> Answer:
+            wide = part._replace(collector="within_by_row", k=0, radii=reach[block])
+            _, listed, offsets = self._search_points(points[block], wide)
+            return self._rank(queries[block], listed, offsets, part)
+
+        ends = np.cumsum(self._count(points, reach, request))
+        cuts = np.flatnonzero(np.diff(ends // BLOCK_VALUES)) + 1
+        return request.in_blocks(blocks_between([0, *cuts.tolist(), len(queries)]), answer)
+
+    def _rank(self, queries: Matrix, listed: Ids, offsets: Ids, request: Request) -> Answer:
+        """Answer from the canonical distances of each query's listed rows."""
+        metric, pairs = self._metric, len(listed)
+        threads = thread_count(request.n_jobs, pairs * metric.cost)
+        distances = core.measure_lists(
+            metric.formula, self._rows, queries, listed, offsets, threads
+        )
+        lists = distances, listed, offsets, len(self._rows)
+        return request.run(core.rank_lists, *lists, pairs=pairs, cost=15 * pairs)
+
+
+def _late_copies(rows: Matrix, k: int) -> Ids:
+    """Return the rows that k equal rows come before, which are among no query's nearest k."""
+    keys = rows.view(f"V{rows[0].nbytes}").ravel()
+    order = np.argsort(keys, kind="stable")
+    late: Ids = order[k:][keys[order[k:]] == keys[order[:-k]]]
+    return late

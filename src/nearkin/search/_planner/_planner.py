@@ -1,0 +1,165 @@
+"""The searcher for the core's metrics: it builds an engine once the queries repay it.
+
+It starts by verifying every row. Whenever the queries seen have doubled, it weighs the engines that
+it has not tried: if the best that one could do would have repaid its building by now, it is built
+and tried on a few of the queries, and the better engine is kept. Work is counted, never timed, so
+the same calls make the same choices. No choice can change an answer.
+"""
+
+import operator
+import threading
+from typing import NamedTuple
+
+import nearkin._core as core
+from nearkin.search._collectors import Answer
+from nearkin.search._input import Matrix
+from nearkin.search._machine import thread_count
+from nearkin.search._planner._costs import Costs, Work
+from nearkin.search._planner._engines import (
+    TREES,
+    Formula,
+    Settings,
+    build_engine,
+    most_components,
+    screens_for,
+)
+from nearkin.search._planner._trials import Trial, forecast_tree
+from nearkin.search._request import Request
+
+# In nanoseconds: queries that cost less in all can't repay any engine, and a batch that costs more
+# is worth planning for afresh if it is of a new kind.
+_SMALL_TOTAL, _LARGE_BATCH = 1e5, 5e6
+
+# Fewer queries than this are verified sooner than the rows can be converted for the float screen.
+_FEWEST_CONVERTED = 3
+
+# An engine is tried only if it could bring the cost down to this share.
+_WORTH_TRYING = 0.85
+
+# A tree that the forecast speaks against is still tried if it costs under this share to find out.
+_CHEAP_TRIAL = 0.18
+
+
+class _Plan(NamedTuple):
+    kind: str
+    engine: core.Engine
+    rate: float  # the cost of one query
+    found: float = 0  # neighbours per query, if a trial has shown it
+
+
+_rate = operator.attrgetter("rate")
+
+
+class Planner:
+    def __init__(self, rows: Matrix, formula: Formula, settings: Settings) -> None:
+        self._rows, self._formula, self._settings = rows, formula, settings
+        self._costs = Costs(len(rows), rows.shape[1], formula)
+        self._reviewing = threading.Lock()
+        self._seen = self._next_review = 0
+        self._k, self._batch = -1, 1  # of the queries last planned for
+        self._tried: set[str] = set()
+        if settings.algorithm in TREES:
+            engine = self._build(settings.algorithm, settings.n_jobs)
+            self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
+        else:
+            self._plan = self._direct(1)
+
+    def search(self, queries: Matrix, request: Request) -> Answer:
+        count, k = len(queries), request.k
+        self._seen += count
+        if count and self._settings.algorithm not in TREES:
+            large = count * self._plan.rate > _LARGE_BATCH
+            if large or self._seen >= self._next_review:
+                with self._reviewing:  # Another thread may be building what this batch needs.
+                    if self._seen >= self._next_review or (large and self._is_new(k, count)):
+                        self._review(queries, request)
+        plan = self._plan
+        if plan.kind == "floats" and count < _FEWEST_CONVERTED:
+            plan = self._direct(k)
+        alone = count == 1 and plan.kind in TREES  # A tree can't share one query out.
+        cost = 0 if alone else count * (plan.rate + 30 * k + 100)
+        return request.run(plan.engine.search, queries, pairs=count * len(self._rows), cost=cost)
+
+    def _is_new(self, k: int, count: int) -> bool:
+        """Say whether engines that lost on the queries last planned for might win on these."""
+        return not self._k / 4 <= k <= self._k * 4 or min(count, 240) > 8 * self._batch
+
+    def _review(self, queries: Matrix, request: Request) -> None:
+        self._next_review = 2 * self._seen
+        if self._seen * self._plan.rate < _SMALL_TOTAL:
+            return
+        trial, held = Trial.sampled(queries, request), self._plan
+        if self._is_new(request.k, len(queries)):
+            self._k, self._batch = request.k, len(queries)
+            self._tried = {held.kind}
+        plan = self._direct(request.k)
+        if held.kind != "direct":
+            plan = min(plan, self._measured(held.kind, held.engine, trial, plan.rate), key=_rate)
+
+        forecast = None
+        while totals := self._best_cases(request.k, plan.found, forecast):
+            kind, *_ = ranked = sorted(totals, key=totals.__getitem__)
+            if totals[kind] > _WORTH_TRYING * self._seen * plan.rate:
+                break
+            if kind == "kd_tree" and forecast is None:
+                others = [totals[other] for other in ranked[1:]]
+                forecast = self._forecast(trial, min([self._seen * plan.rate, *others]))
+                continue
+            rival = self._try(kind, trial, plan.rate, request.n_jobs)
+            self._tried |= {kind, rival.kind}
+            plan = min(plan, rival, key=_rate)
+            del rival  # A loser's memory is free before the next is built.
+        self._plan = plan
+
+    def _best_cases(self, k: int, found: float, forecast: float | None) -> dict[str, float]:
+        """Return the least that all queries so far could have cost on each untried engine."""
+        n_rows, n_columns = self._rows.shape
+        found = max(found, k)
+        scan = Work(0, n_rows, 1.3 * max(self._costs.leaders(k), found), 0, found)
+        totals = {kind: self._total(kind, scan) for kind in screens_for(self._formula, n_columns)}
+        if self._settings.algorithm == "auto":
+            totals["kd_tree"] = forecast or self._total(
+                "kd_tree", Work(3, 48 + 2 * found, 2 * found, 0, found)
+            )
+        return {kind: total for kind, total in totals.items() if kind not in self._tried}
+
+    def _total(self, kind: str, work: Work) -> float:
+        # A basis often needs fewer components than it may have.
+        components = most_components(self._rows.shape[1]) // 2 if kind == "projected" else 0
+        rate = self._costs.search(kind, work, components, self._batch)
+        return self._costs.build(kind, components) + self._seen * rate
+
+    def _forecast(self, trial: Trial, otherwise: float) -> float:
+        """Return a tree's likely total, judged on a few of the rows; 0 if it is best just tried."""
+        n_rows, n_columns = self._rows.shape
+        step = max(24, n_rows // 8192) | 1
+        risk = self._costs.build("kd_tree") / _CHEAP_TRIAL
+        if n_columns <= 5 or n_rows < 256 * step or (n_columns <= 16 and risk < otherwise):
+            return 0
+        few = self._rows[::step].copy()
+        tree = build_engine("kd_tree", few, self._formula, self._settings)
+        likely, least = (
+            self._total("kd_tree", work) for work in forecast_tree(trial, tree, len(few), step)
+        )
+        return min(likely, least + risk)
+
+    def _try(self, kind: str, trial: Trial, to_beat: float, n_jobs: int | None) -> _Plan:
+        engine = self._build(kind, n_jobs)
+        built = "bytes" if kind == "projected" and not engine.components else kind
+        return self._measured(built, engine, trial, to_beat)
+
+    def _measured(self, kind: str, engine: core.Engine, trial: Trial, to_beat: float) -> _Plan:
+        """Run the trial, giving up once verifying alone costs more than the rate to beat."""
+        most_verified = to_beat / self._costs.search(kind, Work(verified=1))
+        work = trial.work_on(engine, most_verified)
+        return _Plan(
+            kind, engine, self._costs.search(kind, work, engine.components, self._batch), work.found
+        )
+
+    def _direct(self, k: int) -> _Plan:
+        engine = build_engine("direct", self._rows, self._formula, self._settings)
+        return _Plan("direct", engine, self._costs.direct(k))
+
+    def _build(self, kind: str, n_jobs: int | None) -> core.Engine:
+        threads = thread_count(n_jobs, self._costs.build(kind, 64))
+        return build_engine(kind, self._rows, self._formula, self._settings, threads)

@@ -1,0 +1,73 @@
+"""Trying an engine on a few of the queries, to learn what all of them would cost."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+import nearkin._core as core
+from nearkin.search._input import (
+    Matrix,
+)
+from nearkin.search._planner._costs import Work
+from nearkin.search._request import (
+    NO_LIMIT,
+    Request,
+)
+
+_TRIAL_QUERIES = 12
+
+# The neighbours from whose distances the rows' intrinsic dimension is judged.
+_DIMENSION_K = 12
+
+
+class Trial(NamedTuple):
+    queries: Matrix
+    request: Request
+
+    @classmethod
+    def sampled(cls, queries: Matrix, request: Request) -> Self:
+        step = max(1, len(queries) // _TRIAL_QUERIES)
+        picked = np.arange(step // 2, min(step * _TRIAL_QUERIES, len(queries)), step)
+        collector = "nearest" if request.k else "count"
+        return cls(queries[picked], request.of(picked)._replace(collector=collector, excluded=None))
+
+    def work_on(self, engine: core.Engine, most_verified: float | None = None) -> Work:
+        """Return the work for one query; infinite if it has to verify more rows than that."""
+        count = len(self.queries)
+        most = None if most_verified is None else int(most_verified * count)
+        answer, counted = engine.search((*self.request[:5], 1, NO_LIMIT, most), self.queries)
+        if most is not None and counted[4] > most:
+            return Work(verified=math.inf)
+        found = self.request.k or float(answer[0].mean())
+        return Work(*(part / count for part in counted[:5]))._replace(found=found)
+
+
+def forecast_tree(trial: Trial, tree: core.Engine, size: int, step: int) -> tuple[Work, Work]:
+    """From a tree of ``size`` rows, one in ``step``, return the likely and the least work on all.
+
+    A tree's work grows as a power of its rows: near 0 where they fill few dimensions, and 1 where
+    they fill so many that every leaf is visited.
+    """
+    queries, request = trial
+    work = Trial(queries, request._replace(k=min(request.k, size), mask=None)).work_on(tree)
+    share = min(1.0, work.screened / tree.distinct)
+    likely = min(max((_dimension(queries, tree) - 4) / 9.5, 0.1, share**6), share**0.3)
+
+    def grown(power: float) -> Work:
+        more = 1 if request.k else step  # A radius holds more of more rows.
+        listed = work.listed * more
+        screened = max(work.screened * step**power, listed)
+        return Work(
+            work.nodes * step ** min(1, power + 0.1), screened, listed, 0, work.verified * more
+        )
+
+    return grown(likely), grown(likely if share > 0.98 else 0.1)
+
+
+def _dimension(queries: Matrix, engine: core.Engine) -> float:
+    """Estimate the intrinsic dimension by maximum likelihood from the neighbours' distances."""
+    distances, _ = Request("nearest", _DIMENSION_K).run(engine.search, queries, pairs=0, cost=0)
+    logs = np.log(np.clip(distances[:, 1:], 1e-300, 1e300))  # The first may be the query itself.
+    spread = float((logs[:, -1:] - logs).mean())
+    return 1 / max(spread, 1e-3)

@@ -1,0 +1,15 @@
+import pytest
+
+from nearkin.search._request import NO_LIMIT
+
+
+@pytest.fixture
+def ask():
+    """Put a request to one of the core's engines, and return its answer and its counts of work."""
+
+    def ask(engine, queries, request, threads=1):
+        answer, counts = engine.search((*request[:5], threads, NO_LIMIT, None), queries)
+        names = "nodes", "screened", "listed", "refined", "verified", "sorted"
+        return answer, dict(zip(names, counts, strict=True))
+
+    return ask
