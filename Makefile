@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CORE := CMakeLists.txt $(shell find core -name '*.[ch]pp')
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 BUILD := $(INSTALL) --no-build-isolation
 
 .PHONY: demo test lint sanitize emulate bench clean
@@ -21,10 +21,16 @@ lint: .venv/with-lint
 	$(BIN)/clang-format --dry-run --Werror $(filter core/%,$(CORE)) benchmarks/*.cpp
 
 # The core's tests under AddressSanitizer and UBSan.
-sanitize: .venv/with-test
-	$(BUILD) --no-deps --upgrade --target build/sanitized . -Cbuild-dir=build/sanitize \
-		-Ccmake.define.NEARKIN_SANITIZE=ON -Cinstall.strip=false
+sanitize: .venv/with-test build/sanitize/built
 	scripts/sanitize.sh
+
+build/sanitize/built: .venv/tools $(CORE)
+	PATH="$(CURDIR)/$(BIN):$$PATH" cmake -S . -B $(@D) -G Ninja --log-level=WARNING \
+		-DCMAKE_BUILD_TYPE=Release -DNEARKIN_SANITIZE=ON \
+		-DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python \
+		-Dnanobind_DIR="$$($(BIN)/python -m nanobind --cmake_dir)"
+	$(BIN)/ninja --quiet -C $(@D)
+	touch $@
 
 # The core's tests on the other architecture, and on an x86 CPU without AVX2.
 emulate: .venv/with-test

@@ -100,7 +100,7 @@ print(seconds, status("VmRSS") - before - rows.nbytes, peak - before - rows.nbyt
 
 def memory() -> None:
     """Resident memory beyond the one copy of the rows, each case in a new process."""
-    print("| Rows x columns, queries, algorithm | Seconds | Bytes a row | Allowed | Peak (MB) |")
+    print("| Rows x columns, queries, algorithm | Seconds | Bytes per row | Allowed | Peak (MB) |")
     print("|---|---|---|---|---|")
     cases = [(1_000_000, 3, 100_000, "auto"), (100_000, 16, 200, "kd_tree")]
     cases += [(100_000, 64, 100, "kd_tree"), (100_000, 64, 5000, "auto")]

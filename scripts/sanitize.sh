@@ -1,6 +1,11 @@
 #!/usr/bin/env bash
-# Runs the search tests on the build in build/sanitized. Called by `make sanitize`; needs GCC.
+# Runs the search tests on the core in build/sanitize. Called by `make sanitize`; needs GCC.
 set -euo pipefail
+
+rm -rf build/sanitized
+mkdir build/sanitized
+cp -r src/nearkin build/sanitized
+cp build/sanitize/_core*.so build/sanitized/nearkin
 
 packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 # -S keeps the editable install's import hook out of the way. Python itself is not instrumented, so
@@ -8,4 +13,4 @@ packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("pure
 PYTHONPATH="$PWD/build/sanitized:$packages" \
   LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-  .venv/bin/python -S -m pytest -q --capture=sys tests/search
+  .venv/bin/python -S -m pytest -q --capture=sys -p no:cacheprovider tests/search

@@ -1,5 +1,5 @@
+// One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
-#include "simd/scan/multiply.hpp"
 
 #define NEARKIN_TABLE(level)                                                                       \
   extern const Kernels kernels_##level = {#level,       normalise,   embed,           farthest,    \
@@ -9,6 +9,60 @@
 
 namespace nearkin {
 inline namespace NEARKIN_LEVEL {
+// Makes the point a unit vector. Zero stays zero.
+void normalise(double* point, size_t columns) {
+  double square = canonical_dot(point, point, columns);
+  if (!square_in_range(square)) {
+    const double scale = unit_power_of_two(point, columns);
+    for (size_t c = 0; c < columns; ++c) point[c] *= scale;
+    square = canonical_dot(point, point, columns);
+  }
+  const double inverse = square > 0 ? 1 / square_root(square) : 0;
+  for (size_t c = 0; c < columns; ++c) point[c] *= inverse;
+}
+
+void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t row,
+           double* scratch, float* coordinates) {
+  const size_t columns = matrix.columns;
+  if (data.metric.form == Form::cosine) {
+    widen_row(matrix, row, scratch);
+    normalise(scratch, columns);
+    return place_in_frame(scratch, columns, frame, coordinates);
+  }
+  with_values(matrix, [&](auto* values) {
+    place_in_frame(values + row * columns, columns, frame, coordinates);
+  });
+}
+
+void multiply(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
+              float* product) {
+  constexpr size_t kRows = 6;
+  for (size_t first = 0; first < columns; first += 2 * kLanes) {
+    for (size_t top = 0; top < rows; top += kRows) {
+      const float* lines[kRows];
+      for (size_t r = 0; r < kRows; ++r) {
+        lines[r] = left.values + lesser(top + r, rows - 1) * left.row_step;
+      }
+      Floats sums[kRows][2] = {};
+      const float* strip = right + first;
+      for (size_t at = 0; at < inner * left.column_step; at += left.column_step, strip += columns) {
+        const Floats low = load<Floats>(strip), high = load<Floats>(strip + kLanes);
+        NEARKIN_UNROLL
+        for (size_t r = 0; r < kRows; ++r) {
+          sums[r][0] = multiply_add(splat(lines[r][at]), low, sums[r][0]);
+          sums[r][1] = multiply_add(splat(lines[r][at]), high, sums[r][1]);
+        }
+      }
+      NEARKIN_UNROLL
+      for (size_t r = 0; r < kRows; ++r) {
+        float* const to = product + lesser(top + r, rows - 1) * columns + first;
+        store(to, sums[r][0]);
+        store(to + kLanes, sums[r][1]);
+      }
+    }
+  }
+}
+
 // Each engine has a unit of its own.
 SearchDirectly search_directly;
 ScanFormula scan_formula;

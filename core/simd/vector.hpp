@@ -32,7 +32,7 @@ constexpr size_t kDoubleLanes = kLanes / 2;
 constexpr size_t kVectorBytes = 4 * kLanes;
 static_assert(kLanes < 32, "a set of lanes is the bits of an unsigned");
 
-// The portable level is a fallback, and has no special cases of a kernel: they cost build time.
+// The portable level is a fallback, and has fewer special cases of a kernel: they cost build time.
 #if defined(NEARKIN_PORTABLE)
 constexpr bool kSpecialised = false;
 #else

@@ -78,7 +78,7 @@ struct Search {
   }
 
   // Drops what the last limit rejects, and starts fetching the rest.
-  NEARKIN_INLINE void prepare_to_finish() {
+  NEARKIN_APART void prepare_to_finish() {
     if (speculating && task->k > kMostTracked && list.size >= task->k) follow(list.select(task->k));
     list.drop_above(limit);
     const Matrix rows = task->data->rows;
@@ -90,7 +90,7 @@ struct Search {
   }
 
   // Ends a traversal, and returns whether all that it rejected is proven too far.
-  NEARKIN_INLINE bool finish() {
+  NEARKIN_APART bool finish() {
     flush();
     return !speculating || reduced.limit(exact.found.worst.distance) <= limit;
   }

@@ -17,6 +17,7 @@ namespace nearkin {
 namespace {
 
 struct NanScreen {
+  using Layout = NanScreen;
   using Value = float;
   static constexpr size_t kRows = kStripVectors * kLanes;
   static_assert(kRows <= 32, "the rows of a strip that pass are the bits of an unsigned");

@@ -43,15 +43,19 @@ NEARKIN_INLINE Doubles as_doubles(Longs counts) {
   return bits_as<Doubles>(counts | bits_as<int64_t>(kNoFraction)) - kNoFraction;
 }
 
+struct AsGiven {
+  static double lay(double value, size_t) { return value; }
+};
+
 template <class Terms>
-struct RatioScan {
+struct RatioScan : AsGiven {
+  using Layout = AsGiven;
   using Value = double;
   using Query = const double*;
   static constexpr size_t kRows = kStripVectors * kDoubleLanes;
 
   size_t columns;
 
-  static double lay(double value, size_t) { return value; }
   static Query pack(const double* query, Arena&) { return query; }
 
   NEARKIN_INLINE void offer_strip(const double* strip, Query query, const Offers& offers) const {
@@ -78,7 +82,7 @@ struct RatioScan {
 
 template <class Terms>
 void scan_ratio(const Formula&, const Matrix& rows, Task& task) {
-  scan_strips(RatioScan<Terms>{rows.columns}, rows, task);
+  scan_strips(RatioScan<Terms>{{}, rows.columns}, rows, task);
 }
 
 }  // namespace

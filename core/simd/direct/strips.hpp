@@ -25,8 +25,22 @@ struct Offers {
   }
 };
 
+// Writes the rows in [begin, end) as strips of kRows, each value as layout.lay(value, column).
+template <size_t kRows, class Layout, class Value>
+NEARKIN_APART void lay_out(const Layout& layout, const Matrix& rows, size_t begin, size_t end,
+                           Value* strips) {
+  const size_t columns = rows.columns;
+  with_values(rows, [&](auto* values) {
+    for (size_t i = 0; i < round_up(end - begin, kRows); ++i) {
+      const auto* const row = values + lesser(begin + i, end - 1) * columns;
+      Value* const lane = strips + i / kRows * kRows * columns + i % kRows;
+      for (size_t c = 0; c < columns; ++c) lane[c * kRows] = layout.lay(row[c], c);
+    }
+  });
+}
+
 // A Scan has:
-//   kRows, the rows in a strip; Value and lay(value, column), a row's value as a strip holds it;
+//   kRows, the rows in a strip; Value, and Layout, a base whose `lay` gives a value of that type;
 //   Query and pack(query, arena), a query in the form that offer_strip(strip, query, offers) takes.
 template <class Scan>
 void scan_strips(const Scan& scan, const Matrix& rows, const Task& task) {
@@ -46,13 +60,7 @@ void scan_strips(const Scan& scan, const Matrix& rows, const Task& task) {
 
   for (size_t begin = task.begin; begin < task.end; begin += block) {
     const size_t end = lesser(begin + block, task.end);
-    with_values(rows, [&](auto* values) {
-      for (size_t i = 0; i < round_up(end - begin, kRows); ++i) {
-        const auto* const row = values + lesser(begin + i, end - 1) * columns;
-        Value* const lane = strips + i / kRows * kRows * columns + i % kRows;
-        for (size_t c = 0; c < columns; ++c) lane[c * kRows] = scan.lay(row[c], c);
-      }
-    });
+    lay_out<kRows, typename Scan::Layout>(scan, rows, begin, end, strips);
     for (size_t q = 0; q < task.count; ++q) {
       Neighbours& found = all[q];
       for (size_t first = begin; first < end && !is_closed(found); first += kRows) {

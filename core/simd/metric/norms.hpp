@@ -90,8 +90,8 @@ void with_powers(const Space& space, Use use) {
     case Norm::halves:
       if constexpr (kSpecialised) {
         if (space.p == 1.5) return use(Powers<Norm::halves, 3>{1.5});
-        if (space.p == 3) return use(Powers<Norm::halves, 6>{3});
       }
+      if (space.p == 3) return use(Powers<Norm::halves, 6>{3});
       return use(Powers<Norm::halves>{space.p});
     case Norm::real:
       return use(Powers<Norm::real>{space.p});

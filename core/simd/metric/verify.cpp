@@ -96,6 +96,8 @@ NEARKIN_INLINE void verify_weighted_or_not(Task& task, const T* values, Candidat
 }
 
 // Sorts a few neighbours without a branch, by counting for each how many rank before it.
+constexpr size_t kMostCounted = 32;
+
 NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
   double distances[kMostCounted], rows[kMostCounted];
   int64_t places[kMostCounted];
@@ -116,6 +118,19 @@ NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
 }
 
 }  // namespace
+
+Exact NEARKIN_LEVEL::make_exact(const Task& task) {
+  const size_t capacity = task.k ? greater(2 * task.k, kMostCounted) : 256;
+  return {take<double>(*task.arena, task.queries.columns), 0, make_neighbours(task, capacity)};
+}
+
+void NEARKIN_LEVEL::start_query(const Task& task, size_t query, Exact& exact) {
+  widen_row(task.queries, query, exact.point);
+  if (task.data->metric.form == Form::cosine) {
+    exact.square = canonical_dot(exact.point, exact.point, task.queries.columns);
+  }
+  start(exact.found, query);
+}
 
 void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
   task.work.verified += candidates.count;

@@ -23,10 +23,10 @@ struct Candidates {
   bool fetched = false;  // the first few have been asked for already
 };
 
-// Up to this many neighbours are sorted in vectors.
-constexpr size_t kMostCounted = 32;
-
 inline namespace NEARKIN_LEVEL {
+Exact make_exact(const Task& task);
+void start_query(const Task& task, size_t query, Exact& exact);
+
 // Gives each candidate its canonical distance, and offers it.
 void verify(Task& task, Candidates candidates, Exact& exact);
 
@@ -118,19 +118,6 @@ NEARKIN_INLINE double powered_sum(const Metric& metric, const T* row, const doub
   };
   if constexpr (kForm == Form::chebyshev) return canonical_sum(columns, term, kGreater);
   return canonical_sum(columns, term, kAdd);
-}
-
-inline Exact make_exact(const Task& task) {
-  const size_t capacity = task.k ? greater(2 * task.k, kMostCounted) : 256;
-  return {take<double>(*task.arena, task.queries.columns), 0, make_neighbours(task, capacity)};
-}
-
-NEARKIN_INLINE void start_query(const Task& task, size_t query, Exact& exact) {
-  widen_row(task.queries, query, exact.point);
-  if (task.data->metric.form == Form::cosine) {
-    exact.square = canonical_dot(exact.point, exact.point, task.queries.columns);
-  }
-  start(exact.found, query);
 }
 
 }  // namespace

@@ -4,9 +4,12 @@
 
 #include "simd/metric/embed.hpp"
 #include "simd/scan/integer.hpp"
-#include "simd/scan/multiply.hpp"
 
 namespace nearkin {
+inline namespace NEARKIN_LEVEL {
+Multiply multiply;
+}
+
 namespace {
 
 // Covers the few float32 roundings in a squared distance assembled from norms and a dot product.

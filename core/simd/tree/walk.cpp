@@ -108,7 +108,7 @@ class TreeWalk {
     return lost;
   }
 
-  void prepare(const Frame& frame, List list) {
+  NEARKIN_APART void prepare(const Frame& frame, List list) {
     frame_ = &frame;
     for (size_t i = 0; i < list.size; ++i) {
       const Member m = list.members[i];

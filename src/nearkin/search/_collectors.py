@@ -63,12 +63,16 @@ def _within(by_rank: bool) -> Collector:
     return Collector(_stack_within, merge, is_ragged=True)
 
 
+def _stack_per_query(answers: Iterable[Answer], *_: int) -> Answer:
+    return tuple(map(np.concatenate, zip(*answers, strict=True)))
+
+
 COLLECTORS = {
     "nearest": Collector(_stack_nearest, _merge_nearest),  # distances, ids
     "within": _within(by_rank=True),  # distances, ids, offsets
     "within_by_row": _within(by_rank=False),
     "count": Collector(
-        lambda answers, *_: (np.concatenate([counts for (counts,) in answers]),),
+        _stack_per_query,
         lambda answers, n, _: (sum((counts for (counts,) in answers), np.zeros(n, np.int64)),),
     ),
 }

@@ -21,6 +21,8 @@ from nearkin.search._request import Request, Searcher, converting
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
+_PLAIN = np.dtype(np.float64), np.dtype(np.float32)  # Arrays of these need no conversion.
+
 
 class Index:
     """Exact nearest-neighbour search over rows of numbers.
@@ -131,14 +133,15 @@ class Index:
             k = check_count("k", k)
         search, queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
         searched = k + (own is not None and not include_self)
-        if searched > (available := segments.count_allowed(allowed)):
+        available = segments.size if allowed is None else segments.count_allowed(allowed)
+        if searched > available:
             raise ValueError(too_few_rows(k, available, searched > k, mask is not None))
         require_memory(
             16 * searched * queries.shape[0],
             "The results",
             "Ask for fewer neighbours, or for fewer queries at a time.",
         )
-        found = search(queries, Request("nearest", searched, None, allowed, None, n_jobs))
+        found = search(queries, Request._make(("nearest", searched, None, allowed, None, n_jobs)))
         if own is None:
             return found
         return (nearest_with_own_first if include_self else nearest_without_own)(
@@ -312,7 +315,8 @@ class Index:
 
     def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
         """Return queries or further rows as the searchers take them."""
-        if type(X) is np.ndarray or not is_sparse(X):
+        is_plain = type(X) is np.ndarray and X.dtype in _PLAIN and X.ndim == 2 and X.size
+        if not is_plain and not is_sparse(X):
             order = None if self._columns is None else column_order(self._columns, X, name)
             X, is_new = dense_rows(X, name)
             X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)
@@ -331,13 +335,12 @@ class Index:
             check_n_jobs(n_jobs)
         if mask is not None:
             mask = check_mask(mask, segments.next_id)
+        search = segments.only or segments.search
         if Q is None:
-            return segments.search, *segments.living(), mask, n_jobs
+            return search, *segments.living(), mask, n_jobs
         if include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
         if type(Q) is np.ndarray or self._metric.sparse or not is_sparse(Q):
-            return segments.search, self._checked(Q, "Q", False, n_jobs), None, mask, n_jobs
-        search = converting(
-            segments.search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs)
-        )
+            return search, self._checked(Q, "Q", False, n_jobs), None, mask, n_jobs
+        search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))
         return search, sparse_rows(Q, "Q", False), None, mask, n_jobs

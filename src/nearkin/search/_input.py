@@ -31,9 +31,6 @@ def warn(message: str) -> None:
 
 def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
     """Return X as `as_rows` does, whatever its values, and whether that is a new array."""
-    if type(X) is np.ndarray and X.dtype.kind == "f" and X.itemsize <= 8:  # the quick way
-        rows = as_rows(X, name, check_finite=False)
-        return rows, rows is not X
     source = given = np.asarray(X) if hasattr(X, "columns") else X
     is_array = isinstance(source, np.ndarray)
     if is_array and source.dtype.kind in "biu" and source.dtype != np.uint8:

@@ -26,11 +26,12 @@ class Request(NamedTuple):
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
         """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""
-        may_fill = 16 * pairs > SMALL_BYTES and COLLECTORS[self.collector].is_ragged
+        collector, k, radii, mask, excluded, n_jobs = self
+        may_fill = 16 * pairs > SMALL_BYTES and COLLECTORS[collector].is_ragged
         most_bytes = int(0.9 * free_bytes()) if may_fill else NO_LIMIT
-        threads = thread_count(self.n_jobs, cost)
+        asked = collector, k, radii, mask, excluded, thread_count(n_jobs, cost), most_bytes, None
         try:
-            answer: Answer = search((*self[:5], threads, most_bytes, None), *arguments)[0]
+            answer: Answer = search(asked, *arguments)[0]
         except MemoryError:
             if not may_fill:
                 raise

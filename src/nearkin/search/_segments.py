@@ -73,8 +73,7 @@ class Segments:
         self.next_id = next_id
         self.size = sum(part.size for part in parts)
         # Where ids are just positions, a query of one row needn't pay for the merging.
-        unchanged = len(parts) == 1 and self.size == next_id
-        self._only = parts[0].searcher if unchanged else None
+        self.only = parts[0].searcher if len(parts) == 1 and self.size == next_id else None
 
     def _segment(self, rows: Matrix, ids: Ids | int) -> Segment:
         """Make a segment from its rows, and their ids or the first of a run."""
@@ -136,7 +135,7 @@ class Segments:
         return np.concatenate([np.empty(0, np.int64), *(part.ids() for part in self._parts)])
 
     def count_allowed(self, mask: Mask) -> int:
-        return self.size if mask is None else sum(size for _, _, size in self._open_to(mask))
+        return sum(size for _, _, size in self._open_to(mask))
 
     def _open_to(self, mask: Mask) -> Iterator[tuple[Segment, Mask, int]]:
         for part in self._parts:
@@ -146,8 +145,6 @@ class Segments:
 
     def search(self, queries: Matrix, request: Request) -> Answer:
         """Answer as a searcher does, but with rows named by id, in the request too."""
-        if self._only is not None:
-            return self._only(queries, request)
         answers = []
         for part, mask, size in self._open_to(request.mask):
             excluded = None if request.excluded is None else part.positions_of(request.excluded)
