@@ -18,7 +18,11 @@
 
 #define NEARKIN_INLINE inline __attribute__((always_inline))
 #define NEARKIN_APART __attribute__((noinline))
+#if defined(__SANITIZE_ADDRESS__)  // Unrolled and instrumented, the kernels take minutes to build.
+#define NEARKIN_UNROLL
+#else
 #define NEARKIN_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace nearkin {
 namespace {

@@ -44,12 +44,6 @@ class SparseMinkowski(Minkowski):
 
     sparse = True
 
-    def prepare(self, X: Any) -> None:
-        super().prepare(X)
-        if self.p not in (1, 2) or "w" in self.params:
-            detail = " with weights" if "w" in self.params else f" with p={self.formula.p}"
-            raise not_for_sparse(self.name, detail)
-
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Any:
         return sparse_rows(X, name, copy)
 
@@ -66,13 +60,6 @@ class SparseMinkowski(Minkowski):
 def _compressed(rows: Any) -> Any:
     starts, columns = np.asarray(rows.indptr, np.int64), np.asarray(rows.indices, np.int32)
     return starts, columns, rows.data[:, None], rows.shape[1]
-
-
-def not_for_sparse(name: str, detail: str = "") -> ValueError:
-    return ValueError(
-        f"Metric {name!r} not valid for sparse input{detail}. Use cosine, euclidean, sqeuclidean, "
-        "manhattan or a function, or else X.toarray()."
-    )
 
 
 def per_column(name: str, given: Any, n_columns: int, may_be_zero: bool) -> Doubles:

@@ -13,7 +13,6 @@ from nearkin.search._metrics._metric import Metric
 from nearkin.search._metrics._minkowski import (
     Minkowski,
     SparseMinkowski,
-    not_for_sparse,
     per_column,
 )
 from nearkin.search._metrics._precomputed import Precomputed
@@ -51,7 +50,7 @@ class Entry(NamedTuple):
                 )
             raise ValueError(f"{problem}. Use algorithm='auto' or 'brute'.")
         if is_sparse(X) and not self.sparse:
-            raise not_for_sparse(name)
+            raise _not_for_sparse(name)
 
     def make(self, name: Any, p: Any, params: dict[str, Any], X: Any, algorithm: str) -> Metric:
         kind = self.sparse if self.sparse and is_sparse(X) else self.dense
@@ -67,7 +66,16 @@ class Entry(NamedTuple):
                 f"A ball tree needs the triangle inequality, which p={metric.p} lacks. "
                 "Use algorithm='auto', 'kd_tree' or 'brute'."
             )
+        if kind is SparseMinkowski and ("w" in params or metric.p not in (1, 2)):
+            raise _not_for_sparse(name, " with weights" if "w" in params else f" with p={metric.p}")
         return metric
+
+
+def _not_for_sparse(name: str, detail: str = "") -> ValueError:
+    return ValueError(
+        f"Metric {name!r} not valid for sparse input{detail}. Use cosine, euclidean, sqeuclidean, "
+        "manhattan or a function, or else X.toarray()."
+    )
 
 
 _MINKOWSKI = Entry(Minkowski, ("w",), formula="minkowski", sparse=SparseMinkowski)
