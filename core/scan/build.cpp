@@ -102,7 +102,7 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   const auto row_at = [&](size_t i) { return held_row(data, i); };
   Codes codes = {};
   codes.frame = fit_frame(data, kernels, data.distinct, row_at, take<double>(arena, 2 * columns));
-  Screen& screen = codes.screen = options.screen;
+  Screen& screen = codes.screen = options.screen;  // a projection may give way below
   if (screen == Screen::floats) return codes;
 
   const bool l1 = data.space.norm == Norm::l1 && screen == Screen::bytes;

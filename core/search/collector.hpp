@@ -9,8 +9,7 @@
 
 namespace nearkin {
 
-// Makes the uninitialised arrays that the call returns, in order. With no columns, one has one
-// axis.
+// Makes the arrays that the call returns, in order and uninitialised. No columns means one axis.
 class Output {
  public:
   virtual double* doubles(size_t rows, size_t columns = 0) = 0;

@@ -40,8 +40,7 @@ struct Search {
     speculating = task->k > 0;
   }
 
-  // After a speculative threshold proved too tight. The k-th distance found is a true bound, and is
-  // kept.
+  // After a speculative threshold proved too tight. The k-th distance found stays as a bound.
   void start_again() {
     exact.found.size = 0;
     speculating = false;
@@ -121,8 +120,7 @@ struct Search {
     next_select = list.size + greater<size_t>(list.size / 3, 16);
   }
 
-  // Verifies the rows with the smallest estimates, whose true distances then reject most of the
-  // rest.
+  // Verifies the rows with the smallest estimates, whose distances then reject most of the rest.
   void verify_likeliest() {
     if (kth_estimate == kInfinity || list.size <= task->k + task->k / 2 + 4) return;
     RowId likeliest[kMostAppended + kLanes];

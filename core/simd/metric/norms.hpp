@@ -103,8 +103,8 @@ void with_powers(const Space& space, Use use) {
 // Each coordinate is off by at most 2^-24 of itself, and a row's is at most the query's plus their
 // difference. So a difference d is off by 2^-24 |d| plus `coordinate_error`: 2^-23 of the query's
 // coordinate, and `grain` where the rows were also rounded to whole numbers. For p >= 1 the norm of
-// those errors adds to the distance (Minkowski's inequality). For p < 1 its powers add to the sum,
-// as (a + b)^p <= a^p + b^p.
+// those errors adds to the distance (Minkowski's inequality). For p < 1 their powers add to the
+// sum, as (a + b)^p <= a^p + b^p.
 template <class Arithmetic>
 struct PoweredSum {
   Arithmetic powers;
