@@ -14,7 +14,7 @@ from nearkin.search._collectors import Answer, split_ragged
 from nearkin.search._columns import column_names, column_order
 from nearkin.search._fitting import fit_metric
 from nearkin.search._input import Doubles, Ids, Mask, Matrix, dense_rows, read_only, sparse_rows
-from nearkin.search._machine import check_n_jobs, require_memory
+from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
 from nearkin.search._planner import Settings
 from nearkin.search._request import Request, Searcher, converting
@@ -95,6 +95,7 @@ class Index:
         self._changing = threading.Lock()
         rows = self._metric.check(X, "X", copy and not is_new, n_jobs)
         self._n_columns: int = rows.shape[1]
+        self._row_shape = (self._n_columns,)
         make_searcher = functools.partial(self._metric.searcher, settings=self._settings)
         empty = Segments(make_searcher, rows[:0].copy())
         self._segments = empty.restored(rows, 0, rows.shape[0])
@@ -136,12 +137,12 @@ class Index:
         available = segments.size if allowed is None else segments.count_allowed(allowed)
         if searched > available:
             raise ValueError(too_few_rows(k, available, searched > k, mask is not None))
-        require_memory(
-            16 * searched * queries.shape[0],
-            "The results",
-            "Ask for fewer neighbours, or for fewer queries at a time.",
-        )
-        found = search(queries, Request._make(("nearest", searched, None, allowed, None, n_jobs)))
+        if (n_bytes := 16 * searched * queries.shape[0]) > SMALL_BYTES:
+            remedy = "Ask for fewer neighbours, or for fewer queries at a time."
+            require_memory(n_bytes, "The results", remedy)
+        # Request(...) would add a twentieth to the time of a single query.
+        request = tuple.__new__(Request, ("nearest", searched, None, allowed, None, n_jobs))
+        found = search(queries, request)
         if own is None:
             return found
         return (nearest_with_own_first if include_self else nearest_without_own)(
@@ -315,8 +316,9 @@ class Index:
 
     def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
         """Return queries or further rows as the searchers take them."""
-        is_plain = type(X) is np.ndarray and X.dtype in _PLAIN and X.ndim == 2 and X.size
-        if not is_plain and not is_sparse(X):
+        if type(X) is np.ndarray and X.dtype in _PLAIN and X.shape[1:] == self._row_shape:
+            return self._metric.check(X, name, copy, n_jobs)
+        if not is_sparse(X):
             order = None if self._columns is None else column_order(self._columns, X, name)
             X, is_new = dense_rows(X, name)
             X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)

@@ -94,9 +94,10 @@ def finite_rows(rows: Matrix, name: str, copy: bool, n_jobs: int | None) -> Matr
     flags = rows.flags
     if not (flags.c_contiguous and flags.aligned):
         rows, copy = own_rows(rows, name, True), False
+    copied = None
     if copy:
         require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
-    copied = np.empty(rows.shape, rows.dtype) if copy else None
+        copied = np.empty(rows.shape, rows.dtype)
     threads = thread_count(n_jobs, rows.nbytes / 8) if len(rows) > 1 else 1
     if not core.check_finite(rows, copied, threads):
         refuse_nonfinite(rows, name)

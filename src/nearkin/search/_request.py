@@ -29,7 +29,8 @@ class Request(NamedTuple):
         collector, k, radii, mask, excluded, n_jobs = self
         may_fill = 16 * pairs > SMALL_BYTES and COLLECTORS[collector].is_ragged
         most_bytes = int(0.9 * free_bytes()) if may_fill else NO_LIMIT
-        asked = collector, k, radii, mask, excluded, thread_count(n_jobs, cost), most_bytes, None
+        threads = thread_count(n_jobs, cost) if cost else 1
+        asked = collector, k, radii, mask, excluded, threads, most_bytes, None
         try:
             answer: Answer = search(asked, *arguments)[0]
         except MemoryError:

@@ -58,7 +58,8 @@ class Planner:
         self._seen = self._next_review = 0
         self._k, self._batch = -1, 1  # of the queries last planned for
         self._tried: set[str] = set()
-        if settings.algorithm in TREES:
+        self._may_choose = settings.algorithm not in TREES
+        if not self._may_choose:
             engine = self._build(settings.algorithm, settings.n_jobs)
             self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
         else:
@@ -67,18 +68,18 @@ class Planner:
     def search(self, queries: Matrix, request: Request) -> Answer:
         count, k = len(queries), request.k
         self._seen += count
-        if count and self._settings.algorithm not in TREES:
-            large = count * self._plan.rate > _LARGE_BATCH
-            if large or self._seen >= self._next_review:
-                with self._reviewing:  # Another thread may be building what this batch needs.
-                    if self._seen >= self._next_review or (large and self._is_new(k, count)):
-                        self._review(queries, request)
-        plan = self._plan
-        if plan.kind == "floats" and count < _FEWEST_CONVERTED:
-            plan = self._direct(k)
-        alone = count == 1 and plan.kind in TREES  # A tree can't share one query out.
-        cost = 0 if alone else count * (plan.rate + 30 * k + 100)
-        return request.run(plan.engine.search, queries, pairs=count * len(self._rows), cost=cost)
+        kind, engine, rate, _ = self._plan
+        large = count * rate > _LARGE_BATCH
+        if (large or self._seen >= self._next_review) and count and self._may_choose:
+            with self._reviewing:  # Another thread may be building what this batch needs.
+                if self._seen >= self._next_review or (large and self._is_new(k, count)):
+                    self._review(queries, request)
+            kind, engine, rate, _ = self._plan
+        if kind == "floats" and count < _FEWEST_CONVERTED:
+            kind, engine, rate, _ = self._direct(k)
+        # A tree can't share one query out.
+        cost = 0 if count == 1 and kind in TREES else count * (rate + 30 * k + 100)
+        return request.run(engine.search, queries, pairs=count * len(self._rows), cost=cost)
 
     def _is_new(self, k: int, count: int) -> bool:
         """Say whether engines that lost on the queries last planned for might win on these."""
