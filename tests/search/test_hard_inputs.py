@@ -9,13 +9,40 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
-from nearkin.search._engines import Formula, build_engine
-from nearkin.search._searcher import Settings
+from nearkin.search._planner import Planner
+from nearkin.search._planner._engines import Formula, Settings, build_engine, screens_for
+from nearkin.search._request import Request
+
+ALGORITHMS = ["auto", "kd_tree", "ball_tree", "brute"]
+SCREENS = ["floats", "bytes", "shorts"]
 
 
-@pytest.fixture(params=["auto", "kd_tree", "ball_tree", "brute"])
-def make(request):
-    return partial(Index, algorithm=request.param)
+@pytest.fixture(params=ALGORITHMS + SCREENS)
+def make(request, monkeypatch, ask):
+    """Make indexes. The planner gives few rows no screen, so each is also forced in its place."""
+    kind, notes, planned = request.param, [], Planner.search
+
+    def search(planner, queries, asked):
+        rows, formula, engine = planner._rows, planner._formula, planner._plan.engine
+        if kind in SCREENS:
+            screen = kind if kind in screens_for(formula, rows.shape[1]) else "floats"
+            engine = build_engine(screen, rows, formula, Settings())
+        answer, work = ask(engine, queries, asked)
+        notes.append((work["nodes"], work["screened"]))
+        return answer if kind in SCREENS else planned(planner, queries, asked)
+
+    if kind not in ("auto", "brute"):
+        monkeypatch.setattr(Planner, "search", search)
+    yield partial(Index, algorithm="brute" if kind in SCREENS else kind)
+    if kind in SCREENS:
+        assert {(nodes > 0, screened > 0) for nodes, screened in notes} == {(False, True)}
+    elif kind.endswith("tree"):
+        assert {nodes > 0 for nodes, _ in notes} == {True}
+
+
+@pytest.fixture(params=ALGORITHMS)
+def algorithm(request):
+    return request.param
 
 
 def column(*values):
@@ -60,9 +87,9 @@ def test_powers_neither_overflow_nor_underflow(make, p, scale):
     assert_allclose(distances, [[1e4 * scale, 2e4 * scale]], rtol=1e-14)
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "kd_tree", "brute"])
-def test_p_below_one(algorithm):
-    distances, ids = Index([(1, 1), (3, 0)], p=0.5, algorithm=algorithm).query([(0, 0)], 2)
+@pytest.mark.parametrize("make", ["auto", "kd_tree", "brute", "floats"], indirect=True)
+def test_p_below_one(make):
+    distances, ids = make([(1, 1), (3, 0)], p=0.5).query([(0, 0)], 2)
     assert ids.tolist() == [[1, 0]]
     assert_allclose(distances, [[3, 4]], rtol=1e-14)
 
@@ -78,7 +105,8 @@ def test_a_returned_distance_is_a_radius_that_finds_its_row(make, p):
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_a_bad_cell_is_named(make, bad, dtype):
+def test_a_bad_cell_is_named(algorithm, bad, dtype):
+    make = partial(Index, algorithm=algorithm)
     rows = np.ones((201, 3), dtype)
     index = make(rows)
     for row, col in [(57, 1), (200, 2)]:
@@ -89,8 +117,8 @@ def test_a_bad_cell_is_named(make, bad, dtype):
                 call(spoilt)
 
 
-def test_k_above_the_number_of_rows_is_refused(make):
-    index = make(column(0, 1))
+def test_k_above_the_number_of_rows_is_refused(algorithm):
+    index = Index(column(0, 1), algorithm=algorithm)
     with pytest.raises(ValueError, match="k is 3, but the index has 2 rows"):
         index.query([[0]], 3)
     with pytest.raises(ValueError, match="left out of its own"):
@@ -103,11 +131,10 @@ def test_identical_rows_give_the_first_k(make):
 
 
 @pytest.mark.parametrize("kind", ["kd_tree", "ball_tree", "bytes", "floats"])
-def test_identical_rows_are_verified_once_a_query(kind):
+def test_identical_rows_are_verified_once_per_query(kind, ask):
     engine = build_engine(kind, np.ones((20_000, 3)), Formula("minkowski", 2), Settings(), 1)
     queries = np.random.default_rng(0).random((50, 3))
-    work = engine.nearest(queries, np.empty((50, 5)), np.empty((50, 5), np.int64), None, 1, None)
-    assert work[-1] == 50
+    assert ask(engine, queries, Request("nearest", 5))[1]["verified"] == 50
 
 
 def test_a_row_among_its_duplicates_is_told_apart_by_index(make):
@@ -128,14 +155,13 @@ def test_the_callers_array_may_change(make):
 
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize("kind", ["bytes", "floats", "kd_tree"])
-def test_opposite_corners_of_many_columns_neither_saturate_nor_wrap(kind, p):
+def test_opposite_corners_of_many_columns_neither_saturate_nor_wrap(kind, p, ask):
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (40, 1536))
     rows = np.r_[np.ones((1, 1536)), -np.ones((1, 1536)), signs, -signs]
     engine = build_engine(kind, rows, Formula("minkowski", p), Settings(), 1)
     exact = np.array([np.linalg.norm(rows - row, p, axis=1) for row in rows])
-    counts = np.empty(len(rows), np.int64)
     for radii in (exact.max(axis=1), np.sort(exact)[:, 40].copy(), exact.min(axis=1)):
-        engine.count(rows, radii, counts, None, 1, None)
+        (counts,), _ = ask(engine, rows, Request("count", 0, radii))
         assert_array_equal(counts, (exact <= radii[:, None]).sum(axis=1))
 
 

@@ -3,18 +3,22 @@
 import contextlib
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from nearkin import _core
+import nearkin._core as core
 from nearkin.base._validation import bad_parameter, is_whole
 
 # Results below this are never checked against the free memory, which takes a while to look up.
 SMALL_BYTES = 64 << 20
 
 # Less work than this, in nanoseconds, doesn't repay starting a thread.
-_WORK_A_THREAD = 120_000
+_WORK_PER_THREAD = 120_000
 
 _MOST_THREADS = 1024
+
+_ROOT = Path("/")
+_NO_LIMIT = 2**62  # cgroup v1 writes about 2**63 for none.
 
 
 def check_n_jobs(n_jobs: int | None) -> None:
@@ -24,14 +28,14 @@ def check_n_jobs(n_jobs: int | None) -> None:
 
 def thread_count(n_jobs: int | None, work: float = float("inf")) -> int:
     """Return the threads to use for a job of about ``work`` nanoseconds on one core."""
-    if work < 2 * _WORK_A_THREAD:
+    if work < 2 * _WORK_PER_THREAD:
         return 1
     if n_jobs is None:
         cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
         n_jobs = min(_cores(), int(cap)) if cap.isdecimal() else _cores()
     elif n_jobs < 0:
         n_jobs += _cores() + 1
-    return max(1, int(min(n_jobs, work / _WORK_A_THREAD, _MOST_THREADS)))
+    return max(1, int(min(n_jobs, work / _WORK_PER_THREAD, _MOST_THREADS)))
 
 
 def _cores() -> int:
@@ -41,26 +45,45 @@ def _cores() -> int:
 
 @functools.cache
 def _core_quota() -> int:
-    with contextlib.suppress(OSError, ValueError):  # No container, or one without a quota.
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return -(-quota // period)
-    return _MOST_THREADS
+    quotas = [_MOST_THREADS]
+    for group in _control_groups("cpu"):
+        for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # versions 2 and 1
+            with contextlib.suppress(OSError, ValueError):  # The other version, or no quota.
+                quota, period = map(int, " ".join((group / f).read_text() for f in files).split())
+                quotas += [-(-quota // period)] * (quota > 0)
+    return min(quotas)
 
 
 def free_bytes() -> int:
     """Return how much more memory the process can touch without being killed."""
     try:
-        free = _read_table("/proc/meminfo")["MemAvailable:"] * 1024
+        free = _read_table(_ROOT / "proc/meminfo")["MemAvailable:"] * 1024
     except OSError:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with contextlib.suppress(OSError, ValueError):  # No container, or one without a limit.
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - _read_table("/sys/fs/cgroup/memory.stat")["anon"])
-    return free
+    for group in _control_groups("memory"):
+        for file, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                if (limit := int((group / file).read_text())) < _NO_LIMIT:
+                    free = min(free, limit - _read_table(group / "memory.stat")[used])
+    return max(free, 0)
 
 
-def _read_table(path: str) -> dict[str, int]:
-    lines = map(str.split, Path(path).read_text().splitlines())
+def _control_groups(controller: str) -> Iterator[Path]:
+    """Yield the folders of this process's cgroup and those above it, whose limits all apply.
+
+    A container may see its own group as the top one, and then the deeper folders don't exist.
+    """
+    with contextlib.suppress(OSError):
+        for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                top = _ROOT / "sys/fs/cgroup" / (controllers and controller)
+                group = Path(path.lstrip("/"))
+                yield from (top / folder for folder in (group, *group.parents))
+
+
+def _read_table(path: Path) -> dict[str, int]:
+    lines = map(str.split, path.read_text().splitlines())
     return {line[0]: int(line[1]) for line in lines}
 
 
@@ -75,10 +98,10 @@ def require_memory(n_bytes: int, what: str, remedy: str) -> None:
 
 def simd_level() -> str:
     """Return the instruction set for new engines: NEARKIN_SIMD, or else the fastest."""
-    level = os.environ.get("NEARKIN_SIMD") or _core.SIMD_LEVELS[0]
-    if level not in _core.SIMD_LEVELS:
+    level = os.environ.get("NEARKIN_SIMD") or core.SIMD_LEVELS[0]
+    if level not in core.SIMD_LEVELS:
         raise ValueError(
             f"NEARKIN_SIMD is {level!r}, but this machine runs only "
-            f"{' and '.join(_core.SIMD_LEVELS)}. Set it to one of those, or unset it."
+            f"{' and '.join(core.SIMD_LEVELS)}. Set it to one of those, or unset it."
         )
     return level

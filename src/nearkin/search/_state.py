@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import is_sparse
+from nearkin.search._metrics import look_up
 
 _PARAMETER = "metric_params."
 _CSR = ("data", "indices", "indptr")
@@ -16,7 +17,7 @@ _CSR = ("data", "indices", "indptr")
 def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     from nearkin.base._archive import write_archive
 
-    if not isinstance(state["metric"], str) or state["metric"] == "pyfunc":
+    if look_up(state["metric"]).is_code:
         raise ValueError(
             "This index's metric is a function, and an index file holds no code. Pickle the index, "
             "or save its rows and build it again."
@@ -33,9 +34,8 @@ def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
         for name, value in manifest.pop("metric_params").items()
     }
     p = manifest["p"]
-    manifest["p"] = (
-        p if p is None else "inf" if p == math.inf else float(p)
-    )  # JSON has no infinity.
+    if p is not None:
+        manifest["p"] = "inf" if p == math.inf else float(p)  # JSON has no infinity.
     write_archive(path, "index", manifest, {k: v for k, v in arrays.items() if v is not None})
 
 
@@ -48,6 +48,9 @@ def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]],
         rows, ids = _take_rows(state, arrays), arrays.pop("ids", None)
         if ids is not None:
             _check_ids(ids, rows.shape[0], state["next_id"])
+        names = state.get("columns")
+        if names and (list(map(type, names)) != [str] * rows.shape[1]):
+            raise ValueError("it needs one name for each column, or none.")
         params = {name.removeprefix(_PARAMETER): value[()] for name, value in arrays.items()}
         p = math.inf if state["p"] == "inf" else state["p"]
         restore({**state, "rows": rows, "ids": ids, "p": p, "metric_params": params})
