@@ -18,6 +18,7 @@ from nearkin.base._validation import (
     is_sparse,
 )
 from nearkin.search import BallTree, Index, KDTree
+from nearkin.search._input import dense_rows
 
 Metric = str | Callable[..., float]
 
@@ -38,7 +39,7 @@ def as_searchable(X: Any) -> Any:
         return X._index.rows
     if isinstance(X, KDTree | BallTree):
         return np.asarray(X.data)
-    return X if is_sparse(X) and X.ndim == 2 else as_rows(X, "X", check_finite=False)
+    return X if is_sparse(X) and X.ndim == 2 else dense_rows(X, "X")[0]
 
 
 class Indexed(Estimator):

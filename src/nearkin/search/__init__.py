@@ -6,7 +6,10 @@ Each segment has a searcher, made by the index's metric (`_metrics`). For the Mi
 cosine that is the planner (`_planner`), which builds and chooses among the core's engines.
 """
 
+from nearkin.base._public import publish
 from nearkin.search._index import Index
 from nearkin.search._trees import BallTree, KDTree
 
 __all__ = ["BallTree", "Index", "KDTree"]
+
+publish("nearkin", globals(), __all__)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nearkin.search._input import warn
+from nearkin.base._messages import warn
 
 
 def column_names(X: Any) -> list[str] | None:

@@ -1,13 +1,12 @@
 """Rows and queries, from whatever was passed to the arrays that the core takes."""
 
-import sys
-import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 import nearkin._core as core
+from nearkin.base._messages import warn
 from nearkin.base._validation import as_rows, is_sparse, is_whole, nonfinite_error, refuse_nonfinite
 from nearkin.search._machine import require_memory, thread_count
 
@@ -19,14 +18,6 @@ Mask: TypeAlias = NDArray[np.bool_] | None
 MAX_SPARSE_COLUMNS = 2**31 - 1
 
 _EXACT_WHOLES = 2.0**53  # float64 holds every whole number up to this.
-
-
-def warn(message: str) -> None:
-    """Warn in the name of the line that called nearkin."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("nearkin."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
 
 
 def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import nearkin._core as core
-from nearkin.base._validation import is_sparse
+from nearkin.base._validation import cell_error, is_sparse
 from nearkin.search._collectors import Answer
 from nearkin.search._input import Ids, Matrix, cell_of, sparse_rows
 from nearkin.search._metrics._metric import Metric
@@ -33,9 +33,11 @@ class Precomputed(Metric):
         if values.min(initial=0) < 0:
             at = values.argmin()
             row, column = cell_of(rows, at) if is_sparse(rows) else divmod(at, rows.shape[1])
-            raise ValueError(
+            raise cell_error(
                 f"Negative values in data passed to {name}, a precomputed distance matrix: "
-                f"{values.flat[at]} at row {row}, column {column}."
+                f"{values.flat[at]}",
+                (row, column),
+                ".",
             )
         return rows
 

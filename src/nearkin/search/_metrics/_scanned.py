@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import nearkin._core as core
-from nearkin.base._validation import as_rows, bad_parameter
+from nearkin.base._validation import as_rows, bad_parameter, cell_error
 from nearkin.search._collectors import Answer
 from nearkin.search._input import (
     Ids,
@@ -83,10 +83,11 @@ class Relative(Metric):
         rows = super().check(X, name, copy, n_jobs)
         if max(float(rows.max(initial=0)), -float(rows.min(initial=0))) > _LARGEST_SUMMAND:
             row, column = np.unravel_index(np.abs(rows).argmax(), rows.shape)
-            raise ValueError(
-                f"{name} is {rows[row, column]} at row {row}, column {column}, and {self.name} "
-                f"takes magnitudes up to {_LARGEST_SUMMAND}. Divide all the values by one factor, "
-                "which changes no distance."
+            raise cell_error(
+                f"{name} is {rows[row, column]}",
+                (row, column),
+                f", and {self.name} takes magnitudes up to {_LARGEST_SUMMAND}. Divide all the "
+                "values by one factor, which changes no distance.",
             )
         return rows
 
