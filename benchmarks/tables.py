@@ -45,7 +45,6 @@ FURTHER = _problems(
     "mlbench Glass Type",
     "mlbench Ionosphere Class",
     "mlbench Satellite classes",
-    "mlbench Soybean Class",
     "modeldata attrition Attrition",
     "modeldata hpc_data class",
     "modeldata wa_churn churn",

@@ -1,4 +1,5 @@
 // The module nearkin._core. src/nearkin/_core.pyi documents it.
+#include "bindings/learning.hpp"
 #include "bindings/python.hpp"
 #include "search/engine.hpp"
 #include "sparse/inverted.hpp"
@@ -15,13 +16,6 @@ Choice choose(Name name, std::initializer_list<Name> names) {
   const auto found = std::ranges::find(names, name);
   require(found != names.end(), "unknown option");
   return static_cast<Choice>(found - names.begin());
-}
-
-const Kernels& kernels_of(Name level) {
-  for (size_t rank = 0; const Kernels* kernels = simd_level(rank); ++rank) {
-    if (level == kernels->name) return *kernels;
-  }
-  refuse("unknown SIMD level");
 }
 
 Matrix queries_for(const Matrix& rows, const PyMatrix& queries) {
@@ -181,6 +175,14 @@ NB_MODULE(_core, module) {
   nb::class_<BoundInvertedIndex>(module, "InvertedIndex")
       .def(nb::init<const PySparse&, const PyFormula&>())
       .def("search", &BoundInvertedIndex::search);
+
+  module.attr("LEARNED_AXES") = kLearnedAxes;
+  module.def("project", project_terms, "level"_a, "terms"_a, "map"_a, out("points"));
+  nb::class_<Learner>(module, "Learner")
+      .def(nb::init<Name, const PyTerms&, size_t, const Array<const float>&,
+                    const Array<const int32_t>&, bool, bool>())
+      .def("loss", &Learner::loss)
+      .def("descend", &Learner::descend);
 }
 
 }  // namespace nearkin

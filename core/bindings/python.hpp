@@ -11,6 +11,7 @@
 
 #include "metric/formulas.hpp"
 #include "search/collector.hpp"
+#include "simd/kernels.hpp"
 #include "sparse/sparse.hpp"
 #include "support/threads.hpp"
 
@@ -30,6 +31,13 @@ using PySparse = std::tuple<Ids, Array<const int32_t>, PyMatrix, size_t>;
 using PyFormula = std::tuple<std::string_view, double, Optional<double>>;
 using PyRequest = std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>,
                              Optional<int64_t>, size_t, int64_t, std::optional<size_t>>;
+
+inline const Kernels& kernels_of(std::string_view level) {
+  for (size_t rank = 0; const Kernels* kernels = simd_level(rank); ++rank) {
+    if (level == kernels->name) return *kernels;
+  }
+  refuse("unknown SIMD level");
+}
 
 inline Matrix as_matrix(const PyMatrix& rows) {
   const auto is = [&]<class T>(T) { return rows.dtype() == nb::dtype<T>(); };

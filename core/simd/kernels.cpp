@@ -2,9 +2,9 @@
 #include "simd/metric/embed.hpp"
 
 #define NEARKIN_TABLE(level)                                                                       \
-  extern const Kernels kernels_##level = {#level,       normalise,   embed,           farthest,    \
-                                          multiply,     encode,      search_directly, search_tree, \
-                                          search_codes, scan_formula}
+  extern const Kernels kernels_##level = {                                                         \
+      #level,      normalise,    embed,        farthest, multiply,      encode,   search_directly, \
+      search_tree, search_codes, scan_formula, project,  neighbor_loss, adam_step}
 #define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
 
 namespace nearkin {
@@ -70,6 +70,9 @@ Farthest farthest;
 SearchTree search_tree;
 Encode encode;
 SearchCodes search_codes;
+Project project;
+NeighborLoss neighbor_loss;
+AdamStep adam_step;
 }  // namespace NEARKIN_LEVEL
 
 NEARKIN_TABLE_OF(NEARKIN_LEVEL);

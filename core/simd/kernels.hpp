@@ -2,6 +2,7 @@
 // instruction set, or level, and kernels.cpp fills in that level's table.
 #pragma once
 
+#include "learning/learning.hpp"
 #include "scan/codes.hpp"
 #include "search/request.hpp"
 #include "tree/tree.hpp"
@@ -31,6 +32,14 @@ using SearchDirectly = void(Task&);
 using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
 using SearchCodes = void(const Codes&, Task&);
 using ScanFormula = void(const Formula&, const Matrix& rows, Task&);
+// Writes the points of the rows in [begin, end). The axes are a multiple of kPanelUnit.
+using Project = void(const Terms&, size_t begin, size_t end, const float* map, size_t axes,
+                     float* points);
+// Returns the sum of the queries' losses, and adds the gradient of their mean, unless that is null.
+using NeighborLoss = double(const Batch&, const float* map, float* scratch, float* gradient);
+// Steps count from 1.
+using AdamStep = void(const Optimiser&, const float* gradient, size_t step, float rate,
+                      float damping, float decay);
 
 struct Kernels {
   const char* name;
@@ -43,6 +52,9 @@ struct Kernels {
   SearchTree* search_tree;
   SearchCodes* search_codes;
   ScanFormula* scan_formula;
+  Project* project;
+  NeighborLoss* neighbor_loss;
+  AdamStep* adam_step;
 };
 
 // The levels that this build has and this CPU runs, the fastest first; past the last, null.

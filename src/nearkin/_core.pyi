@@ -20,9 +20,12 @@ _Request: TypeAlias = tuple[
 # The collector's arrays, and the work: nodes visited; rows screened, listed, refined and verified;
 # and queries sorted.
 _Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int]]
+# Row starts, and the index (int32) and the value (float32) of each term that is not zero.
+_Terms: TypeAlias = tuple[_Matrix, _Matrix, _Matrix]
 
 SIMD_LEVELS: tuple[str, ...]  # those that this CPU runs, the fastest first
 MOST_CODED_COLUMNS: int
+LEARNED_AXES: int
 
 class Engine:
     """Searches borrowed rows. See `search._planner._engines.build_engine`."""
@@ -83,3 +86,38 @@ def check_finite(rows: _Matrix, copy: _Matrix | None, threads: int) -> bool:
 
 def drop_own(distances: _Doubles, ids: _Ids, own: _Ids) -> None:
     """Take ``own[i]``, or else the last entry, out of line i, packing the rest to the front."""
+
+def project(level: str, terms: _Terms, map: _Matrix, points: _Matrix) -> None:
+    """Write terms times a float32 map of 16, 32, ... columns. The bits are the same at each level."""
+
+class Learner:
+    """Rows from which to learn a map of `LEARNED_AXES` columns. See core/learning/learning.hpp."""
+
+    def __init__(
+        self,
+        level: str,
+        terms: _Terms,
+        n_terms: int,
+        targets: _Matrix,
+        groups: _Matrix,
+        classes: bool,
+        periods: bool,
+        /,
+    ) -> None: ...
+    def loss(self, map: _Matrix, rows: _Ids, n_queries: int, /) -> float:
+        """Return the summed loss of the first few of these rows, each predicted from the rest."""
+
+    def descend(
+        self,
+        state: _Matrix,
+        batches: _Ids,
+        n_queries: int,
+        steps_done: int,
+        seed: int,
+        rate: float,
+        dropout: float,
+        damping: float,
+        decay: float,
+        /,
+    ) -> None:
+        """Take a step for each line of rows. The state is the map, its moments and its average."""

@@ -9,6 +9,7 @@ from nearkin.model._columns._roles import assign_roles
 from nearkin.model._columns._survey import column_notes
 from nearkin.model._state import load_state
 from nearkin.model._summary import describe
+from nearkin.model._tuning._stages import LEAST_LEARNED_ROWS
 from nearkin.search import Index
 from nearkin.tables import ReadOptions
 from nearkin.tables._read import whole_table
@@ -37,7 +38,9 @@ def inspect(source: Any, **reading: Any) -> dict[str, Any]:
         metric = str(index.metric)
         return {"kind": kind, "rows": len(index), "columns": index.n_columns, "metric": metric}
     table = whole_table(source, ReadOptions.from_keywords(reading))
-    roles = list(assign_roles(table.columns, set(), set()).values())
+    roles = list(
+        assign_roles(table.columns, set(), set(), len(table) >= LEAST_LEARNED_ROWS).values()
+    )
     notes = table.notes + column_notes(table, roles, {})
     return {
         "kind": "table",

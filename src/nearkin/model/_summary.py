@@ -1,45 +1,40 @@
 """What training decided and measured, as JSON, with advice on the result."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nearkin.base._validation import Array
+from nearkin.base._messages import Routine
 from nearkin.model._columns._roles import Role
 from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._voter import Answers, Settings, join_answers
+from nearkin.model._space._learned import LearnedSpace
+from nearkin.model._space._voter import join_answers
 from nearkin.model._state import spell_power
-from nearkin.model._tuning._scoring import Scorer, measure, roc_curves
+from nearkin.model._tuning._plain import MAX_SELECTED_COLUMNS
+from nearkin.model._tuning._scoring import measure, roc_curves
 from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan
-from nearkin.model._tuning._stages import MAX_SELECTED_COLUMNS
 from nearkin.model._tuning._trials import MAX_SCORED, sample_size
+from nearkin.model._tuning._validation import Outcome
 from nearkin.tables._text import count, listed
 
 _POOR_RECALL = 0.6
 _FEW_ROWS = 50
 
 
-class Outcome(NamedTuple):
-    """The truth and the answers for each split's test rows, and the final tuning."""
-
-    plan: Plan
-    scorer: Scorer
-    tested: list[tuple[Array, Answers]]
-    settings: Settings
-    curve: dict[str, Any]
-    importance: Array | None
-    select: bool
-
-
 def summarize(
-    rows: TrainingSet, labels: list[str], roles: list[Role], outcome: Outcome, notes: list[str]
+    rows: TrainingSet,
+    labels: list[str],
+    roles: list[Role],
+    outcome: Outcome,
+    group: str | None,
+    notes: list[str],
 ) -> dict[str, Any]:
     """Return the part of `Model.summary` that follows from training."""
     scorer = outcome.scorer
-    y = np.concatenate([truth for truth, _ in outcome.tested])
-    answers = join_answers([answers for _, answers in outcome.tested])
-    parts = outcome.tested
-    if not outcome.plan.folds:
+    parts = [(rows.y[each.rows], each.answers) for each in outcome.tested]
+    y = np.concatenate([truth for truth, _ in parts])
+    answers = join_answers([answers for _, answers in parts])
+    if len(parts) == 1:
         fifths = np.array_split(np.arange(len(y)), DEFAULT_FOLDS)
         parts = [(y[fifth], answers.take(fifth)) for fifth in fifths]
     decisions = _decisions(rows, roles, outcome)
@@ -47,18 +42,20 @@ def summarize(
         "task": "classification" if labels else "regression",
         "training_rows": len(rows),
         "dropped": [d["name"] for d in decisions if not d["used"] and d["kind"] != "target"],
-        "params": _params(rows, labels, outcome.settings),
+        "params": _params(rows, labels, outcome),
         "scoring": scorer.name,
         "score": scorer(y, answers),
         "spread": float(np.std([scorer(*part) for part in parts], ddof=1)),
         "baseline": scorer.baseline(y),
-        "validation": _validation(outcome.plan, len(y)),
+        "validation": _validation(outcome.plan, len(y)) + (f", by {group}" if group else ""),
         "metrics": measure(y, answers, labels),
         "decisions": decisions,
         "curve": outcome.curve,
         "roc": roc_curves(y, answers.uncertainty, labels) if labels else [],
     }
-    return {**summary, "notes": notes + _limits(rows, labels, outcome) + _advice(summary, outcome)}
+    notes = notes + _limits(rows, labels, outcome) + _advice(summary, outcome)
+    summary["notes"] = [str(note) for note in notes if not isinstance(note, Routine)]
+    return {**summary, "reading": [str(note) for note in notes if isinstance(note, Routine)]}
 
 
 def describe(role: Role) -> dict[str, Any]:
@@ -73,19 +70,25 @@ def _decisions(rows: TrainingSet, roles: list[Role], outcome: Outcome) -> list[d
         decision = decisions[feature.name]
         decision["weight"] = outcome.settings.column_weights[j]
         if not decision["weight"]:
-            decision.update(used=False, reason="not selected: it adds too little")
+            why = "it adds too little" if feature.in_plain else "a plain distance did better"
+            decision.update(used=False, reason=f"not selected: {why}")
         if outcome.importance is not None:
             decision["importance"] = round(float(outcome.importance[j]), 4)
     return list(decisions.values())
 
 
-def _params(rows: TrainingSet, labels: list[str], settings: Settings) -> dict[str, Any]:
+def _params(rows: TrainingSet, labels: list[str], outcome: Outcome) -> dict[str, Any]:
+    settings = outcome.settings
     params: dict[str, Any] = {
+        "distance": settings.distance,
         "k": settings.k,
         "p": spell_power(settings.p),
         "weights": settings.weights,
         "scaler": settings.scaler,
     }
+    if isinstance(outcome.space, LearnedSpace):
+        params["axes"] = outcome.space.matrix.shape[1]
+        params |= {n: getattr(settings, n) for n in ("temperature", "adjustment", "log_target")}
     if labels:
         params["class_weight"] = "balanced" if settings.balance else None
         if 0 < settings.balance < 1:
@@ -96,6 +99,8 @@ def _params(rows: TrainingSet, labels: list[str], settings: Settings) -> dict[st
 
 
 def _validation(plan: Plan, n_tested: int) -> str:
+    if plan.is_timed:
+        return f"{count(len(plan.splits), 'later period')}, each from the rows before it"
     if not plan.folds:
         return f"a hold-out of {n_tested:,} rows"
     return f"{plan.folds} nested folds" + (f", {plan.repeats} times" if plan.repeats > 1 else "")
@@ -110,7 +115,8 @@ def _limits(rows: TrainingSet, labels: list[str], outcome: Outcome) -> list[str]
             f"Tuned on a sample: {min(MAX_SCORED, sample):,} rows, with neighbours from "
             f"{sample:,}. The model holds all {len(rows):,}."
         )
-    if outcome.select and len(rows.features) > MAX_SELECTED_COLUMNS:
+    selects = outcome.pins.select and outcome.pins.distance == "plain"
+    if selects and len(rows.features) > MAX_SELECTED_COLUMNS:
         notes.append(f"Columns are not selected when there are over {MAX_SELECTED_COLUMNS:,}.")
     if len(rows) < _FEW_ROWS:
         notes.append(f"With only {count(len(rows), 'row')}, the score is a rough guide at best.")

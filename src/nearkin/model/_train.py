@@ -3,32 +3,38 @@
 import inspect
 import math
 import numbers
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Option, Routine, warn_of
+from nearkin.base._messages import Caution, Option, warn_of
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
+from nearkin.model._columns._features import blank_values, place
 from nearkin.model._columns._hints import leak_hints
 from nearkin.model._columns._survey import Key, Keys, Survey, find_columns, survey
 from nearkin.model._columns._target import TASKS
 from nearkin.model._columns._training_set import TrainingSet
 from nearkin.model._model import Model
 from nearkin.model._space._plain import SCALERS
-from nearkin.model._space._voter import Voter
+from nearkin.model._space._voter import join_answers
 from nearkin.model._state import State
-from nearkin.model._summary import Outcome, summarize
-from nearkin.model._tuning._conformal import calibrate
+from nearkin.model._summary import summarize
+from nearkin.model._tuning._plain import WEIGHTS
 from nearkin.model._tuning._scoring import SCORINGS, Scorer
-from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan, find_groups, plan_splits
-from nearkin.model._tuning._stages import WEIGHTS, Pins, score_curves, tune
-from nearkin.model._tuning._trials import Trials
-from nearkin.model_selection._evaluation import _with_progress
+from nearkin.model._tuning._splits import (
+    DEFAULT_FOLDS,
+    Plan,
+    find_groups,
+    plan_periods,
+    plan_splits,
+)
+from nearkin.model._tuning._stages import DISTANCES, LEAST_LEARNED_ROWS
+from nearkin.model._tuning._sweep import Pins
+from nearkin.model._tuning._validation import validate
 from nearkin.tables import ReadOptions, Table
 from nearkin.tables._read import whole_table
-from nearkin.tables._text import quoted
+from nearkin.tables._text import last_word, printable, quoted
 
 MAX_FITS = 10_000
 
@@ -41,7 +47,9 @@ def train(
     drop: Keys = (),
     keep: Keys = (),
     categorical: Keys = (),
-    group: Key | None = None,
+    group: Key | bool | None = None,
+    time: Key | None = None,
+    distance: str | None = None,
     select: bool = True,
     k: int | None = None,
     p: float | None = None,
@@ -68,10 +76,16 @@ def train(
     task : {"classification", "regression"}, optional
     drop, keep, categorical : column or list of columns
         Leave these out; use these whatever they look like; treat these as categories.
-    group : column, optional
-        Rows with one value here (a patient, say) are never split between training and scoring.
+    group : column or False, optional
+        Rows with one value here (a patient, say) are never split between training and scoring. The
+        default is an id that repeats, and False is none.
+    time : column, optional
+        Dates or numbers. Tuning, the score and the intervals then predict each period from the
+        rows before it.
+    distance : {"plain", "learned"}, optional
+        By default validation chooses. Giving ``scaler``, ``p`` or ``select=False`` means plain.
     select : bool, default True
-        Weigh and drop columns, where that clearly beats using all of them alike.
+        Weigh and drop the columns of a plain distance, where that clearly beats using them alike.
     k : int, optional
     p : float, optional
         The power of the Minkowski distance.
@@ -98,8 +112,11 @@ def train(
         Its `Model.summary` holds the decisions, the scores and the notes.
     """
     _check_arguments(task, k, p, weights, scaler, folds, repeats, seed)
+    distance = _distance(distance, scaler, p, select)
     options = ReadOptions.from_keywords(reading, list(inspect.signature(train).parameters))
     source = whole_table(table, options)
+    if distance is None and len(source) < LEAST_LEARNED_ROWS:
+        distance = "plain"
     notes = list(source.notes)
     dropped, kept = find_columns(source, drop), find_columns(source, keep)
     found = survey(
@@ -110,52 +127,98 @@ def train(
         keep=kept,
         categorical=find_columns(source, categorical),
         group=group,
+        time=time,
+        learned=distance != "plain",
         notes=notes,
     )
-    warned = warn_of(notes)  # Now, so that a long run can be stopped.
+    known = ~np.isnan(found.y if found.times is None else found.y + found.times)
     # Equal distances go to the earlier row, which in a sorted table would favour one class.
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(found.y)))
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(known))
     rows = _training_rows(source, found, order)
+    notes += leak_hints(rows)
+    caveat = None if time is not None else _time_caveat(found)
+    warned = warn_of([*notes, *filter(None, [caveat])])  # Now, so that a long run can be stopped.
     scorer = _scorer(scoring, rows)
     _check_power(p, rows)
-    notes += leak_hints(rows.features, rows.values, rows.y)
-    named = None if found.groups is None else np.unique(found.groups[order], return_inverse=True)[1]
-    groups = find_groups(rows.values, named, seed, notes)
-    plan = plan_splits(rows, groups, folds, repeats, seed)
+    groups, plan = _plan(rows, found, order, folds, repeats, seed, notes)
     cells = {c.name: c.take(order).pack() for c in source.columns if c.name not in dropped}
     # The table and the columns' first copies are freed before the searches need the memory.
-    header, has_header, feature = source.names, source.has_header, found.target
-    dialect = source.dialect
+    header, has_header, dialect = source.names, source.has_header, source.dialect
+    feature, grouping = found.target, found.group
     read = {"file": source.name, "rows": len(source), "columns": len(header)}
     roles = [replace(role, values=None) for role in found.roles]
     del source, found
 
     positions = tuple(j for j, each in enumerate(rows.features) if each.name in kept)
-    pins = Pins(scaler, None if p is None else float(p), k and int(k), weights, select, positions)
-    outcome = _validate(rows, groups, plan, scorer, pins, int(seed), progress)
-    settings = outcome.settings
-    results = summarize(rows, feature.levels, roles, outcome, notes)
-    summary = {**read, "target": feature.name, **results, "seed": int(seed)}
-    summary["reading"] = [str(note) for note in results["notes"] if isinstance(note, Routine)]
-    summary["notes"] = [str(note) for note in results["notes"] if not isinstance(note, Routine)]
-    summary["warnings"] = warned
-    given = {name: reading[name] for name in ("decimal", "date_order") if reading.get(name)}
-    calibration = calibrate(rows, settings, plan.first_round)
-    return Model(
-        State(
-            summary,
-            header,
-            has_header,
-            feature,
-            rows,
-            settings,
-            calibration,
-            order + 1,
-            cells,
-            dialect,
-            given,
-        )
+    power = None if p is None else float(p)
+    pins = Pins(scaler, power, k and int(k), weights, select, positions, distance)
+    outcome = validate(rows, groups, plan, scorer, pins, int(seed), progress)
+    results = summarize(rows, feature.levels, roles, outcome, grouping, notes)
+    summary = {**read, "target": feature.name, **results, "seed": int(seed), "warnings": warned}
+    tested = outcome.tested[: len(plan.first_round)]
+    state = State(
+        {**summary, "caveat": caveat and str(caveat)},
+        header,
+        has_header,
+        feature,
+        rows,
+        outcome.settings,
+        outcome.calibration,
+        order + 1,
+        cells,
+        dialect,
+        {name: reading[name] for name in ("decimal", "date_order") if reading.get(name)},
+        outcome.space,
+        np.concatenate([each.rows for each in tested]),
+        join_answers([each.answers for each in tested]),
     )
+    return Model(state)
+
+
+def _distance(
+    distance: str | None, scaler: str | None, p: float | None, select: bool
+) -> str | None:
+    """Return the distance that the arguments ask for, or None if it is to be chosen."""
+    if distance is not None:
+        check_choice("distance", distance, DISTANCES)
+    given = [Option("scaler")] * (scaler is not None) + [Option("p")] * (p is not None)
+    given += [Option("select", False)] * (not select)
+    if given and distance == "learned":
+        raise ValueError(
+            f"A learned distance can't be combined with {given[0]}, which describes a plain one."
+        )
+    return "plain" if given else distance
+
+
+def _time_caveat(found: Survey) -> Caution | None:
+    dating = [role for role in found.roles if role.dates_the_rows]
+    if not dating:
+        return None
+    # Of a year and a full date, the date is the finer.
+    name = max(dating, key=lambda role: (role.kind == "date", last_word(role.name) == "date")).name
+    remedy = Option("time", name)
+    return Caution(
+        f"The rows are in the order of {quoted(name)}, but were scored in random folds, which "
+        f"flatters a forecast. To predict later rows, give {printable(remedy.flag)}.",
+        remedy,
+    )
+
+
+def _plan(
+    rows: TrainingSet,
+    found: Survey,
+    order: Array,
+    folds: int | None,
+    repeats: int,
+    seed: int,
+    notes: list[str],
+) -> tuple[Array, Plan]:
+    """Return each row's group, or its time, and the splits that give the score."""
+    if found.times is not None:
+        return found.times[order], plan_periods(found.times[order], folds, repeats)
+    named = None if found.groups is None else np.unique(found.groups[order], return_inverse=True)[1]
+    groups = find_groups(rows.values[:, : len(rows.features)], named, seed, notes)
+    return groups, plan_splits(rows, groups, folds, repeats, seed)
 
 
 def _check_arguments(
@@ -203,12 +266,13 @@ def _training_rows(table: Table, found: Survey, order: Array) -> TrainingSet:
                 else f"It was read as a single column; if it has more, give {Option('delimiter')}."
             )
         )
-    values = np.empty((len(order), len(usable)))
+    features = [feature for feature, _ in usable]
+    values = blank_values(features, len(order))
     for j, (_, column) in enumerate(usable):
-        values[:, j] = column[order]
+        place(values, features, j, column[order])
     n_classes = len(found.target.levels)
     y = found.y[order].astype(np.int64 if n_classes else np.float64)
-    return TrainingSet([feature for feature, _ in usable], values, y, n_classes)
+    return TrainingSet(features, values, y, n_classes)
 
 
 def _check_power(p: float | None, rows: TrainingSet) -> None:
@@ -229,29 +293,3 @@ def _scorer(scoring: str | None, rows: TrainingSet) -> Scorer:
             f"got {scoring!r}."
         )
     return Scorer(scoring or SCORINGS[task][0], rows)
-
-
-def _validate(
-    rows: TrainingSet,
-    groups: Array,
-    plan: Plan,
-    scorer: Scorer,
-    pins: Pins,
-    seed: int,
-    progress: bool,
-) -> Outcome:
-    """Tune within each split's training rows and answer its test rows; then tune for good."""
-    steps: Sequence[tuple[Array, Array | None]] = plan.splits
-    if plan.folds:  # After a hold-out, more rows wouldn't change the settings.
-        steps = [*steps, (np.arange(len(rows)), None)]
-    tested = []
-    for training, test in _with_progress(steps, len(steps), progress):
-        part = rows.take(training)
-        trials = Trials(part, groups[training], scorer)
-        choice, importance = tune(trials, pins, seed)
-        if test is not None:
-            voter = Voter(part, choice.settings)
-            values = rows.values[test]
-            tested.append((rows.y[test], voter.count(voter.vote(values, *voter.search(values)))))
-    curve = score_curves(trials, choice)
-    return Outcome(plan, scorer, tested, choice.settings, curve, importance, pins.select)

@@ -80,13 +80,15 @@ def upgrade(manifest: dict[str, Any], arrays: dict[str, Array]) -> Content:
         elif each["kind"] == "date":
             form = asdict(replace(column.date_format("dmy"), order=order))
         upgraded.append({**each, "form": form})
+    untested = dict.fromkeys(("tested", "predicted", "uncertainty"), np.empty(0, np.int64))
     return {
         **manifest,
         "target": upgraded[0],
         "features": upgraded[1:],
         "dialect": {"encoding": None, "delimiter": None, "decimal": usual, "captions": []},
         "given": {},
-    }, {**arrays, "nonconformity": arrays["misses"]}
+        "space": None,
+    }, {**arrays, **untested, "nonconformity": arrays["misses"]}
 
 
 def _first_cells(name: str, packed: Array) -> Column:

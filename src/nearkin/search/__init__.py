@@ -1,4 +1,4 @@
-"""Exact nearest-neighbour search. This is the only package that imports the C++ core.
+"""Exact nearest-neighbour search.
 
 An `Index` converts its input (`_input`, `_columns`) and keeps its rows in segments (`_segments`).
 Every query is one `Request` (`_request`), which names the collector of its answer (`_collectors`).

@@ -40,10 +40,14 @@ def loose_key(name: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", _WORD_BREAK.sub(" ", name_key(name)))
 
 
+def name_words(name: str) -> list[str]:
+    """Return the words of a name, be it in camelCase, snake_case or plain words."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def last_word(name: str) -> str:
-    """Return the word that ends a name, be it in camelCase, snake_case or plain words."""
-    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    return str(words[-1]).casefold() if words else ""
+    """Return the word that ends a name."""
+    return "".join(name_words(name)[-1:])
 
 
 def printable(text: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.base._messages import Caution
 from nearkin.base._validation import Array
 from nearkin.model._columns._levels import folded, level_codes, spelling
+from nearkin.model._columns._tokens import TOKEN_SLOTS, encode_texts
 from nearkin.tables import Column, Parsed
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._numbers import NumberFormat, currencies
@@ -35,7 +36,10 @@ class Feature:
 
     A number is itself and a date is its seconds, each read by ``form``. A category is its place in
     ``levels``. The first ``n_encoded`` levels get an axis each; the others are too rare to tell
-    apart.
+    apart. A text is a hash of itself, and has its tokens in further columns: see `token_slots`.
+
+    Only a learned distance can use a feature that is not ``in_plain``. A date that is
+    ``calendar_only`` counts by its weekday, month and hour, and not by how late it is.
     """
 
     name: str
@@ -44,6 +48,8 @@ class Feature:
     n_encoded: int = 0
     markers: tuple[str, ...] = ()
     form: Format | None = None
+    in_plain: bool = True
+    calendar_only: bool = False
 
     @property
     def is_category(self) -> bool:
@@ -73,6 +79,32 @@ class Feature:
         gaps = MISSING.difference(column.not_missing)
         is_gap = np.array([*(label in gaps for label in labels), True])
         return Reading(known[codes], np.flatnonzero((np.isnan(known) & ~is_gap)[codes]))
+
+    def read_text(self, column: Column) -> Reading:
+        """Read a column as a hash and tokens for each row."""
+        labels, codes = self.marked(column).categories()
+        encoded = encode_texts([*labels, ""])
+        encoded[[label in MISSING for label in [*labels, ""]]] = np.nan
+        return Reading(encoded[codes], np.empty(0, np.intp))
+
+
+def token_slots(features: list[Feature], position: int) -> range:
+    """Return the columns for a feature's tokens, which follow those of all the features."""
+    first = len(features) + TOKEN_SLOTS * sum(each.kind == "text" for each in features[:position])
+    return range(first, first + TOKEN_SLOTS * (features[position].kind == "text"))
+
+
+def blank_values(features: list[Feature], n_rows: int) -> Array:
+    """Return rows of floats in which every feature is missing."""
+    return np.full((n_rows, token_slots(features, len(features) - 1).stop), np.nan)
+
+
+def place(values: Array, features: list[Feature], position: int, read: Array) -> None:
+    """Write what one feature has read into rows of floats."""
+    if read.ndim == 1:
+        values[:, position] = read
+    else:
+        values[:, [position, *token_slots(features, position)]] = read
 
 
 def read_quantity(column: Column, kind: str) -> tuple[Feature, Parsed, list[str]]:

@@ -5,9 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from nearkin.base._messages import Option
+from nearkin.base._messages import Caution, Option
 from nearkin.base._validation import Array
-from nearkin.model._columns._features import Feature, cite_cells
+from nearkin.model._columns._features import cite_cells
+from nearkin.model._columns._training_set import TrainingSet
 from nearkin.tables import Table
 from nearkin.tables._text import listed, printable, quoted
 
@@ -15,6 +16,7 @@ _USUAL_SENTINEL = re.compile(r"-9+|9{3,}")
 _SLIP_ROWS = 3
 _SLIP_FACTOR = 50
 _SLIP_NOTES = 5
+_LEAK_ROWS = 5000
 
 
 def number_hints(table: Table, columns: dict[str, Array]) -> list[str]:
@@ -75,21 +77,40 @@ def _range_without_slips(ordered: Array) -> tuple[float, float] | None:
     return None
 
 
-def leak_hints(features: list[Feature], values: Array, y: Array) -> list[str]:
-    """Point at columns that are the target in another spelling."""
-    truth = np.unique(y[:5000], return_inverse=True)[1]
-    hints = []
-    for feature, column in zip(features, values[:5000].T, strict=True):
-        codes = np.unique(column, return_inverse=True)[1]
-        if len(truth) < 20 or codes.max() != truth.max():
-            continue
-        if truth.max() < len(truth) / 4:
-            copies = len(np.unique(codes * len(truth) + truth)) == truth.max() + 1
-        else:  # Any two columns of distinct values pair off, so their order must agree too.
-            copies = np.array_equal(codes, truth)
-        if copies:
-            hints.append(
-                f"Column {quoted(feature.name)} gives the target away. If it is not known when "
-                "you predict, leave it out with --drop."
+def leak_hints(rows: TrainingSet) -> list[str]:
+    """Point at columns that are the target in another spelling, or by where they are blank."""
+    truth = np.unique(rows.y[:_LEAK_ROWS], return_inverse=True)[1]
+    hints: list[str] = []
+    remedy = Option("drop")
+    for feature, column in zip(rows.features, rows.values[:_LEAK_ROWS].T, strict=False):
+        by_blanks = len(truth) >= 20 and _blanks_tell(np.isnan(column), truth)
+        if by_blanks or (len(truth) >= 20 and _is_copy(column, truth)):
+            note = (
+                f"Column {quoted(feature.name)} gives the target away"
+                f"{', by where it is blank' * by_blanks}. If it is not known when you predict, "
+                f"leave it out with {remedy.flag}."
             )
+            hints.append(Caution(note, remedy))
     return hints
+
+
+def _is_copy(column: Array, truth: Array) -> bool:
+    codes = np.unique(column, return_inverse=True)[1]
+    if codes.max() != truth.max():
+        return False
+    if truth.max() < len(truth) / 4:
+        return bool(len(np.unique(codes * len(truth) + truth)) == truth.max() + 1)
+    return np.array_equal(codes, truth)  # Any two columns of distinct values pair off.
+
+
+def _blanks_tell(blank: Array, truth: Array) -> bool:
+    """Say whether the blank cells, or else the filled ones, are nearly all of one target's rows."""
+    sizes = np.bincount(truth)
+    for side in (blank, ~blank):
+        if 10 <= side.sum() <= len(side) / 2:
+            counts = np.bincount(truth[side], minlength=len(sizes))
+            best = counts.argmax()
+            is_theirs = counts[best] >= 0.95 * side.sum() and sizes[best] < 0.8 * len(truth)
+            if is_theirs and counts[best] >= 0.8 * sizes[best]:
+                return True
+    return False

@@ -1,10 +1,12 @@
 """Evidence on what a column holds: numbers, dates, codes, or a number that only names its row."""
 
+import re
+
 import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.tables import Column
-from nearkin.tables._text import last_word
+from nearkin.tables._text import last_word, name_words
 
 _SAMPLE = 1000
 _FEW = 12
@@ -12,6 +14,30 @@ _MANY = 50
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "编号", "序号"}
 # These also end the names of measurements, so the values have to agree.
 _SERIAL_WORDS = {"no", "nr", "num", "number", "key", "code", "serial", "idx", "rownames", "#"}
+_PARTIES = {
+    "customer",
+    "client",
+    "patient",
+    "subject",
+    "participant",
+    "user",
+    "account",
+    "household",
+}
+_POSTAL = re.compile(r"(\w+ )?(zip|zip ?code|postal|post(al)? ?code|plz|pin ?code)")
+_CODE = re.compile(r"[A-Za-z]{1,5}[-_ ]?\d{3,}|[\da-f]{8}[-\da-f]{8,}")
+_TIME_WORDS = {
+    "date",
+    "time",
+    "timestamp",
+    "year",
+    "yr",
+    "month",
+    "week",
+    "day",
+    "period",
+    "quarter",
+}
 
 
 def cell_kind(column: Column) -> str:
@@ -56,6 +82,29 @@ def _mostly(good: Array, bad: Array) -> bool:
 def is_named_id(name: str) -> bool:
     """Say whether the name alone marks an id."""
     return last_word(name) in _ID_WORDS or name.casefold().startswith(("id_", "id ", "unnamed:"))
+
+
+def is_named_party(name: str, n_distinct: int) -> bool:
+    """Say whether a column's many values each stand for a customer, a patient or the like."""
+    words = name_words(name)
+    if words and words[-1] in _SERIAL_WORDS:
+        words.pop()
+    return n_distinct > 2 * _FEW and bool(words) and words[-1] in _PARTIES
+
+
+def are_codes(levels: list[str]) -> bool:
+    """Say whether many values all look like C-1042, or like hashes."""
+    return len(levels) > _MANY and all(map(_CODE.fullmatch, levels))
+
+
+def is_named_postal(name: str) -> bool:
+    """Say whether the name marks postal codes, which are labels however they look."""
+    return _POSTAL.fullmatch(" ".join(name_words(name)[-3:])) is not None
+
+
+def is_named_time(name: str) -> bool:
+    """Say whether the name marks a number as a point in time, such as a year."""
+    return last_word(name) in _TIME_WORDS
 
 
 def runs_in_order(values: Array) -> bool:

@@ -6,12 +6,12 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.estimators._voting import ClassWeights
-from nearkin.model._columns._features import Feature
+from nearkin.model._columns._features import Feature, token_slots
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Training rows: a column of ``values`` for each feature, and a target ``y``.
+    """Training rows: a column of ``values`` for each feature, then any tokens, and a target ``y``.
 
     ``y`` holds class codes from 0, or amounts if ``n_classes`` is 0.
     """
@@ -30,7 +30,7 @@ class TrainingSet:
 
     def slots(self, feature: int) -> list[int]:
         """Return the columns of ``values`` that hold a feature."""
-        return [feature]
+        return [feature, *token_slots(self.features, feature)]
 
     def take(self, rows: Array | slice) -> "TrainingSet":
         return TrainingSet(self.features, self.values[rows], self.y[rows], self.n_classes)

@@ -10,7 +10,14 @@ import numpy as np
 
 from nearkin.base._messages import Caution, Option, announce
 from nearkin.base._validation import Array
-from nearkin.model._columns._features import Feature, Format, Reading, cite_cells
+from nearkin.model._columns._features import (
+    Feature,
+    Format,
+    Reading,
+    blank_values,
+    cite_cells,
+    place,
+)
 from nearkin.model._predict._conventions import read_by_row
 from nearkin.model._state import State
 from nearkin.tables import Column, ReadOptions, Table, name_key
@@ -120,16 +127,17 @@ class Matcher:
         whole = {f.name: f.marked(found[f.name]) for f in features}
         columns = {name: column.take(rows) for name, column in whole.items()}
         readings = {f.name: f.read_categories(columns[f.name]) for f in features if f.is_category}
+        readings |= {f.name: f.read_text(columns[f.name]) for f in features if f.kind == "text"}
         for kind in _OPTIONS:
             if alike := [feature for feature in features if feature.kind == kind]:
                 forms = [self._format(feature, whole[feature.name], batch) for feature in alike]
                 readings |= self._read_alike(alike, [columns[f.name] for f in alike], forms, batch)
-        values = np.full((len(range(len(batch))[rows]), len(state.rows.features)), np.nan)
+        values = blank_values(state.rows.features, len(range(len(batch))[rows]))
         for j, feature in enumerate(state.rows.features):
             if feature.name in readings:
                 reading = readings[feature.name]
                 self._check(feature, columns[feature.name], reading)
-                values[:, j] = reading.values
+                place(values, state.rows.features, j, reading.values)
                 if feature.is_category:
                     values[reading.strange, j] = len(feature.levels)
         return values, readings

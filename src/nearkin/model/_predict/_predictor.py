@@ -41,13 +41,13 @@ class Predictor:
 
     def __init__(self, state: State) -> None:
         self.state = state
-        self.voter = Voter(state.rows, state.settings)
+        self.voter = Voter(state.rows, state.settings, state.space)
         self.labels = typed_labels(state.target.levels) if state.target.levels else None
         self.used = np.array(state.settings.column_weights) > 0
-        values = state.rows.values
+        values = state.rows.values[:, : len(self.used)]
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        is_category = [feature.is_category for feature in state.rows.features]
-        span = np.where(is_category, np.inf, high - low)
+        has_range = [feature.form and not feature.calendar_only for feature in state.rows.features]
+        span = np.where(np.array(has_range, bool), high - low, np.inf)
         self._limits = low - span, high + span
 
     def responses(self, values: Array, without: Array | None = None) -> Iterator[Response]:
@@ -72,13 +72,17 @@ class Predictor:
 
     def out_of_fold(self) -> tuple[Answers, Array]:
         """Return each training row's answer from the other rows, and whether it is far."""
-        rows = self.state.rows
-        return self.answer(rows.values, np.arange(len(rows)))[:2]
+        state = self.state
+        answers, far, _ = self.answer(state.rows.values, np.arange(len(state.rows)))
+        # A learned distance has seen the row, but the folds that gave the score had not.
+        for own, stored in zip(answers, state.answers, strict=True) if len(state.tested) else ():
+            own[state.tested] = stored
+        return answers, far
 
     def _far(self, values: Array, distances: Array) -> Array:
         # A rank scaler or a small weight hides an absurd value from the distance, and a row of
         # gaps is filled in to look typical, so the values are judged too.
-        low, high = self._limits
+        (low, high), values = self._limits, values[:, : len(self.used)]
         far: Array = distances[:, 0] > self.state.calibration.far_distance
         far |= ((values < low) | (values > high)).any(axis=1)
         far |= np.isnan(values[:, self.used]).all(axis=1)

@@ -17,6 +17,7 @@ _REFERENCES = 400
 _BATCH_CELLS = 2_000_000
 _RATE = 0.1
 _SHRINKAGE = 0.1
+_SELDOM = 0.1
 
 
 def learn_column_weights(
@@ -88,6 +89,10 @@ class _Differences:
         per_axis = np.abs(np.diff(points, axis=0)).mean(axis=0, dtype=np.float64)
         usual = np.bincount(owners, per_axis)
         self.is_constant = usual == 0
+        # A column that seldom differs has a tiny mean difference, and dividing by that would let it
+        # take over the distance wherever it does.
+        differing = np.maximum((np.diff(self._columns, axis=1) != 0).mean(axis=1), 1e-9)
+        usual *= np.maximum(_SELDOM / differing, 1)
         self.sizes = sizes = np.where(self.is_constant, 1, usual).astype(np.float32)
         self._columns[~self._is_category] /= sizes[~self._is_category, None]
         # Two categories differ on two axes or none: spread the codes, then cap their differences.

@@ -1,13 +1,16 @@
 """What out-of-fold answers say about new ones: how wide a set must be, and what is far."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._voter import Answers, Settings, Voter, join_answers
+from nearkin.model._space._voter import Answers, Voter, join_answers
+
+_BLOCK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -47,22 +50,31 @@ class Calibration:
         return answers.predicted - reach, answers.predicted + reach
 
 
-def calibrate(
-    rows: TrainingSet, settings: Settings, splits: list[tuple[Array, Array]]
-) -> Calibration:
-    """Answer each split's test rows from its training rows, under the final settings.
+class Tested(NamedTuple):
+    """Some rows, their answers from other rows, and the distance to the nearest of those.
 
-    Tuning may choose another k in each fold, and the probabilities of one k say little about
-    those of another, so the answers that gave the score are not reused here.
+    ``usual`` is the distance between two training rows taken at random.
     """
-    parts, nearest = [], []
-    for train, test in splits:
-        voter = Voter(rows.take(train), replace(settings, k=min(settings.k, len(train))))
-        distances, indices = voter.search(rows.values[test])
-        parts.append(voter.count(voter.vote(rows.values[test], distances, indices)))
-        nearest.append(distances[:, 0])
-    answers = join_answers(parts)
-    y = np.concatenate([rows.y[test] for _, test in splits])
+
+    rows: Array
+    answers: Answers
+    nearest: Array
+    usual: float
+
+
+def answer_rows(voter: Voter, rows: TrainingSet, test: Array) -> Tested:
+    """Answer some of the rows, which the voter must not hold."""
+    blocks = np.array_split(test, 1 + len(test) * voter.settings.k // _BLOCK_CELLS)
+    answers, nearest = zip(*(voter.answers(rows.values[block]) for block in blocks), strict=True)
+    steps = np.diff(voter.index.rows[:1000].astype(np.float64), axis=0)
+    usual = float(np.sqrt((steps**2).sum(axis=1)).mean())
+    return Tested(test, join_answers(list(answers)), np.concatenate(nearest), usual)
+
+
+def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
+    """Calibrate on answers that were given as the final model gives them."""
+    answers = join_answers([each.answers for each in tested])
+    y = rows.y[np.concatenate([each.rows for each in tested])]
     floor = 0.0
     if rows.n_classes:
         scores = 1 - answers.uncertainty[np.arange(len(y)), y]
@@ -71,7 +83,6 @@ def calibrate(
         floor = float(errors.mean()) or 1.0
         scores = errors / (answers.uncertainty + floor)
     # Where rows crowd onto a few values, the usual nearest distance is 0 and sets no scale.
-    steps = np.diff(voter.index.rows[:1000].astype(np.float64), axis=0)
-    usual = np.sqrt((steps**2).sum(axis=1)).mean()
-    far = max(1.5 * np.quantile(np.concatenate(nearest), 0.99), usual / 4)
+    nearest = np.concatenate([each.nearest for each in tested])
+    far = max(1.5 * np.quantile(nearest, 0.99), tested[-1].usual / 4)
     return Calibration(np.sort(scores), floor, float(far))

@@ -61,10 +61,14 @@ class Scorer:
         """
         if not self.name.endswith("accuracy"):
             return self(y, answers)
+        weights = 1 / np.bincount(y)[y] if self.weighs_classes else None
+        return self(y, answers) - self.brier(y, answers, weights)
+
+    def brier(self, y: Array, answers: Answers, weights: Array | None = None) -> float:
+        """Return the mean squared error of the probabilities."""
         shares = answers.uncertainty
         brier = np.einsum("ij,ij->i", shares, shares) - 2 * shares[np.arange(len(y)), y] + 1
-        weights = 1 / np.bincount(y)[y] if self.weighs_classes else None
-        return self(y, answers) - float(np.average(brier, weights=weights))
+        return float(np.average(brier, weights=weights))
 
     def baseline(self, y: Array) -> float:
         """Score the best answer that ignores the columns: the commonest class, say, or the mean."""

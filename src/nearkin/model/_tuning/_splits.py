@@ -87,6 +87,7 @@ class Plan(NamedTuple):
     splits: list[tuple[Array, Array]]
     folds: int | None
     repeats: int
+    is_timed: bool = False
 
     @property
     def first_round(self) -> list[tuple[Array, Array]]:
@@ -123,3 +124,32 @@ def plan_splits(
             split for _ in range(repeats) for split in splitter.split(groups, classes, groups)
         ]
     return Plan([split for split in splits if len(split[1])], folds, repeats)
+
+
+def late_periods(times: Array, n: int, least_early: int) -> Array:
+    """Cut the later half of the rows into up to n periods, numbered from 1. The others get 0.
+
+    Rows of one time share a period, and at least ``least_early`` times come before the first.
+    """
+    distinct, ordered = np.unique(times), np.sort(times)
+    starts = ordered[(len(times) * (n + np.arange(n))) // (2 * n)]
+    return np.searchsorted(np.unique(np.maximum(starts, distinct[least_early])), times, "right")
+
+
+def plan_periods(times: Array, folds: int | None, repeats: int) -> Plan:
+    """Test each of the later periods on all the rows before it."""
+    if repeats > 1:
+        raise ValueError(f"Periods have one order, so {Option('repeats')} doesn't apply to them.")
+    if (n_times := len(np.unique(times))) < MIN_GROUPS:
+        raise ValueError(
+            f"Scoring by {Option('time')} needs at least {MIN_GROUPS} distinct times, and there "
+            f"are {n_times}."
+        )
+    n_periods = folds or (DEFAULT_FOLDS if len(times) <= _HOLD_OUT_ROWS else 2)
+    periods = late_periods(times, n_periods, 2)
+    most = None if folds else _HOLD_OUT_ROWS // 2  # The rows are shuffled, so these are a sample.
+    splits = [
+        (np.flatnonzero(periods < period), np.flatnonzero(periods == period)[:most])
+        for period in range(1, periods.max() + 1)
+    ]
+    return Plan(splits, len(splits), 1, is_timed=True)

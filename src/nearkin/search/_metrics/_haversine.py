@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import warn
 from nearkin.search._input import (
     Doubles,
     Matrix,
     room_for,
-    warn,
 )
 from nearkin.search._metrics._transformed import ULPS, Transformed
 from nearkin.search._planner import Formula

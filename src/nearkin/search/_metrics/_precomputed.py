@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import nearkin._core as core
-from nearkin.base._validation import cell_error, is_sparse
+from nearkin.base._validation import RowError, cell_error, is_sparse
 from nearkin.search._collectors import Answer
 from nearkin.search._input import Ids, Matrix, cell_of, sparse_rows
 from nearkin.search._metrics._metric import Metric
@@ -68,10 +68,11 @@ def _rank(table: Any, request: Request, first: int) -> Answer:
     mask = request.mask
     stored = np.diff(offsets if mask is None else np.append(0, mask[ids].cumsum())[offsets])
     if (stored < request.k).any():
-        raise ValueError(
+        raise RowError(
             f"{request.k} neighbors per samples are required, but some samples have only "
-            f"{stored.min()} neighbors in precomputed graph matrix, as row "
-            f"{first + stored.argmin()} does. Ask for fewer, or store more in the graph."
+            f"{stored.min()} neighbors in precomputed graph matrix, as row ",
+            first + stored.argmin(),
+            " does. Ask for fewer, or store more in the graph.",
         )
     lists = np.asarray(table.data, np.float64), ids, offsets, table.shape[1]
     return request.run(core.rank_lists, *lists, pairs=pairs, cost=15 * pairs)

@@ -1,0 +1,107 @@
+"""Fit maps from terms to points, so that near rows predict each other.
+
+In a random batch, each row is predicted from the others with weights of exp(-distance), and the
+map follows the gradient of the loss: neighbourhood components analysis. Several maps are fitted,
+each without some rows, and all stop when their loss on those rows stops falling.
+"""
+
+from concurrent.futures import Executor
+
+import numpy as np
+
+import nearkin._core as core
+from nearkin.base._validation import Array
+from nearkin.model._space._terms import Sparse
+
+_AXES = core.LEARNED_AXES
+_BATCH = 496
+_QUERIES = 192
+_RATE = 0.01
+_DROPOUT = 0.03
+_DAMPING = 0.1
+_DECAY = 0.0
+_START = 2.0
+_NOISE = 0.05
+_STEPS = 800
+_CHECKED_ROWS = 300
+_CHECKED_CANDIDATES = 1500
+_PATIENCE = 3
+_GROWTH = 6
+
+
+class _Member:
+    """One map, with the rows that it learns from and those that it is checked on."""
+
+    def __init__(
+        self, learner: core.Learner, is_linear: Array, split: tuple[Array, Array], seed: list[int]
+    ) -> None:
+        self._learner, self._random = learner, np.random.default_rng(seed)
+        self._training, held = split
+        self._n_checked = min(len(held), _CHECKED_ROWS)
+        self._checked = np.r_[held[:_CHECKED_ROWS], self._training[:_CHECKED_CANDIDATES]]
+        self._state = np.zeros((4, len(is_linear), _AXES), np.float32)
+        self._state[0] = self._state[3] = _first_map(is_linear, self._random)
+
+    @property
+    def map(self) -> Array:
+        """The average of the last few steps' maps, which is steadier than the last."""
+        return self._state[3].copy()  # type: ignore[no-any-return]
+
+    def advance(self, done: int, steps: int) -> float:
+        """Take some steps, and return the loss on the rows that are held out."""
+        size = min(_BATCH, len(self._training))
+        per_round = len(self._training) // size
+        rounds = (self._random.permutation(self._training) for _ in range(-(-steps // per_round)))
+        batches = np.concatenate([rows[: per_round * size] for rows in rounds]).reshape(-1, size)
+        seed = int(self._random.integers(2**32))
+        settings = _RATE, _DROPOUT, _DAMPING, _DECAY
+        self._learner.descend(
+            self._state, batches[:steps], min(_QUERIES, size), done, seed, *settings
+        )
+        return self._learner.loss(self._state[3], self._checked, self._n_checked)
+
+
+def _first_map(is_linear: Array, random: np.random.Generator) -> Array:
+    """Return a map that keeps plain distances as well as so few axes can, and a little noise."""
+    first: Array = random.normal(0, _NOISE / np.sqrt(len(is_linear)), (len(is_linear), _AXES))
+    if n := int(is_linear.sum()):
+        frame = np.linalg.qr(random.normal(size=(max(n, _AXES), min(n, _AXES))))[0]
+        first[is_linear] += (frame if n >= _AXES else frame.T) * _START / np.sqrt(min(n, _AXES))
+    return first
+
+
+def fit_maps(
+    terms: Sparse,
+    is_linear: Array,
+    targets: Array,
+    groups: Array,
+    splits: list[tuple[Array, Array]],
+    *,
+    classes: bool,
+    periods: bool,
+    seed: int,
+    pool: Executor,
+) -> list[Array]:
+    """Return a map for each split. No row is predicted from its group or from later periods."""
+    learner = core.Learner(
+        core.SIMD_LEVELS[0],
+        terms,
+        len(is_linear),
+        targets.astype(np.float32),
+        groups.astype(np.int32),
+        classes,
+        periods,
+    )
+    members = [_Member(learner, is_linear, split, [seed, i]) for i, split in enumerate(splits)]
+    most = _STEPS * (1 if len(targets) < 10_000 else 3)
+    maps: list[Array] = []
+    least, done, n_worse = np.inf, 0, 0
+    while done < most and n_worse < _PATIENCE:
+        steps = min(max(5, done // _GROWTH), most - done)
+        loss = sum(
+            pool.map(_Member.advance, members, [done] * len(members), [steps] * len(members))
+        )
+        done, n_worse = done + steps, n_worse + 1
+        if loss < least or not maps:
+            least, maps, n_worse = loss, [member.map for member in members], 0
+    return maps

@@ -1,0 +1,208 @@
+"""A row's terms: the few numbers for each column from which a learned distance is made.
+
+A number gives its z-score, and a ramp between each two of its octiles, so that the map can bend it.
+A category gives a term for each level, and text one for each token. A date is a number, with its
+weekday, month and hour. A blank has a term of its own. Most terms of any one row are zero.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._columns._features import Feature, token_slots
+from nearkin.model._columns._tokens import FIRST_TRIGRAM, N_TOKENS, unpack_tokens
+
+_RAMPS = 8
+# The heights of the terms. A step of the map moves a point in proportion to them.
+_RAMP, _TWO_VALUES, _WORD, _TRIGRAM = 0.7, 1.4, 0.7, 0.25
+_SOFT_LIMIT = 4.0  # No z-score passes this.
+_LEAST_ROWS = 3
+_MOST_TOKENS = 1500
+_DAY = 86_400
+_BLANK = -1
+
+
+class Sparse(NamedTuple):
+    """The terms of some rows that are not zero: those of row r are from starts[r] on."""
+
+    starts: Array
+    indices: Array
+    values: Array
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """The terms of a number: a z-score about the median, and ramps that are 0 at the median."""
+
+    feature: int
+    part: str
+    median: float
+    scale: float
+    knots: list[float]
+
+    @property
+    def size(self) -> int:
+        return max(1, len(self.knots))
+
+    @classmethod
+    def fit(cls, feature: int, part: str, values: Array) -> Self | None:
+        values = np.sort(values[~np.isnan(values)]) / 4  # So that no difference overflows.
+        if not len(values) or values[0] == values[-1]:
+            return None
+        median, span = values[len(values) // 2], values[-1] - values[0]
+        if ((values == values[0]) | (values == values[-1])).all():
+            return cls(feature, part, float(median), float(span / _TWO_VALUES), [])
+        knots = np.unique(values[np.linspace(0, len(values) - 1, _RAMPS + 1).round().astype(int)])
+        # A column that is nearly constant has a tiny deviation, and would otherwise stand out.
+        offsets = (values - median) / span
+        scale = max(offsets.std(), np.median(np.abs(offsets[offsets != 0])) / 2) * span
+        return cls(feature, part, float(median), float(scale), knots.tolist())
+
+    def terms(self, values: Array) -> tuple[Array, Array]:
+        values = np.where(np.isnan(values), self.median, values / 4)
+        terms = np.empty((len(values), self.size), np.float32)
+        with np.errstate(over="ignore"):
+            z = np.clip((values - self.median) / self.scale, -1e6, 1e6)
+        terms[:, 0] = z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2)
+        if self.knots:
+            low, high = np.array(self.knots[:-1]), np.array(self.knots[1:])
+            rises = np.clip(values[:, None], low, high) - np.clip(self.median, low, high)
+            terms[:, 1:] = _RAMP * (rises / (high - low))
+        return np.arange(self.size), terms
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """The terms of a category or a text: one for each of the ``codes`` that several rows have."""
+
+    feature: int
+    part: str
+    codes: list[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.codes)
+
+    @classmethod
+    def fit(cls, feature: int, part: str, values: Array, end: int) -> Self | None:
+        codes, counts = np.unique(_codes(values), return_counts=True)
+        usable = (counts >= _LEAST_ROWS) & (counts < len(values)) & (codes < end)
+        if part in ("tokens", "blank"):
+            usable &= codes != 0
+        commonest = np.argsort(-counts[usable], kind="stable")[:_MOST_TOKENS]
+        return (
+            cls(feature, part, sorted(codes[usable][commonest].tolist())) if usable.any() else None
+        )
+
+    def terms(self, values: Array) -> tuple[Array, Array]:
+        codes, known = _codes(values).reshape(len(values), -1), np.array(self.codes)
+        places = np.minimum(np.searchsorted(known, codes), self.size - 1)
+        heights = np.where(known < FIRST_TRIGRAM, _WORD, _TRIGRAM)[places]
+        return places, (known[places] == codes) * (heights if self.part == "tokens" else 1.0)
+
+
+def _codes(values: Array) -> Array:
+    return np.nan_to_num(values, nan=_BLANK).astype(np.int64)
+
+
+def _part(part: str, values: Array, features: list[Feature], feature: int) -> Array:
+    """Return what one group of terms is made from: a column, its blanks, or a part of its date."""
+    column: Array = values[:, feature]
+    if part == "value":
+        return column
+    if part == "blank":
+        return np.isnan(column).astype(np.float64)
+    if part == "tokens":
+        return unpack_tokens(values[:, token_slots(features, feature)])
+    days, seconds = np.divmod(np.nan_to_num(column), _DAY)
+    dates = days.astype(np.int64).astype("M8[D]")
+    parts = {
+        "weekday": lambda: (days + 3) % 7,
+        "month": lambda: dates.astype("M8[M]").astype(np.int64) % 12,
+        "day of year": lambda: (dates - dates.astype("M8[Y]")).astype(np.int64),
+        "hour": lambda: seconds // 3600,
+        "time of day": lambda: seconds,
+    }
+    return np.where(np.isnan(column), np.nan, parts[part]())  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The groups of terms, fitted on training rows."""
+
+    features: list[Feature]
+    groups: list[Ramps | Indicators]
+
+    @classmethod
+    def fit(cls, features: list[Feature], values: Array) -> Self:
+        groups = (group for j in range(len(features)) for group in _fit_groups(features, values, j))
+        # With nothing that varies, all rows share a point.
+        return cls(features, list(filter(None, groups)) or [Indicators(0, "blank", [1])])
+
+    @cached_property
+    def owners(self) -> Array:
+        """The feature that each term belongs to."""
+        return np.repeat([g.feature for g in self.groups], [g.size for g in self.groups])
+
+    @cached_property
+    def is_linear(self) -> Array:
+        """Which terms are a column itself or one of its levels, and neither ramps nor tokens."""
+        return np.concatenate(
+            [
+                np.arange(g.size) == 0
+                if isinstance(g, Ramps)
+                else np.full(g.size, g.part != "tokens")
+                for g in self.groups
+            ]
+        )
+
+    def of(self, values: Array) -> Sparse:
+        """Return the terms of some rows. Those of one row don't depend on the others."""
+        places, heights, first = [], [], 0
+        for group in self.groups:
+            local, terms = group.terms(_part(group.part, values, self.features, group.feature))
+            places.append(np.broadcast_to((first + local).astype(np.int32), terms.shape))
+            heights.append(terms.astype(np.float32, copy=False))
+            first += group.size
+        dense = np.hstack(heights)
+        present = dense != 0
+        starts = np.r_[0, np.count_nonzero(present, axis=1).cumsum()]
+        return Sparse(starts, np.hstack(places)[present], dense[present])
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return list(map(asdict, self.groups))
+
+    @classmethod
+    def from_json(cls, features: list[Feature], groups: list[dict[str, Any]]) -> Self:
+        return cls(features, [(Ramps if "knots" in g else Indicators)(**g) for g in groups])
+
+
+def _fit_groups(
+    features: list[Feature], values: Array, j: int
+) -> Iterator[Ramps | Indicators | None]:
+    feature = features[j]
+
+    def ramps(part: str) -> Ramps | None:
+        return Ramps.fit(j, part, _part(part, values, features, j))
+
+    def indicators(part: str, end: int = N_TOKENS) -> Indicators | None:
+        return Indicators.fit(j, part, _part(part, values, features, j), end)
+
+    if feature.is_category:
+        yield indicators("value", feature.n_encoded)
+        return
+    yield indicators("blank")
+    if feature.kind == "text":
+        yield indicators("tokens")
+    elif not feature.calendar_only:
+        yield ramps("value")
+    if feature.kind == "date":
+        yield from map(indicators, ("weekday", "hour"))
+        yield ramps("time of day")
+        # Within one year, the season would only be the date over again.
+        if np.fmax.reduce(values[:, j]) - np.fmin.reduce(values[:, j]) > 365 * _DAY:
+            yield from (indicators("month"), ramps("day of year"))
