@@ -88,7 +88,7 @@ def drop_own(distances: _Doubles, ids: _Ids, own: _Ids) -> None:
     """Take ``own[i]``, or else the last entry, out of line i, packing the rest to the front."""
 
 def project(level: str, terms: _Terms, map: _Matrix, points: _Matrix) -> None:
-    """Write terms times a float32 map of 16, 32, ... columns. The bits are the same at each level."""
+    """Write terms times a float32 map of 16, 32, ... columns, in the same bits at any level."""
 
 class Learner:
     """Rows from which to learn a map of `LEARNED_AXES` columns. See core/learning/learning.hpp."""

@@ -14,19 +14,19 @@ from nearkin.base._validation import Array
 from nearkin.model._space._terms import Sparse
 
 _AXES = core.LEARNED_AXES
-_BATCH = 496
+_BATCH = 496  # Rows per step, of which the first few are predicted from the others.
 _QUERIES = 192
-_RATE = 0.01
-_DROPOUT = 0.03
-_DAMPING = 0.1
-_DECAY = 0.0
-_START = 2.0
-_NOISE = 0.05
-_STEPS = 800
+# The rate starts low, as small tables are learned in a few dozen steps, and rises for the others.
+_FIRST_RATE, _RATE_PER_STEP, _LAST_RATE = 0.005, 0.0001, 0.04
+_DROPOUT = 0.05
+_DAMPING = 0.3
+_DECAY = 0.03
+_FIRST_SCALE = 6.0
+_FIRST_NOISE = 0.05
+_STEPS, _STEPS_FOR_MANY, _MANY_ROWS = 800, 2400, 10_000
 _CHECKED_ROWS = 300
 _CHECKED_CANDIDATES = 1500
-_PATIENCE = 3
-_GROWTH = 6
+_PATIENCE = 3  # Checks with no gain. Each comes after a sixth more steps.
 
 
 class _Member:
@@ -45,7 +45,7 @@ class _Member:
     @property
     def map(self) -> Array:
         """The average of the last few steps' maps, which is steadier than the last."""
-        return self._state[3].copy()  # type: ignore[no-any-return]
+        return np.array(self._state[3])
 
     def advance(self, done: int, steps: int) -> float:
         """Take some steps, and return the loss on the rows that are held out."""
@@ -54,7 +54,7 @@ class _Member:
         rounds = (self._random.permutation(self._training) for _ in range(-(-steps // per_round)))
         batches = np.concatenate([rows[: per_round * size] for rows in rounds]).reshape(-1, size)
         seed = int(self._random.integers(2**32))
-        settings = _RATE, _DROPOUT, _DAMPING, _DECAY
+        settings = min(_FIRST_RATE + done * _RATE_PER_STEP, _LAST_RATE), _DROPOUT, _DAMPING, _DECAY
         self._learner.descend(
             self._state, batches[:steps], min(_QUERIES, size), done, seed, *settings
         )
@@ -63,10 +63,12 @@ class _Member:
 
 def _first_map(is_linear: Array, random: np.random.Generator) -> Array:
     """Return a map that keeps plain distances as well as so few axes can, and a little noise."""
-    first: Array = random.normal(0, _NOISE / np.sqrt(len(is_linear)), (len(is_linear), _AXES))
+    first: Array = random.normal(0, _FIRST_NOISE / np.sqrt(len(is_linear)), (len(is_linear), _AXES))
     if n := int(is_linear.sum()):
         frame = np.linalg.qr(random.normal(size=(max(n, _AXES), min(n, _AXES))))[0]
-        first[is_linear] += (frame if n >= _AXES else frame.T) * _START / np.sqrt(min(n, _AXES))
+        first[is_linear] += (
+            (frame if n >= _AXES else frame.T) * _FIRST_SCALE / np.sqrt(min(n, _AXES))
+        )
     return first
 
 
@@ -93,11 +95,11 @@ def fit_maps(
         periods,
     )
     members = [_Member(learner, is_linear, split, [seed, i]) for i, split in enumerate(splits)]
-    most = _STEPS * (1 if len(targets) < 10_000 else 3)
+    most = _STEPS if len(targets) < _MANY_ROWS else _STEPS_FOR_MANY
     maps: list[Array] = []
     least, done, n_worse = np.inf, 0, 0
     while done < most and n_worse < _PATIENCE:
-        steps = min(max(5, done // _GROWTH), most - done)
+        steps = min(max(5, done // 6), most - done)
         loss = sum(
             pool.map(_Member.advance, members, [done] * len(members), [steps] * len(members))
         )

@@ -1,86 +1,70 @@
 """A learned distance: each column moves a row's point by itself, and the moves add up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-import nearkin._core as core
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature
-from nearkin.model._space._terms import Sparse, Terms
+from nearkin.model._space._adjustment import Regression
+from nearkin.model._space._terms import Sparse, Terms, project
 
-_BLOCK_TERMS = 2_000_000
-_PANEL = 16
-
-
-def project(terms: Sparse, matrix: Array) -> Array:
-    """Return terms times a matrix, with each row's sums in a fixed order, which BLAS lacks."""
-    width = matrix.shape[1]
-    padded = np.pad(matrix.astype(np.float32, order="C"), ((0, 0), (0, -width % _PANEL)))
-    points = np.empty((len(terms.starts) - 1, padded.shape[1]), np.float32)
-    core.project(core.SIMD_LEVELS[0], terms, padded, points)
-    return np.ascontiguousarray(points[:, :width])
+_BLOCK_TERMS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedSpace:
-    """The map from a row's terms to its point.
+    """The map from a row's terms to its point, and for amounts the regression that adjusts them.
 
-    Attributes
-    ----------
-    matrix : ndarray of float32, of shape (terms, axes)
-    slopes : ndarray of float32, of shape (terms,)
-        The regression by which a neighbour's amount is adjusted. All zero for classes.
-    scale : float
-        The deviation of the amounts, or of their logs, which is the unit of the slopes.
+    ``matrix`` is of float32, with a line for each term and a column for each axis.
     """
 
     terms: Terms
     matrix: Array
-    slopes: Array
-    scale: float
-
-    @property
-    def _step(self) -> int:
-        return 1 + _BLOCK_TERMS // (10 * len(self.terms.groups) + 100)
+    regression: Regression | None
 
     def points(self, values: Array) -> Array:
         """Return the rows as float32 points."""
-        return self._projected(values, self.matrix)
+        points = np.empty((len(values), self.matrix.shape[1]), np.float32)
+        return self._by_blocks(values, lambda terms: project(terms, self.matrix), points)
 
-    def fitted(self, values: Array) -> Array:
-        """Return the regression's value for each row."""
-        return self.scale * self._projected(values, self.slopes[:, None])[:, 0].astype(np.float64)
+    def expected(self, values: Array) -> Array | None:
+        """Return the regression's value for each row, if there is one."""
+        if self.regression is None:
+            return None
+        return self._by_blocks(values, self.regression.of, np.empty(len(values)))
 
-    def _projected(self, values: Array, matrix: Array) -> Array:
-        points = np.empty((len(values), matrix.shape[1]), np.float32)
-        for start in range(0, len(values), self._step):
-            block = slice(start, start + self._step)
-            points[block] = project(self.terms.of(values[block]), matrix)
-        return points
+    def _by_blocks(self, values: Array, function: Callable[[Sparse], Array], out: Array) -> Array:
+        step = 1 + _BLOCK_TERMS // (10 * len(self.terms.groups) + 100)
+        for start in range(0, len(values), step):
+            out[start : start + step] = function(self.terms.of(values[start : start + step]))
+        return out
 
     def gaps(self, values: Array, others: Array, p: float) -> Array:
         """Return the power of how far each column moves one row from each of some others."""
-        starts, indices, heights = self.terms.of(np.vstack([values, others]))
-        rows = np.repeat(np.arange(len(others) + 1), np.diff(starts))
-        moves = np.zeros((len(others) + 1, len(self.terms.features), self.matrix.shape[1]))
-        np.add.at(
-            moves, (rows, self.terms.owners[indices]), heights[:, None] * self.matrix[indices]
-        )
-        powers: Array = (np.abs(moves[1:] - moves[0]) ** p).sum(axis=2)
-        return powers
+        moves = self.terms.by_feature(np.vstack([values, others]), self.matrix)
+        gaps = [(np.abs(each[1:] - each[0], dtype=np.float64) ** p).sum(axis=1) for each in moves]
+        return np.column_stack(gaps)
 
     def to_content(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        manifest = {"terms": self.terms.to_json(), "scale": self.scale}
-        return manifest, {"matrix": self.matrix, "slopes": self.slopes}
+        manifest: dict[str, Any] = {"terms": self.terms.to_json()}
+        arrays = {"matrix": self.matrix}
+        if self.regression is not None:
+            manifest["scale"] = self.regression.scale
+            arrays["slopes"] = self.regression.slopes
+        return manifest, arrays
 
     @classmethod
     def from_content(
         cls, features: list[Feature], manifest: dict[str, Any], arrays: dict[str, Array]
     ) -> Self:
-        terms = Terms.from_json(features, manifest["terms"])
-        joined = np.column_stack([arrays["matrix"], arrays["slopes"]])
-        if len(joined) != len(terms.owners) or not np.isfinite(joined).all():
+        terms, regression = Terms.from_json(features, manifest["terms"]), None
+        maps = [arrays["matrix"]]
+        if "scale" in manifest:
+            regression = Regression(arrays["slopes"], float(manifest["scale"]))
+            maps.append(regression.slopes)
+        if any(len(each) != len(terms.owners) or not np.isfinite(each).all() for each in maps):
             raise ValueError("matrix")
-        return cls(terms, arrays["matrix"], arrays["slopes"], float(manifest["scale"]))
+        return cls(terms, arrays["matrix"], regression)

@@ -1,6 +1,6 @@
 """A row's terms: the few numbers for each column from which a learned distance is made.
 
-A number gives its z-score, and a ramp between each two of its octiles, so that the map can bend it.
+A number gives its z-score, and a ramp between each two of its quantiles, so that the map can bend it.
 A category gives a term for each level, and text one for each token. A date is a number, with its
 weekday, month and hour. A blank has a term of its own. Most terms of any one row are zero.
 """
@@ -12,18 +12,22 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+import nearkin._core as core
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature, token_slots
 from nearkin.model._columns._tokens import FIRST_TRIGRAM, N_TOKENS, unpack_tokens
 
-_RAMPS = 8
+_RAMPS = 24  # Half as many for a small table, and fewer for a wide one.
+_MANY_ROWS = 500
+_ALL_RAMPS = 1500
 # The heights of the terms. A step of the map moves a point in proportion to them.
-_RAMP, _TWO_VALUES, _WORD, _TRIGRAM = 0.7, 1.4, 0.7, 0.25
+_RAMP, _TWO_VALUES, _WORD, _TRIGRAM = 0.4, 1.4, 0.7, 0.25
 _SOFT_LIMIT = 4.0  # No z-score passes this.
 _LEAST_ROWS = 3
 _MOST_TOKENS = 1500
 _DAY = 86_400
 _BLANK = -1
+_PANEL = 16
 
 
 class Sparse(NamedTuple):
@@ -32,6 +36,33 @@ class Sparse(NamedTuple):
     starts: Array
     indices: Array
     values: Array
+
+    @property
+    def rows(self) -> Array:
+        """The row of each term."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def first(self, n_rows: int) -> "Sparse":
+        starts = self.starts[: n_rows + 1]
+        return Sparse(starts, self.indices[: starts[-1]], self.values[: starts[-1]])
+
+    def dense(self, chosen: Array, n_terms: int) -> Array:
+        """Return a matrix of some of the terms."""
+        places = np.full(n_terms, len(chosen))
+        places[chosen] = np.arange(len(chosen))
+        matrix = np.zeros((len(self.starts) - 1, len(chosen) + 1))
+        matrix[self.rows, places[self.indices]] = self.values
+        return matrix[:, :-1]
+
+
+def project(terms: Sparse, matrix: Array) -> Array:
+    """Return terms times a matrix, with each row's sums in a fixed order, which BLAS lacks."""
+    n_terms, width = matrix.shape
+    padded = np.zeros((n_terms, width + -width % _PANEL), np.float32)
+    padded[:, :width] = matrix
+    points = np.empty((len(terms.starts) - 1, padded.shape[1]), np.float32)
+    core.project(core.SIMD_LEVELS[0], terms, padded, points)
+    return np.ascontiguousarray(points[:, :width])
 
 
 @dataclass(frozen=True)
@@ -49,18 +80,24 @@ class Ramps:
         return max(1, len(self.knots))
 
     @classmethod
-    def fit(cls, feature: int, part: str, values: Array) -> Self | None:
+    def fit(cls, feature: int, part: str, values: Array, n_ramps: int) -> Self | None:
         values = np.sort(values[~np.isnan(values)]) / 4  # So that no difference overflows.
         if not len(values) or values[0] == values[-1]:
             return None
         median, span = values[len(values) // 2], values[-1] - values[0]
         if ((values == values[0]) | (values == values[-1])).all():
             return cls(feature, part, float(median), float(span / _TWO_VALUES), [])
-        knots = np.unique(values[np.linspace(0, len(values) - 1, _RAMPS + 1).round().astype(int)])
+        knots = np.unique(values)
+        if len(knots) > n_ramps + 1:
+            quantiles = np.unique(_evenly(values, n_ramps + 1))
+            # Where quantiles fall together, the rest are spread among the distinct values.
+            knots = np.union1d(quantiles, _evenly(knots, n_ramps + 3 - len(quantiles)))
         # A column that is nearly constant has a tiny deviation, and would otherwise stand out.
         offsets = (values - median) / span
         scale = max(offsets.std(), np.median(np.abs(offsets[offsets != 0])) / 2) * span
-        return cls(feature, part, float(median), float(scale), knots.tolist())
+        return cls(
+            feature, part, float(median), float(scale), knots.tolist() if n_ramps > 1 else []
+        )
 
     def terms(self, values: Array) -> tuple[Array, Array]:
         values = np.where(np.isnan(values), self.median, values / 4)
@@ -105,6 +142,10 @@ class Indicators:
         return places, (known[places] == codes) * (heights if self.part == "tokens" else 1.0)
 
 
+def _evenly(ordered: Array, n: int) -> Array:
+    return ordered[np.linspace(0, len(ordered) - 1, n).round().astype(int)]
+
+
 def _codes(values: Array) -> Array:
     return np.nan_to_num(values, nan=_BLANK).astype(np.int64)
 
@@ -139,7 +180,11 @@ class Terms:
 
     @classmethod
     def fit(cls, features: list[Feature], values: Array) -> Self:
-        groups = (group for j in range(len(features)) for group in _fit_groups(features, values, j))
+        n_ramps = _RAMPS if len(values) >= _MANY_ROWS else _RAMPS // 2
+        n_ramps = min(n_ramps, _ALL_RAMPS // max(1, sum(bool(each.form) for each in features)))
+        groups = (
+            g for j in range(len(features)) for g in _fit_groups(features, values, j, n_ramps)
+        )
         # With nothing that varies, all rows share a point.
         return cls(features, list(filter(None, groups)) or [Indicators(0, "blank", [1])])
 
@@ -173,6 +218,17 @@ class Terms:
         starts = np.r_[0, np.count_nonzero(present, axis=1).cumsum()]
         return Sparse(starts, np.hstack(places)[present], dense[present])
 
+    def by_feature(self, values: Array, matrix: Array) -> Iterator[Array]:
+        """Yield each feature's part of the rows' terms times a matrix."""
+        groups: list[list[Ramps | Indicators]] = [[] for _ in self.features]
+        for group in self.groups:
+            groups[group.feature].append(group)
+        for j, own in enumerate(groups):
+            if own:
+                yield project(Terms(self.features, own).of(values), matrix[self.owners == j])
+            else:
+                yield np.zeros((len(values), matrix.shape[1]), np.float32)
+
     def to_json(self) -> list[dict[str, Any]]:
         return list(map(asdict, self.groups))
 
@@ -182,12 +238,12 @@ class Terms:
 
 
 def _fit_groups(
-    features: list[Feature], values: Array, j: int
+    features: list[Feature], values: Array, j: int, n_ramps: int
 ) -> Iterator[Ramps | Indicators | None]:
     feature = features[j]
 
     def ramps(part: str) -> Ramps | None:
-        return Ramps.fit(j, part, _part(part, values, features, j))
+        return Ramps.fit(j, part, _part(part, values, features, j), n_ramps)
 
     def indicators(part: str, end: int = N_TOKENS) -> Indicators | None:
         return Indicators.fit(j, part, _part(part, values, features, j), end)

@@ -96,11 +96,11 @@ class Voter:
         self.class_weights = rows.class_weights(settings.balance)
         self.space = space or fit_plain(rows, settings)
         self.index = Index(self.space.points(rows.values), p=settings.p, copy=False)
-        self._fitted = self._regression(rows.values)
+        self._expected = self._expectation(rows.values)
 
-    def _regression(self, values: Array) -> Array | None:
+    def _expectation(self, values: Array) -> Array | None:
         if isinstance(self.space, LearnedSpace) and self.settings.adjustment:
-            return self.space.fitted(values)
+            return self.space.expected(values)
         return None
 
     def search(self, values: Array, without: Array | None = None) -> tuple[Array, Array]:
@@ -120,8 +120,8 @@ class Voter:
     def vote(self, values: Array, distances: Array, indices: Array) -> Vote:
         """Return the vote of the neighbours that `search` found for these rows."""
         shifts = None
-        if (own := self._regression(values)) is not None and self._fitted is not None:
-            shifts = own[:, None] - self._fitted[indices]
+        if (own := self._expectation(values)) is not None and self._expected is not None:
+            shifts = own[:, None] - self._expected[indices]
         return vote(self.rows, self.settings, distances, self.rows.y[indices], shifts)
 
     def count(self, vote: Vote) -> Answers:

@@ -13,6 +13,8 @@ from nearkin.model._tuning._trials import Trials
 
 DISTANCES = ("plain", "learned")
 LEAST_LEARNED_ROWS = 40
+# In standard errors. A learned distance is judged by single maps, which do worse than all joined.
+_PLAIN_MARGIN = 1.0
 
 
 class Tuned(NamedTuple):
@@ -43,5 +45,5 @@ def tune(trials: Trials, pins: Pins, seed: int, n_rows: int) -> Tuned:
     if pins.distance is None and any(feature.in_plain for feature in trials.rows.features):
         # The learned distance weighs the columns, so its rival needn't.
         plain, _ = tune_plain(trials, replace(pins, select=False), seed)
-        best = challenge(trials, learned, plain, seed)
+        best = challenge(trials, learned, plain, seed, _PLAIN_MARGIN)
     return Tuned(best, importance, (learned.settings, space))

@@ -74,7 +74,9 @@ def score_curves(trials: Trials, choice: Choice) -> dict[str, Any]:
     return {"k": choice.ks, "scores": scores}
 
 
-def challenge(trials: Trials, holder: Choice, rival: Choice, seed: int) -> Choice:
+def challenge(
+    trials: Trials, holder: Choice, rival: Choice, seed: int, margin: float = _MARGIN
+) -> Choice:
     """Return the rival only if its gain stands out from the luck of which rows there are."""
     if rival.merit <= holder.merit:
         return holder
@@ -84,5 +86,5 @@ def challenge(trials: Trials, holder: Choice, rival: Choice, seed: int) -> Choic
         merit(truth[rows], first.take(rows)) - merit(truth[rows], second.take(rows))
         for rows in np.random.default_rng(seed).integers(len(truth), size=(_RESAMPLES, len(truth)))
     ]
-    margin = _RARE_CLASS_MARGIN if trials.scorer.weighs_classes else _MARGIN
+    margin = _RARE_CLASS_MARGIN if trials.scorer.weighs_classes else margin
     return rival if rival.merit - holder.merit > margin * np.std(gains) else holder

@@ -99,22 +99,22 @@ class Trials:
         """Find the neighbours that any vote of up to k needs, under a plain distance."""
         points = weigh(*self.space(settings.scaler), settings.column_weights)
         splits = self.splits(1)
-        return self.in_order([self.search_among(points, k, *s[::-1], p=settings.p) for s in splits])
+        return self.in_order([self.search_among(points, k, s, p=settings.p) for s in splits])
 
     def search_among(
         self,
         points: Array,
         k: int,
-        held: Array,
-        training: Array,
-        fitted: Array | None = None,
+        split: tuple[Array, Array],
+        expected: Array | None = None,
         p: float = 2.0,
     ) -> tuple[Array, Neighbors]:
         """Return the scored rows of one split, and their neighbours.
 
         Where groups are small, those are all the rows outside a row's own, held out or not.
         """
-        held, k = np.intersect1d(held, self._scored), min(k + 1, self.most)
+        training, held = split[0], np.intersect1d(split[1], self._scored)
+        k = min(k + 1, self.most)
         if self.is_timed or self._largest > _SMALL_GROUP:
             distances, found = Index(points[training], p=p, copy=False).query(points[held], k)
             indices = training[found]
@@ -125,7 +125,7 @@ class Trials:
             wanted = self.groups[indices] != self.groups[held, None]
             wanted &= wanted.cumsum(axis=1) <= k
             distances, indices = distances[wanted].reshape(-1, k), indices[wanted].reshape(-1, k)
-        shifts = None if fitted is None else fitted[held, None] - fitted[indices]
+        shifts = None if expected is None else expected[held, None] - expected[indices]
         return held, Neighbors(distances, self.rows.y[indices], shifts)
 
     def in_order(self, parts: list[tuple[Array, Neighbors]]) -> Neighbors:
