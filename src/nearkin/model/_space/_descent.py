@@ -23,9 +23,10 @@ _DAMPING = 0.3
 _DECAY = 0.03
 _FIRST_SCALE = 6.0
 _FIRST_NOISE = 0.05
-_STEPS, _STEPS_FOR_MANY, _MANY_ROWS = 800, 2400, 10_000
+_STEPS, _STEPS_FOR_MANY, _MANY_ROWS = 640, 2400, 10_000
 _CHECKED_ROWS = 300
 _CHECKED_CANDIDATES = 1500
+_TOLERANCE = 0.003
 _PATIENCE = 3  # Checks with no gain. Each comes after a sixth more steps.
 
 
@@ -103,7 +104,7 @@ def fit_maps(
         loss = sum(
             pool.map(_Member.advance, members, [done] * len(members), [steps] * len(members))
         )
-        done, n_worse = done + steps, n_worse + 1
+        done, n_worse = done + steps, 0 if loss < least - _TOLERANCE * abs(loss) else n_worse + 1
         if loss < least or not maps:
-            least, maps, n_worse = loss, [member.map for member in members], 0
+            least, maps = loss, [member.map for member in members]
     return maps

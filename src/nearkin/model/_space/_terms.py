@@ -1,6 +1,6 @@
 """A row's terms: the few numbers for each column from which a learned distance is made.
 
-A number gives its z-score, and a ramp between each two of its quantiles, so that the map can bend it.
+A number gives its z-score, and ramps between its quantiles, so that the map can bend it.
 A category gives a term for each level, and text one for each token. A date is a number, with its
 weekday, month and hour. A blank has a term of its own. Most terms of any one row are zero.
 """

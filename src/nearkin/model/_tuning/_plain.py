@@ -23,12 +23,16 @@ _FIRST_KS = 11
 _T = TypeVar("_T")
 
 
-def tune_plain(trials: Trials, pins: Pins, seed: int) -> tuple[Choice, Array | None]:
-    """Return the best settings and, if columns were selected, each column's importance."""
-    features = trials.rows.features
-    usual, *others = _or(pins.scaler, _SCALERS)
-    alike = tuple(float(feature.in_plain) for feature in features)
-    best = _best_distance(trials, pins, [Settings(usual, p, alike) for p in _or(pins.p, _POWERS)])
+def first_plain(trials: Trials, pins: Pins) -> Choice:
+    """Return the better p for the usual scaler, with all columns alike, by a few quick votes."""
+    alike = tuple(float(feature.in_plain) for feature in trials.rows.features)
+    scaler = pins.scaler or _SCALERS[0]
+    return _best_distance(trials, pins, [Settings(scaler, p, alike) for p in _or(pins.p, _POWERS)])
+
+
+def tune_plain(trials: Trials, pins: Pins, seed: int, best: Choice) -> tuple[Choice, Array | None]:
+    """Improve on `first_plain`. If columns were selected, also return each one's importance."""
+    features, others = trials.rows.features, _or(pins.scaler, _SCALERS)[1:]
     if others and any(feature.in_plain and not feature.is_category for feature in features):
         rivals = [replace(best.settings, scaler=scaler) for scaler in others]
         best = challenge(trials, best, _best_distance(trials, pins, rivals), seed)

@@ -7,7 +7,7 @@ from nearkin.base._validation import Array
 from nearkin.model._space._learned import LearnedSpace
 from nearkin.model._space._voter import Settings
 from nearkin.model._tuning._learning import learn
-from nearkin.model._tuning._plain import tune_plain
+from nearkin.model._tuning._plain import first_plain, tune_plain
 from nearkin.model._tuning._sweep import Choice, Pins, challenge
 from nearkin.model._tuning._trials import Trials
 
@@ -15,6 +15,7 @@ DISTANCES = ("plain", "learned")
 LEAST_LEARNED_ROWS = 40
 # In standard errors. A learned distance is judged by single maps, which do worse than all joined.
 _PLAIN_MARGIN = 1.0
+_HOPELESS_MARGIN = 6.0  # A plain distance that starts this far behind is not tuned.
 
 
 class Tuned(NamedTuple):
@@ -39,11 +40,13 @@ def tune(trials: Trials, pins: Pins, seed: int, n_rows: int) -> Tuned:
             "fold and its own group are set aside. Use a smaller k, or more rows."
         )
     if pins.distance == "plain":
-        return Tuned(*tune_plain(trials, pins, seed), None)
+        return Tuned(*tune_plain(trials, pins, seed, first_plain(trials, pins)), None)
     learned, space, importance = learn(trials, pins, seed, n_rows)
     best = learned
     if pins.distance is None and any(feature.in_plain for feature in trials.rows.features):
-        # The learned distance weighs the columns, so its rival needn't.
-        plain, _ = tune_plain(trials, replace(pins, select=False), seed)
-        best = challenge(trials, learned, plain, seed, _PLAIN_MARGIN)
+        plain = first_plain(trials, pins)
+        if challenge(trials, plain, learned, seed, _HOPELESS_MARGIN) is plain:
+            # The learned distance weighs the columns, so its rival needn't.
+            plain, _ = tune_plain(trials, replace(pins, select=False), seed, plain)
+            best = challenge(trials, learned, plain, seed, _PLAIN_MARGIN)
     return Tuned(best, importance, (learned.settings, space))

@@ -86,5 +86,5 @@ def challenge(
         merit(truth[rows], first.take(rows)) - merit(truth[rows], second.take(rows))
         for rows in np.random.default_rng(seed).integers(len(truth), size=(_RESAMPLES, len(truth)))
     ]
-    margin = _RARE_CLASS_MARGIN if trials.scorer.weighs_classes else margin
+    margin = max(margin, _RARE_CLASS_MARGIN * trials.scorer.weighs_classes)
     return rival if rival.merit - holder.merit > margin * np.std(gains) else holder
