@@ -57,11 +57,25 @@ def train(
     target: Annotated[str | None, _column("The column to predict; by default the last.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
     report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
+    predictions: Annotated[
+        Path | None,
+        Option(help="Write each training row's prediction from the other rows to this table."),
+    ] = None,
     as_json: shared.Json = False,
     drop: Annotated[list[str] | None, _column("Leave it out. Repeat for more.")] = None,
     keep: Annotated[list[str] | None, _column("Use it, whatever it looks like.")] = None,
     categorical: Annotated[list[str] | None, _column("Treat its values as categories.")] = None,
     group: Annotated[str | None, _column("Keep rows that share its value in one fold.")] = None,
+    no_group: Annotated[
+        bool,
+        Option(
+            "--no-group",
+            help="Don't group the folds by an id that repeats.",
+            rich_help_panel="Columns",
+        ),
+    ] = False,
+    time: Annotated[str | None, _column("Predict each of its periods from earlier ones.")] = None,
+    distance: Annotated[str | None, _tuning(help="plain or learned.")] = None,
     select: Annotated[bool, _tuning(help="Weigh and drop columns where that helps.")] = True,
     task: Annotated[str | None, _tuning(help="classification or regression.")] = None,
     k: Annotated[int | None, _tuning("--k", "-k", help="The number of neighbours.")] = None,
@@ -87,7 +101,14 @@ def train(
     from nearkin import model
     from nearkin.report import _layout
 
-    check_outputs([file], model=output, report=report)
+    if no_group and group is not None:
+        raise ValueError("Give --group or --no-group, not both.")
+    check_outputs([file], model=output, report=report, table=predictions)
+    given: dict[str, Any] = {
+        "group": False if no_group else group,
+        "time": time,
+        "distance": distance,
+    }
     trained = model.train(
         file,
         target,
@@ -95,7 +116,6 @@ def train(
         drop=drop or (),
         keep=keep or (),
         categorical=categorical or (),
-        group=group,
         select=select,
         k=k,
         p=p,
@@ -106,8 +126,13 @@ def train(
         repeats=repeats,
         seed=seed,
         progress=sys.stderr.isatty(),
+        **{name: value for name, value in given.items() if value is not None},
         **reading,
     )
+    if predictions is not None:
+        from nearkin.tables import Column, Table, write_table
+
+        write_table(predictions, [Table(Column(*pair) for pair in trained.out_of_fold().items())])
     if report is not None:
         from nearkin.report import write_report
 
@@ -115,6 +140,8 @@ def train(
     if output is not None:
         trained.save(output)
     show(trained.summary, as_json, _layout.training)
+    if predictions is not None:
+        say("Note", f"Each row's prediction from the other rows is in {predictions}.")
     if report is not None:
         say("Note", f"The report is in {report}.")
     if output is not None:
@@ -134,6 +161,10 @@ def predict(
     coverage: Annotated[
         float | None, Option(help="Add label sets or intervals that are right this often (0.9).")
     ] = None,
+    reasons: Annotated[
+        int, Option(metavar="N", help="Add the N cells that move each prediction most.")
+    ] = 0,
+    neighbors: Annotated[int, Option(metavar="N", help="Add the ids of the N nearest rows.")] = 0,
     scheduler: Annotated[
         str | None,
         Option(
@@ -148,7 +179,7 @@ def predict(
     from nearkin.model import load
     from nearkin.report import _layout
 
-    options: dict[str, Any] = {"coverage": coverage, **reading}
+    options = {**reading, "coverage": coverage, "reasons": reasons, "neighbors": neighbors}
     if as_json and output is None and scheduler is None:
         columns = load(model).predict(file, **options)
         print(json.dumps({name: values.tolist() for name, values in columns.items()}))
@@ -166,13 +197,16 @@ def evaluate(
     reading: dict[str, Any],
     model: shared.ModelFile,
     file: shared.TableFile,
+    coverage: Annotated[
+        float | None, Option(help="Check the label sets or intervals of this coverage (0.9).")
+    ] = None,
     as_json: shared.Json = False,
 ) -> None:
     """Score a model on a table that has the target."""
     from nearkin.model import load
     from nearkin.report import _layout
 
-    show(load(model).evaluate(file, **reading), as_json, _layout.evaluation)
+    show(load(model).evaluate(file, coverage=coverage, **reading), as_json, _layout.evaluation)
 
 
 @app.command()
@@ -180,15 +214,28 @@ def evaluate(
 def explain(
     reading: dict[str, Any],
     model: shared.ModelFile,
-    file: shared.TableFile,
-    row: Annotated[int, Option(help="The row to explain, from 1, not counting the header.")] = 1,
+    file: Annotated[
+        Path | None,
+        Argument(metavar="[FILE]", help="Without it, a training row is explained from the others."),
+    ] = None,
+    row: Annotated[
+        int | None, Option(help="The row to explain, from 1 (the default), without the header.")
+    ] = None,
+    id: Annotated[
+        str | None, Option("--id", metavar="VALUE", help="Choose the row by its id instead.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Show these columns. Repeat it, or join names with commas."),
+    ] = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Show the neighbours behind one row's prediction."""
+    """Give the reasons for one row's prediction, and the neighbours behind it."""
     from nearkin.model import load
-    from nearkin.report import _layout
+    from nearkin.report._terminal import explanation_text
 
-    show(load(model).explain(file, row, **reading), as_json, _layout.explanation)
+    result = load(model).explain(file, row, id=id, columns=columns or None, **reading)
+    print(json.dumps(result) if as_json else explanation_text(result))
 
 
 @app.command()

@@ -31,7 +31,9 @@ def show(result: dict[str, Any], as_json: bool, layout: Callable[[dict[str, Any]
     for note in result.get("reading", ()):
         logger.debug("%s", note)
     # Those of a saved model were not given in this run.
-    given = () if result.get("kind") == "model" else result.get("warnings", ())
+    given = [] if result.get("kind") == "model" else list(result.get("warnings", ()))
+    if not as_json:
+        given.append(result.get("caveat"))  # It stands beside the score.
     for note in result.get("notes", ()):
         if note not in given:
             say("Note", note)

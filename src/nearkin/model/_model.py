@@ -3,6 +3,7 @@
 import copy
 import os
 from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,30 @@ import numpy as np
 
 from nearkin.base._messages import Caution, Option, on_command_line, spelled, warn
 from nearkin.base._validation import Array
+from nearkin.model._columns._survey import Keys
+from nearkin.model._predict import _explanation, _output
 from nearkin.model._predict._evaluation import evaluate
-from nearkin.model._predict._explanation import explain
+from nearkin.model._predict._findings import Findings, gather_findings
+from nearkin.model._predict._ids import Ids, IdSearch
 from nearkin.model._predict._matching import Matcher
+from nearkin.model._predict._output import Request
+from nearkin.model._predict._overlap import Fingerprints, Overlap
 from nearkin.model._predict._predictor import Predictor
+from nearkin.model._predict._reasons import Explainer
 from nearkin.model._state import State, from_content, load_state, save_state, to_content
 from nearkin.model._version1 import from_pickle
-from nearkin.tables import Column, Table, name_key, write_table
+from nearkin.tables import Table, write_table
 from nearkin.tables._cells import cell_text
-from nearkin.tables._text import count, quoted
+from nearkin.tables._text import quoted
 
 
 class Model:
     """A kNN model of one column of a table. Get one from `train` or `load`.
 
-    Wherever a method takes a ``table``, that is a path or a pandas, Polars or Arrow frame, and
-    ``**reading`` are the reading options of `train`. Columns are matched by name, whatever their
-    order and case. Cells that don't parse and unseen categories give a warning.
+    Wherever a method takes a ``table``, that is a path, a pandas, Polars or Arrow frame, or a
+    dict of one row's cells, and ``**reading`` are the reading options of `train`. Columns are
+    matched by name, whatever their order and case. Cells that don't parse, unseen categories and
+    rows that the model was trained on give a warning.
     """
 
     def __init__(self, state: State) -> None:
@@ -44,6 +52,18 @@ class Model:
     def _predictor(self) -> Predictor:
         return Predictor(self._state)
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._predictor)
+
+    @cached_property
+    def _ids(self) -> Ids:
+        return Ids(self._state)
+
+    @cached_property
+    def _fingerprints(self) -> Fingerprints:
+        return Fingerprints(self._state, self._ids)
+
     def __repr__(self) -> str:
         summary = self._state.summary
         return (
@@ -57,30 +77,65 @@ class Model:
         return copy.deepcopy(self._state.summary)
 
     def predict(
-        self, table: Any, *, coverage: float | None = None, **reading: Any
+        self,
+        table: Any,
+        *,
+        coverage: float | None = None,
+        reasons: int = 0,
+        neighbors: int = 0,
+        **reading: Any,
     ) -> dict[str, Array]:
         """Predict the target of each row.
 
         Parameters
         ----------
-        table : path or data frame
+        table : path, data frame or dict
         coverage : float, optional
             Also give sets or intervals that hold the truth for this share of new rows.
+        reasons : int, default 0
+            Also give so many of the cells that move each prediction most, up to 10.
+        neighbors : int, default 0
+            Also give the ids, or else the row numbers, of so many nearest training rows.
 
         Returns
         -------
         dict of ndarray
             Columns, which any data frame's constructor takes: ``prediction``; for classes, a
             ``probability_<class>`` each; with ``coverage``, ``prediction_set`` (lists of labels)
-            or ``lower`` and ``upper``; and ``far``, true for rows unlike all training rows.
+            or ``lower`` and ``upper``; ``far``, true for rows unlike all training rows; and, if
+            asked for, ``reason_1``, ``neighbor_1`` and so on.
         """
+        request = self._request(coverage, reasons, neighbors)
         matcher = Matcher(self._state, reading)
-        parts = [self._columns(matcher.values(batch), coverage) for batch in matcher.batches(table)]
+        parts = [columns for _, columns in self._predictions(matcher, table, request, warn)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _columns(self, values: Array, coverage: float | None) -> dict[str, Array]:
-        answers, far, _ = self._predictor.answer(values)
-        return self._predictor.columns(answers, far, coverage)
+    def _request(self, coverage: float | None, reasons: int, neighbors: int) -> Request:
+        request = Request(coverage, reasons, neighbors)
+        request.check(self._state.settings.k)
+        return request
+
+    def _predictions(
+        self, matcher: Matcher, table: Any, request: Request, on_warning: Callable[[str], None]
+    ) -> Iterator[tuple[Table, dict[str, Array]]]:
+        predictor, overlap = self._predictor, Overlap(self._fingerprints)
+        for batch in matcher.batches(table):
+            found, values = matcher.columns(batch), matcher.values(batch)
+            overlap.add(found, values, matcher.first_row)
+            columns = predictor.columns(*predictor.answer(values)[:2], request.coverage)
+            if request.reasons:
+                columns |= _output.reason_columns(self._explainer, found, values, request.reasons)
+            if request.neighbors:
+                columns |= _output.neighbor_columns(predictor, self._ids, values, request.neighbors)
+            yield batch, columns
+        if overlap.n_training_rows:
+            remedy = "train --predictions FILE" if on_command_line.get() else "Model.out_of_fold()"
+            on_warning(
+                Caution(
+                    f"{overlap.sentence()}. A training row votes for itself, so its prediction "
+                    f"looks better than it is; {remedy} predicts each from the other rows."
+                )
+            )
 
     def write_predictions(
         self,
@@ -88,6 +143,8 @@ class Model:
         path: str | os.PathLike[str] | None = None,
         *,
         coverage: float | None = None,
+        reasons: int = 0,
+        neighbors: int = 0,
         scheduler: str | None = None,
         **reading: Any,
     ) -> dict[str, int]:
@@ -99,7 +156,7 @@ class Model:
         path : path, optional
             A CSV, TSV or Parquet file, replaced only if all goes well. The default is CSV on
             standard output.
-        coverage : float, optional
+        coverage, reasons, neighbors : optional
             As for `predict`. The labels of a set are joined by ``|``.
         scheduler : str, optional
             The address of a Dask scheduler, or "local" to start one. ``table`` is then a pattern
@@ -110,8 +167,9 @@ class Model:
         dict
             The number of ``rows`` written, and how many of them are ``far``.
         """
+        request = self._request(coverage, reasons, neighbors)
         if scheduler is None:
-            return self._write(Matcher(self._state, reading), table, path, coverage)
+            return self._write(Matcher(self._state, reading), table, path, request, warn)
         if path is None:
             raise ValueError(
                 "With a scheduler, predictions go to a folder. Name it with "
@@ -120,7 +178,7 @@ class Model:
         from nearkin.distributed._files import map_files
 
         total = Counter(rows=0, far=0)
-        job = partial(self._write_part, coverage, reading, on_command_line.get())
+        job = partial(self._write_part, request, reading, on_command_line.get())
         for done in map_files(job, table, path, scheduler):
             counts, messages = done.result
             total.update(counts)
@@ -133,21 +191,22 @@ class Model:
         matcher: Matcher,
         table: Any,
         path: str | os.PathLike[str] | None,
-        coverage: float | None,
+        request: Request,
+        on_warning: Callable[[str], None],
     ) -> dict[str, int]:
         counts = Counter(rows=0, far=0)
 
-        def predicted(batch: Table) -> Table:
-            columns = self._columns(matcher.values(batch), coverage)
-            counts.update(rows=len(batch), far=int(columns["far"].sum()))
-            return _joined(batch, columns)
+        def batches() -> Iterator[Table]:
+            for batch, columns in self._predictions(matcher, table, request, on_warning):
+                counts.update(rows=len(batch), far=int(columns["far"].sum()))
+                yield _output.joined(batch, columns)
 
-        write_table(path, map(predicted, matcher.batches(table)))
+        write_table(path, batches())
         return dict(counts)
 
     def _write_part(
         self,
-        coverage: float | None,
+        request: Request,
         reading: dict[str, Any],
         as_flags: bool,
         source: Path,
@@ -156,64 +215,96 @@ class Model:
         """Write one file on a worker, and hand back the warnings, which no one reads there."""
         notes: list[str] = []
         on_command_line.set(as_flags)
-        counts = self._write(Matcher(self._state, reading, notes.extend), source, target, coverage)
+        matcher = Matcher(self._state, reading, notes.extend)
+        counts = self._write(matcher, source, target, request, notes.append)
         return counts, [spelled(note) for note in notes if isinstance(note, Caution)]
 
-    def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
+    def out_of_fold(self) -> dict[str, Array]:
+        """Predict each training row from other rows, to find wrong labels and odd amounts.
+
+        Returns
+        -------
+        dict of ndarray
+            In the training table's order: ``row``, the id column if there is one, the true target
+            under its own name, and the columns of `predict`.
+        """
+        return _output.out_of_fold_columns(self._predictor, self._ids)
+
+    def evaluate(
+        self, table: Any, *, coverage: float | None = None, **reading: Any
+    ) -> dict[str, Any]:
         """Score the model on a table that has the target.
+
+        Parameters
+        ----------
+        table : path or data frame
+        coverage : float, optional
+            Also check the sets or intervals that `predict` gives for this coverage.
 
         Returns
         -------
         dict
             ``rows`` (those with a target), ``target``, ``task``, ``scoring``, ``score``,
-            ``baseline``, ``far`` (a count) and ``metrics``, as in `summary`.
+            ``baseline``, ``far`` (a count) and ``metrics``, as in `summary`. With ``coverage``,
+            also that key: the share ``asked``, the share ``covered``, and the ``mean_size`` of the
+            sets or intervals.
         """
-        return evaluate(self._predictor, table, reading)
+        return evaluate(self._predictor, table, reading, coverage, Overlap(self._fingerprints))
 
-    def explain(self, table: Any, row: int = 1, **reading: Any) -> dict[str, Any]:
-        """Show the neighbours behind one row's prediction.
+    def explain(
+        self,
+        table: Any = None,
+        row: int | None = None,
+        *,
+        id: object = None,
+        columns: Keys | None = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
+        """Give the reasons for one row's prediction, and the neighbours behind it.
 
         Parameters
         ----------
-        table : path or data frame
-        row : int
-            Counted from 1, without the header.
+        table : path, data frame or dict, optional
+            Without it, a training row is explained from the other training rows.
+        row : int, optional
+            Counted from 1, without the header. The default is the first.
+        id : str or int, optional
+            Choose the row by its cell in the id column instead.
+        columns : column or list of columns, optional
+            Keep only these in the ``cells``.
 
         Returns
         -------
         dict
-            ``row``, its ``cells``, ``target``, ``prediction``, ``probabilities`` (for classes),
-            ``far`` and ``neighbors``. Each neighbour has its ``row`` in the training table,
-            ``distance``, share of the ``vote``, ``target``, ``cells`` as typed, and ``shares``:
-            each column's share of the distance.
+            ``row``, ``id``, its ``cells``, ``target``, ``prediction``, ``probabilities`` (for
+            classes), ``far``, ``reasons`` and ``neighbors``. Each reason has its ``column``,
+            ``value``, ``typical`` value and ``effect``. Each neighbour has its ``row`` in the
+            training table, ``id``, ``distance``, share of the ``vote``, ``target``, ``cells`` as
+            typed, and ``shares``: each column's share of the distance. docs/predicting.md lists
+            every key.
         """
-        if row < 1:
+        state, ids = self._state, self._ids
+        if row is not None and id is not None:
+            raise ValueError(f"Give {Option('row')} or {Option('id')}, not both.")
+        if row is not None and row < 1:
             raise ValueError(f"Rows count from 1, so there is no row {row}.")
-        seen, matcher = 0, Matcher(self._state, reading)
-        for batch in matcher.batches(table):
-            if row <= seen + len(batch):
-                one, matcher.first_row = slice(row - seen - 1, row - seen), row
-                cells = {name: c.take(one).text[0] for name, c in matcher.columns(batch).items()}
-                return {
-                    "row": row,
-                    "cells": cells,
-                    **explain(self._predictor, matcher.values(batch, one)[0]),
-                }
-            seen += len(batch)
-        raise ValueError(f"{batch.name} has {count(seen, 'row')}, so there is no row {row:,}.")
+        names = None if columns is None else _explanation.chosen_columns(state, columns)
+        search = None if id is None else IdSearch(ids.required(), cell_text(id))
+        matcher, overlap = Matcher(state, reading), Overlap(self._fingerprints)
+        if table is None:
+            number = row or int(state.row_numbers.min())
+            subject = _explanation.find_training_row(state, number, search, ids)
+        else:
+            subject = _explanation.find_row(matcher, table, row or 1, search, ids, overlap)
+        if overlap.n_training_rows:
+            warn(
+                f"Row {subject.row:,} is a training row, so it votes for itself. Leave out the "
+                "table to explain a training row from the other rows."
+            )
+        return _explanation.explain(self._explainer, ids, subject, names)
 
-    def _examples(self, n: int) -> list[dict[str, Any]]:
-        """Explain a few training rows with different targets, each from the other rows."""
-        state = self._state
-        rows = np.sort(np.unique(state.rows.y, return_index=True)[1])[:n]
-        return [
-            {
-                "row": int(state.row_numbers[row]),
-                "cells": cells,
-                **explain(self._predictor, state.rows.values[row], without=row),
-            }
-            for row, cells in zip(rows, state.originals(rows), strict=True)
-        ]
+    def _findings(self) -> Findings:
+        return gather_findings(self._explainer, self._ids)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the model, training rows included. A failed save leaves the old file whole."""
@@ -229,17 +320,3 @@ def load(path: str | os.PathLike[str]) -> Model:
         If the file is no model, is damaged, or has a newer format.
     """
     return Model(load_state(path))
-
-
-def _joined(batch: Table, columns: dict[str, Array]) -> Table:
-    """Return the batch followed by the new columns, renaming any of its own that clash."""
-    if "prediction_set" in columns:
-        sets = ["|".join(map(cell_text, labels)) for labels in columns["prediction_set"]]
-        columns = {**columns, "prediction_set": np.array(sets, object)}
-    taken = {*map(name_key, columns), *map(name_key, batch.names)}
-    inputs = list(map(copy.copy, batch.columns))
-    for column in inputs:
-        if name_key(column.name) in map(name_key, columns):
-            while name_key(column.name) in taken:
-                column.name += "_input"
-    return batch.with_columns([*inputs, *(Column(*pair) for pair in columns.items())])

@@ -24,6 +24,7 @@ from nearkin.model_selection._holdout import (
     StratifiedShuffleSplit,
     train_test_split,
 )
+from nearkin.model_selection._time_series import TimeSeriesSplit
 
 __all__ = [
     "GridSearchCV",
@@ -38,6 +39,7 @@ __all__ = [
     "StratifiedGroupKFold",
     "StratifiedKFold",
     "StratifiedShuffleSplit",
+    "TimeSeriesSplit",
     "cross_val_predict",
     "cross_val_score",
     "train_test_split",

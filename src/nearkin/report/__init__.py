@@ -1,6 +1,7 @@
 """A model's results for people to read: one self-contained HTML page, or text for a terminal.
 
-`_layout` turns results into sentences and grids, which `_terminal` and `_page` then draw.
+`_layout` turns results into sentences and grids, as `_explanation` does for one prediction and
+`_findings` for the top of the page. `_terminal`, `_page` and `_figures` then draw them.
 """
 
 from nearkin.report._page import write_report

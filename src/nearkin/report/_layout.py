@@ -42,6 +42,18 @@ def number(value: float) -> str:
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
 
 
+def amount(value: float) -> str:
+    """Spell an amount for a sentence: whole if it is large, or else to four digits."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
+
+
+def percent(share: float) -> str:
+    """Spell a share, and round none to all or to nothing."""
+    if 0 < share < 0.005:
+        return "under 1%"
+    return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:.0%}"
+
+
 def score(value: float, name: str) -> str:
     """Spell a score: errors are amounts, and the others have three decimals."""
     is_error = name.startswith("neg_") or name in ("mae", "rmse")
@@ -62,8 +74,16 @@ def shape(result: Result) -> str:
 
 def settings(summary: Result) -> str:
     params = summary["params"]
-    parts = [f"k = {params['k']}", f"p = {params['p']}", f"{params['weights']} weights"]
-    parts.append("no scaler" if params["scaler"] == "none" else f"{params['scaler']} scaler")
+    if params.get("distance") == "learned":
+        parts = [f"k = {params['k']}", f"a learned distance on {params['axes']} axes"]
+        parts.append(f"exponential weights at temperature {params['temperature']:.3g}")
+        if params.get("adjustment"):
+            parts.append(f"neighbours adjusted for {params['adjustment']:.0%} of their differences")
+        if params.get("log_target"):
+            parts.append("the target on a log scale")
+    else:
+        parts = [f"k = {params['k']}", f"p = {params['p']}", f"{params['weights']} weights"]
+        parts.append("no scaler" if params["scaler"] == "none" else f"{params['scaler']} scaler")
     if isinstance(class_weight := params.get("class_weight"), dict):
         parts.append(
             "classes weighted " + ", ".join(f"{c}: {w:g}" for c, w in class_weight.items())
@@ -99,14 +119,18 @@ def decisions(result: Result) -> Grid:
     hidden = {each["name"] for each in plain[_MAX_COLUMNS:]}
     rows = []
     for each in columns:
-        use = "yes" if each["used"] else "" if each["kind"] == "target" else "no"
+        use = "yes" if each["used"] else "0" if weighted else "no"
+        if each["kind"] == "target":
+            use = ""
         if weighted and each["used"]:
-            use = f"x {each['weight']:g}"
+            use = f"{each['weight']:g}"
         if each["name"] not in hidden:
             rows.append([each["name"], each["kind"], use, each["reason"]])
     if hidden:
-        rows.append([f"({len(hidden):,} more)", "number", "yes", "scaled"])
-    return Grid("", ["Column", "Kind", "Used", "Decision"], rows, "<<<<")
+        rows.append([f"({len(hidden):,} more)", "number", "" if weighted else "yes", "scaled"])
+    caption = "A weight multiplies a column's differences in the distance: at 0.5 they count half."
+    header = ["Column", "Kind", "Weight" if weighted else "Used", "Decision"]
+    return Grid(caption if weighted else "", header, rows, "<<<<")
 
 
 def classes(metrics: Result) -> Grid:
@@ -133,12 +157,25 @@ def _confusion(metrics: Result) -> Block:
     return Grid(caption, ["", *labels], rows, "<" + ">" * len(labels))
 
 
+def _coverage(result: Result) -> str:
+    asked, covered, size = (result["coverage"][key] for key in ("asked", "covered", "mean_size"))
+    what, how_large = "label sets", f"have {size:.2f} labels"
+    if result["task"] == "regression":
+        what, how_large = "intervals", f"are {amount(size)} wide"
+    return (
+        f"Coverage: the {100 * asked:g}% {what} hold the truth for {covered:.1%} of the rows, and "
+        f"{how_large} on average"
+    )
+
+
 def _scores(result: Result, source: str) -> list[Block]:
     name = result["scoring"]
     lines = [
         f"{score_name(name)}: {score(result['score'], name)} {source}",
+        *([result["caveat"]] if result.get("caveat") else []),
         f"Baseline: {score(result['baseline'], name)} ({baseline(result)})",
         ", ".join(f"{other} {value}" for other, value in other_scores(result).items()),
+        *([_coverage(result)] if "coverage" in result else []),
     ]
     metrics = result["metrics"]
     return [*lines, *([classes(metrics), _confusion(metrics)] if "classes" in metrics else [])]
@@ -181,40 +218,3 @@ def inspection(result: Result) -> list[Block]:
     if result["kind"] == "index":
         return [f"An index of {shape(result)}, metric {result['metric']}"]
     return [f"{result['file']}: {shape(result)}", decisions(result)]
-
-
-def explanation(result: Result, most: int = 15) -> list[Block]:
-    """Lay out the result of `Model.explain`, with at most so many neighbours."""
-    target, predicted = result["target"], result["prediction"]
-    if "probabilities" in result:
-        ranked = sorted(result["probabilities"].items(), key=lambda pair: -pair[1])
-        votes = ", ".join(f"{share:.0%} for {label}" for label, share in ranked[:5] if share)
-        predicted = f"{predicted} ({votes})"
-    else:
-        predicted = number(predicted)
-    blocks: list[Block] = [f"Row {result['row']}: {target} is predicted to be {predicted}"]
-    if result["far"]:
-        blocks.append("This row is far from all training rows, so don't trust the prediction.")
-
-    shown, rest = result["neighbors"][:most], result["neighbors"][most:]
-    names = [target, *(name for name in shown[0]["cells"] if name != target)][:_MAX_COLUMNS]
-    rows = [["this row", "", "", *(result["cells"].get(name, "") for name in names)]]
-    rows += [
-        [str(each["row"]), f"{each['distance']:.3f}", f"{each['vote']:.1%}"]
-        + [each["cells"][name] for name in names]
-        for each in shown
-    ]
-    caption = "Nearest training rows"
-    if rest:
-        caption += (
-            f" ({len(rest)} farther ones hold {sum(e['vote'] for e in rest):.0%} of the vote)"
-        )
-    blocks.append(
-        Grid(caption, ["Row", "Distance", "Vote", *names], rows, ">>>" + "<" * len(names))
-    )
-
-    used = sorted(shown[0]["shares"], key=lambda name: -sum(e["shares"][name] for e in shown))
-    used = used[:_MAX_COLUMNS]
-    rows = [[str(each["row"]), *(f"{each['shares'][name]:.0%}" for name in used)] for each in shown]
-    caption = "Each column's share of the distance"
-    return [*blocks, Grid(caption, ["Row", *used], rows, ">" * (len(used) + 1))]

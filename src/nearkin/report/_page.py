@@ -5,18 +5,16 @@ from importlib import resources
 
 from nearkin.base._atomic import atomic_path
 from nearkin.model import Model
-from nearkin.report import _layout
+from nearkin.report import _explanation, _findings, _layout
 from nearkin.tables._write import check_output
 
-_EXAMPLES = 3
-_EXAMPLE_NEIGHBORS = 5
-_RANKED_COLUMNS = 30
+_EXAMPLE_COLUMNS = 6
 
 
 def write_report(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write one self-contained HTML page on a model's decisions and scores.
+    """Write one self-contained HTML page on how good a model is, and what it rests on.
 
-    The page shows a few training rows, as example explanations.
+    The page shows a few training rows, as examples and as the worst misses.
 
     Parameters
     ----------
@@ -29,9 +27,9 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
 
     from nearkin.report._figures import figures
 
-    summary = model.summary
-    ranked = [each for each in summary["decisions"] if "importance" in each]
-    ranked.sort(key=lambda each: -each["importance"])
+    summary, findings = model.summary, model._findings()
+    warnings = summary.get("warnings", [])
+    notes = [note for note in summary["notes"] if note != summary.get("caveat")]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -39,11 +37,23 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
     page = environment.from_string(template).render(
         summary=summary,
         layout=_layout,
-        figures=figures(summary),
-        ranked=ranked[:_RANKED_COLUMNS],
-        examples=[
-            _layout.explanation(each, _EXAMPLE_NEIGHBORS) for each in model._examples(_EXAMPLES)
-        ],
+        words=_findings,
+        explanation=_explanation,
+        findings=findings,
+        figures=figures(summary, findings),
+        warnings=[note for note in notes if note in warnings],
+        advice=[note for note in notes if note not in warnings],
+        examples=[(each, _example(each)) for each in findings.examples],
     )
     with atomic_path(path) as temporary:
         temporary.write_text(page, "utf-8")
+
+
+def _example(result: _layout.Result) -> _layout.Grid:
+    """Turn an explanation's grid on its side, so that the page's width cuts off no column."""
+    columns = _explanation.columns_that_matter(result)[:_EXAMPLE_COLUMNS]
+    grid = _explanation.nearest(result, columns)
+    rows = grid.rows[:-1] if result["reasons"] else grid.rows
+    effects = grid.rows[-1] if result["reasons"] else ["effect"] + [""] * (len(grid.header) - 1)
+    header, *lines = map(list, zip(grid.header, effects, *rows, strict=True))
+    return _layout.Grid(grid.caption, header, lines, "<" * len(header))

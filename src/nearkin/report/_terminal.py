@@ -3,40 +3,66 @@
 import shutil
 from collections.abc import Iterator
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
-from nearkin.report._layout import Block, Grid, shortened
+from nearkin.report import _explanation
+from nearkin.report._layout import Block, Grid, Result, shortened
 from nearkin.tables._text import printable
 
 _GAP = "  "
 _LONGEST_CELL = 120
+_SCREEN_WIDTH, _SCREEN_LINES = 100, 30
 
 
-def as_text(blocks: list[Block]) -> str:
-    """Return the blocks as lines, with a blank one around each grid."""
-    width = shutil.get_terminal_size((120, 24)).columns
+def as_text(blocks: list[Block], width: int | None = None) -> str:
+    """Return the blocks as lines, with a blank one around each grid. None exceeds a ``width``."""
+    page = width or shutil.get_terminal_size((120, 24)).columns
     lines: list[str] = []
     for block in blocks:
         if isinstance(block, str):
-            lines.append(printable(block))
+            lines += _wrapped(printable(block), width) if width else [printable(block)]
         else:
-            lines += [""] * bool(lines and lines[-1]) + list(_grid_lines(block, width))
+            lines += [""] * bool(lines and lines[-1])
+            if block.caption:
+                lines += _wrapped(block.caption, page)
+            lines += _grid_lines(block, page, may_run_over=not width)
     return "\n".join(lines).rstrip()
 
 
-def _grid_lines(grid: Grid, width: int) -> Iterator[str]:
+def explanation_text(result: Result) -> str:
+    """Return an explanation with the columns asked for, or as many as fit on one screen."""
+    width = min(_SCREEN_WIDTH, shutil.get_terminal_size((_SCREEN_WIDTH, 24)).columns)
+    if result["columns"] is not None:
+        return as_text(_explanation.blocks(result, _explanation.other_columns(result)), width)
+    columns = _explanation.columns_that_matter(result)
+    while True:
+        text = as_text(_explanation.blocks(result, columns), width)
+        if text.count("\n") < _SCREEN_LINES or not columns:
+            return text
+        columns.pop()
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    lines: list[str] = []
+    for word in (part for each in text.split(" ") for part in chop_cells(each, width)):
+        if lines and cell_len(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
+
+
+def _grid_lines(grid: Grid, width: int, may_run_over: bool) -> Iterator[str]:
     """Draw a grid, in several bands with its first column repeated if it is wider than the page."""
     first, *others = map(_padded, zip(grid.header, *grid.rows, strict=True), grid.align)
     bands = [[first]]
     for column in others:
         used = sum(cell_len(each[0]) + len(_GAP) for each in bands[-1])
         # A last column of prose may run over, as the terminal wraps it legibly.
-        prose = column is others[-1] and grid.align[-1] == "<"
+        prose = may_run_over and column is others[-1] and grid.align[-1] == "<"
         if len(bands[-1]) > 1 and used + cell_len(column[0]) > width and not prose:
             bands.append([first])
         bands[-1].append(column)
-    if grid.caption:
-        yield grid.caption
     for band in bands:
         yield from (_GAP.join(cells).rstrip() for cells in zip(*band, strict=True))
         yield ""

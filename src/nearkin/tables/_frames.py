@@ -1,7 +1,8 @@
-"""pandas, Polars and Arrow frames, through narwhals."""
+"""pandas, Polars and Arrow frames, through narwhals; and a dict as one row."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime
 from typing import Any
 
 import narwhals as nw
@@ -12,12 +13,17 @@ from nearkin.tables._cells import coarsest
 from nearkin.tables._column import Column, Declared
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import Table, column_names
+from nearkin.tables._text import quoted
 
 _NAME = "the data frame"
+_ROW_NAME = "the dict"
 
 
 def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
     """Yield the frame as one table: it is in memory already."""
+    if isinstance(source, Mapping):
+        yield _one_row(source, options)
+        return
     notes: list[str] = []
     pyarrow = sys.modules.get("pyarrow")
     # pandas and Arrow allow names that are repeated or aren't text, which narwhals doesn't.
@@ -30,7 +36,7 @@ def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         raise TypeError(
-            "A table is a file's path, or a pandas, Polars or Arrow frame; "
+            "A table is a file's path, a pandas, Polars or Arrow frame, or a dict of one row; "
             f"got {type(source).__name__}."
         )
     columns = [
@@ -46,6 +52,37 @@ def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
         )
     ]
     yield Table(columns, _NAME, notes)
+
+
+def _one_row(cells: Mapping[Any, Any], options: ReadOptions) -> Table:
+    notes: list[str] = []
+    names = column_names(list(map(str, cells)), _ROW_NAME, notes)
+    columns = [
+        Column(
+            name,
+            _one_cell(name, cell),
+            decimal=options.decimal or ".",
+            date_order=options.date_order,
+        )
+        for name, cell in zip(names, cells.values(), strict=True)
+    ]
+    return Table(columns, _ROW_NAME, notes)
+
+
+def _one_cell(name: str, cell: Any) -> Any:
+    if not isinstance(cell, str | bytes) and hasattr(cell, "__len__"):
+        raise TypeError(
+            f"A dict is one row, but {quoted(name)} holds a {type(cell).__name__}. For several "
+            "rows, give a data frame."
+        )
+    pandas = sys.modules.get("pandas")
+    if pandas and pandas.isna(cell):
+        return [None]
+    if isinstance(cell, datetime) and cell.tzinfo:
+        cell = cell.astimezone(UTC).replace(tzinfo=None)
+    if isinstance(cell, date | np.datetime64):
+        return coarsest(np.array([cell], "M8[us]"))
+    return [cell]
 
 
 def _is_categorical(series: "nw.Series[Any]") -> bool:

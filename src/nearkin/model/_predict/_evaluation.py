@@ -8,37 +8,45 @@ from nearkin.base._messages import warn
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature
 from nearkin.model._predict._matching import Matcher
+from nearkin.model._predict._overlap import Overlap
 from nearkin.model._predict._predictor import Predictor
-from nearkin.model._space._voter import join_answers
+from nearkin.model._space._voter import Answers, join_answers
 from nearkin.model._tuning._scoring import Scorer, measure
 from nearkin.tables._text import count, listed, quoted
 
 _UNKNOWN = "(unknown)"
 
 
-def evaluate(predictor: Predictor, table: Any, reading: dict[str, Any]) -> dict[str, Any]:
+def evaluate(
+    predictor: Predictor,
+    table: Any,
+    reading: dict[str, Any],
+    coverage: float | None,
+    overlap: Overlap,
+) -> dict[str, Any]:
     """Return the result of `Model.evaluate`. Unknown labels become one more class."""
     state = predictor.state
     matcher, labels = Matcher(state, reading), state.target.levels
-    parts, truths, n_far, n_seen = [], [], 0, 0
+    parts, truths, n_far = [], [], 0
     strangers: dict[str, None] = {}
     for batch in matcher.batches(table):
-        column = matcher.columns(batch, with_target=True)[state.target.name]
+        found = matcher.columns(batch, with_target=True)
+        column = found[state.target.name]
         values, (y, strange) = matcher.labelled(batch)
+        overlap.add(found, values, matcher.first_row)
         strangers |= dict.fromkeys(column.take(strange[:1000]).text.tolist())
         if labels:
             y[strange] = len(labels)
-        answers, far, seen = predictor.answer(values)
+        answers, far = predictor.answer(values)[:2]
         known = ~np.isnan(y)
         parts.append(answers.take(known))
         truths.append(y)
         n_far += int(far[known].sum())
-        n_seen += int(seen[known].sum())
     y = _scorable(state.target, np.concatenate(truths), list(strangers))
-    if n_seen > 0.9 * len(y):
+    if overlap.n_training_rows:
         warn(
-            f"{n_seen:,} of the {len(y):,} rows coincide with training rows. If this is the table "
-            "that the model was trained on, the score flatters it; the one from training doesn't."
+            f"{overlap.sentence()}. The model has seen them, so the score flatters it; the one "
+            "from training doesn't."
         )
     answers = join_answers(parts)
     scorer = Scorer(state.summary["scoring"], state.rows)
@@ -51,7 +59,30 @@ def evaluate(predictor: Predictor, table: Any, reading: dict[str, Any]) -> dict[
         "baseline": scorer.baseline(y),
         "far": n_far,
         "metrics": measure(y, answers, [*labels, _UNKNOWN] if labels and strangers else labels),
+        **({} if coverage is None else {"coverage": _covered(predictor, y, answers, coverage)}),
     }
+
+
+def _covered(predictor: Predictor, y: Array, answers: Answers, asked: float) -> dict[str, float]:
+    """Measure how often the sets or intervals hold the truth, and warn if clearly too seldom."""
+    columns = predictor.columns(answers, np.zeros(len(y), bool), asked)
+    if predictor.labels is None:
+        held = (columns["lower"] <= y) & (y <= columns["upper"])
+        sizes = columns["upper"] - columns["lower"]
+    else:
+        labels, sets = [*predictor.labels.tolist(), None], columns["prediction_set"]
+        held = np.array([labels[code] in each for code, each in zip(y, sets, strict=True)])
+        sizes = np.array(list(map(len, sets)))
+    covered = float(held.mean())
+    # Both the rows that set the widths and the rows that check them are samples.
+    variance = asked * (1 - asked) * (1 / len(y) + 1 / len(predictor.state.rows))
+    if covered < asked - 3 * np.sqrt(variance):
+        what = "intervals" if predictor.labels is None else "label sets"
+        warn(
+            f"The {100 * asked:g}% {what} hold the truth for only {covered:.0%} of these rows, "
+            "which therefore differ from the training rows. Don't rely on them for such rows."
+        )
+    return {"asked": asked, "covered": covered, "mean_size": float(sizes.mean())}
 
 
 def _scorable(target: Feature, y: Array, strangers: list[str]) -> Array:

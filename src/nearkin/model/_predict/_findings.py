@@ -1,0 +1,107 @@
+"""What the report shows beyond the summary, all from rows that didn't vote for themselves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._predict._explanation import explain, training_subject
+from nearkin.model._predict._ids import Ids
+from nearkin.model._predict._reasons import Explainer
+
+_MISSES = 10
+_EXAMPLES = 3
+_COLUMNS = 15
+_RARE = 0.01  # A category with a smaller share of the rows doesn't speak for its column.
+
+
+class Influence(NamedTuple):
+    """How a column moves one output: the ``effects`` of some ``cells``, which ascend if ordered."""
+
+    name: str
+    kind: str
+    strength: float
+    output: int
+    cells: list[str]
+    effects: Array
+    is_ordered: bool
+
+
+class Findings(NamedTuple):
+    """The training rows' answers from other rows, and what stands out in them.
+
+    ``truth`` and ``predicted`` hold class codes or amounts, and ``probabilities`` is None for
+    amounts. ``focus`` is the rarer of two classes. Each miss is a row's place and its name.
+    """
+
+    labels: list[str]
+    focus: int | None
+    truth: Array
+    predicted: Array
+    probabilities: Array | None
+    id_column: str | None
+    misses: list[tuple[int, str]]
+    influences: list[Influence]
+    n_used: int
+    examples: list[dict[str, Any]]
+
+
+def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
+    state = explainer.predictor.state
+    labels, y = state.target.levels, state.rows.y
+    answers, _ = explainer.predictor.out_of_fold()
+    focus = int(np.sum(y == 1) <= np.sum(y == 0)) if len(labels) == 2 else None
+    if labels:
+        shares = answers.uncertainty
+        errors = shares.max(axis=1) - shares[np.arange(len(y)), y]
+        scale = shares[:, 0 if focus is None else focus]
+    else:
+        errors, scale = np.abs(y - answers.predicted), answers.predicted
+    if len(labels) > 2:  # The surest row of each of the commonest classes.
+        commonest = np.argsort(-np.bincount(y), kind="stable")[:_EXAMPLES]
+        examples = answers.uncertainty[:, commonest].argmax(axis=0)
+    else:
+        quantiles = np.array([1, 0.8, 0.1] if labels else [0.95, 0.5, 0.05])
+        examples = np.argsort(scale, kind="stable")[(quantiles * (len(y) - 1)).astype(int)]
+    worst = np.argsort(-errors, kind="stable")[:_MISSES]
+    return Findings(
+        labels,
+        focus,
+        y,
+        answers.predicted,
+        answers.uncertainty if labels else None,
+        ids.column,
+        [(place, str(ids.cells[place])) for place in worst.tolist() if errors[place] > 0],
+        _influences(explainer, focus),
+        len(explainer.dependence),
+        [
+            explain(explainer, ids, training_subject(state, place))
+            for place in dict.fromkeys(examples.tolist())
+        ],
+    )
+
+
+def _influences(explainer: Explainer, focus: int | None) -> list[Influence]:
+    state, found = explainer.predictor.state, []
+    for each in sorted(explainer.dependence.values(), key=lambda each: -each.strength)[:_COLUMNS]:
+        feature, grid = state.rows.features[each.feature], each.grid
+        is_ordered = feature.kind in ("number", "date")
+        usual = grid.shares >= _RARE
+        if is_ordered and np.count_nonzero(present := usual & ~np.isnan(grid.values)) > 1:
+            usual = present
+        effects = each.effects[usual]
+        output = int(np.ptp(effects, axis=0).argmax()) if focus is None else focus
+        cells = [row[feature.name] for row in state.originals(grid.donors[usual])]
+        is_ordered &= not np.isnan(grid.values[usual]).any()
+        found.append(
+            Influence(
+                feature.name,
+                feature.kind,
+                each.strength,
+                output,
+                cells,
+                effects[:, output],
+                is_ordered,
+            )
+        )
+    return found

@@ -1,0 +1,176 @@
+"""What a decision needs from a model, in words: how good it is, where it errs, what matters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._predict._findings import Findings, Influence
+from nearkin.report._explanation import cell, effect, name
+from nearkin.report._layout import Grid, Result, amount, baseline, percent, score, score_name
+
+_GAINS_CLASSES = 5
+_BINS = 10
+_ROWS_PER_BIN = 30
+_TOP = 0.2
+
+
+class Bins(NamedTuple):
+    """Rows with like probabilities: their mean, the share that came true, and their number."""
+
+    said: Array
+    happened: Array
+    sizes: Array
+
+
+def verdict(summary: Result) -> list[str]:
+    """Compare the model with the baseline. The first sentence is the conclusion."""
+    scoring, metrics = summary["scoring"], summary["metrics"]
+    own, base = summary["score"], summary["baseline"]
+    best = 0.0 if scoring.startswith("neg_") else 1.0
+    closed = (own - base) / (best - base) if base < best else 0.0
+    if own <= base + summary["spread"] / np.sqrt(5):
+        conclusion = "The model does not clearly beat a guess that ignores every column."
+    else:
+        degree = "far" if closed >= 0.6 else "clearly" if closed >= 0.15 else "only a little"
+        conclusion = f"The model does {degree} better than a guess that ignores every column."
+    if "accuracy" in metrics:
+        commonest = max(metrics["classes"], key=lambda each: each["rows"])
+        share = commonest["rows"] / sum(each["rows"] for each in metrics["classes"])
+        plain = (
+            f"It is right for {metrics['accuracy']:.1%} of rows that it has not seen; always "
+            f"answering {cell(commonest['label'])} is right for {share:.1%}."
+        )
+        if len(metrics["classes"]) == 2:
+            rare = next(each for each in metrics["classes"] if each is not commonest)
+            label = cell(rare["label"])
+            plain += f" It finds {percent(rare['recall'])} of the {label} rows"
+            right = f", and is right {percent(rare['precision'])} of the times that it says {label}"
+            plain += right * bool(rare["recall"]) + "."
+    else:
+        plain = f"On rows that it has not seen, it is off by {amount(metrics['mae'])} on average"
+        if (metrics["r2"] or 0) > 0:
+            plain += (
+                f", and accounts for {percent(metrics['r2'])} of the variance in "
+                f"{name(summary['target'])}. Always answering the mean accounts for none"
+            )
+        plain += "."
+    if scoring not in ("accuracy", "r2"):
+        plain += (
+            f" It was tuned for {score_name(scoring)}, which is {score(own, scoring)}, against "
+            f"{score(base, scoring)} for {baseline(summary)}."
+        )
+    return [conclusion, plain]
+
+
+def gains(findings: Findings) -> dict[int, tuple[Array, Array]]:
+    """Return, for a few classes, the shares of rows taken, likeliest first, and of the class found.
+
+    Rows with equal probabilities are taken together.
+    """
+    assert findings.probabilities is not None
+    commonest = np.argsort(-np.bincount(findings.truth), kind="stable")[:_GAINS_CLASSES]
+    curves = {}
+    for code in commonest.tolist() if findings.focus is None else [findings.focus]:
+        ranks = np.unique(-findings.probabilities[:, code], return_inverse=True)[1]
+        taken = np.r_[0, np.bincount(ranks).cumsum()]
+        found = np.r_[0, np.bincount(ranks, findings.truth == code).cumsum()]
+        curves[code] = taken / taken[-1], found / max(found[-1], 1)
+    return curves
+
+
+def gains_sentence(findings: Findings) -> str:
+    code, curve = next(iter(gains(findings).items()))
+    label = cell(findings.labels[code])
+    return (
+        f"The {_TOP:.0%} of rows that the model ranks likeliest to be {label} hold "
+        f"{percent(np.interp(_TOP, *curve))} of all {label} rows. A random choice holds {_TOP:.0%}."
+    )
+
+
+def calibration(findings: Findings) -> Bins:
+    """Bin the probability of the rarer of two classes, or else that of the predicted class."""
+    assert findings.probabilities is not None
+    rows = np.arange(len(findings.truth))
+    codes = findings.predicted if findings.focus is None else findings.focus
+    said, happened = findings.probabilities[rows, codes], findings.truth == codes
+    n_bins = int(np.clip(len(rows) // _ROWS_PER_BIN, 2, _BINS))
+    edges = np.quantile(said, np.arange(1, n_bins) / n_bins)
+    bins = np.searchsorted(edges, said) + np.searchsorted(edges, said, "right")
+    bins = np.unique(bins, return_inverse=True)[1]
+    sizes = np.bincount(bins)
+    return Bins(np.bincount(bins, said) / sizes, np.bincount(bins, happened) / sizes, sizes)
+
+
+def calibration_sentence(findings: Findings) -> str:
+    bins = calibration(findings)
+    gap = np.average(np.abs(bins.said - bins.happened), weights=bins.sizes)
+    what = "its answer" if findings.focus is None else cell(findings.labels[findings.focus])
+    return (
+        f"Where the model gives {what} about {percent(bins.said[-1])}, that is right for "
+        f"{percent(bins.happened[-1])} of the rows. Over all rows, its probabilities are off by "
+        f"{100 * gap:.1f} points on average. On the dotted line they would be exact."
+    )
+
+
+def errors_sentence(findings: Findings) -> str:
+    half, most = np.quantile(np.abs(findings.truth - findings.predicted), [0.5, 0.9])
+    return (
+        f"Half of the predictions are within {amount(half)} of the actual value, and nine in ten "
+        f"within {amount(most)}. On the dotted line they would be exact."
+    )
+
+
+def misses(findings: Findings) -> Grid:
+    """Return the rows that the other rows predict worst."""
+    rows = []
+    for place, called in findings.misses:
+        actual, predicted = findings.truth[place], findings.predicted[place]
+        if findings.probabilities is None:
+            cells = [amount(actual), amount(predicted), effect(predicted - actual, False)]
+        else:
+            cells = [cell(findings.labels[code]) for code in (actual, predicted)]
+            cells.append(percent(findings.probabilities[place, predicted]))
+        rows.append([cell(called), *cells])
+    last, align = ("Error", "<>>>") if findings.probabilities is None else ("Probability", "<<<>")
+    return Grid("", [name(findings.id_column or "Row"), "Actual", "Predicted", last], rows, align)
+
+
+def strength(influence: Influence, findings: Findings) -> str:
+    if findings.labels:
+        return f"{100 * influence.strength:.1f} points"
+    return amount(influence.strength)
+
+
+def direction(influence: Influence, findings: Findings) -> str:
+    """Say which of a column's values raise the prediction, and which lower it."""
+    effects, cells = influence.effects, [cell(each) or "blank" for each in influence.cells]
+    span = np.ptp(effects)
+    floor = 0.005 * (1 if findings.labels else findings.truth.std())
+    if max(span, influence.strength) < floor:
+        return "Hardly any effect."
+    if span < influence.strength:
+        return "No direction of its own: its effect depends on other columns."
+    if influence.kind == "text":
+        return "It depends on the words."
+    high, low = int(effects.argmax()), int(effects.argmin())
+
+    def at(place: int) -> str:
+        where = "at" if influence.is_ordered else "for"
+        return f"{where} {cells[place]} ({effect(effects[place], bool(findings.labels))})"
+
+    label = cell(findings.labels[influence.output]) if findings.labels else ""
+    if (
+        influence.is_ordered
+        and abs(effects[-1] - effects[0]) > 0.7 * np.abs(np.diff(effects)).sum()
+    ):
+        rises = bool(effects[-1] > effects[0])
+        result = f"{('lower', 'higher')[rises]} predictions"
+        if label:
+            result = f"{label} is {('less', 'more')[rises]} likely"
+        start = "Later dates" if influence.kind == "date" else "Higher values"
+        first, last = (f"{cells[i]} ({effect(effects[i], bool(label))})" for i in (0, -1))
+        return f"{start} mean {result}, from {first} to {last}."
+    if label:
+        return f"{label} is most likely {at(high)}, and least likely {at(low)}."
+    return f"Predictions are highest {at(high)}, and lowest {at(low)}."
