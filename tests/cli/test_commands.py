@@ -77,11 +77,31 @@ def test_evaluate_explain_and_inspect(run, model, tmp_path):
     assert "on 344 rows" in out
     assert "the score flatters it" in err
     out, _ = run("explain", model, PENGUINS, "--row", 200)
-    assert "Row 200: species is predicted to be Gentoo" in out
-    assert "share of the distance" in out
+    assert "Row 200: species is likely Gentoo (100%). 5 of the 5 most similar rows are" in out
+    assert "What moves it most" in out
     assert "contains 344 training rows" in run("inspect", model)[0]
     Index([[1.0, 2.0]]).save(tmp_path / "index.kin")
     assert "An index of 1 row x 2 columns" in run("inspect", tmp_path / "index.kin")[0]
+
+
+def test_training_rows_are_predicted_from_the_others(run, model, tmp_path):
+    run("train", PENGUINS, "--target", 1, "--predictions", tmp_path / "each.csv", *QUICK)
+    each = pd.read_csv(tmp_path / "each.csv")
+    assert list(each)[:3] == ["row", "species", "prediction"]
+    assert each.row.tolist() == list(range(1, 345))
+    assert each.species.equals(pd.read_csv(PENGUINS).species)
+    assert "train --predictions FILE predicts each" in run("predict", model, PENGUINS)[1]
+    out, err = run("explain", model, "--row", 200, "--columns", "sex,year")
+    assert "predicted from the others" in out
+    assert "Vote  sex     year" in out
+    assert err == ""
+
+
+def test_reasons_neighbors_and_coverage_are_passed_on(run, model):
+    out, _ = run("predict", model, PENGUINS, "--reasons", 2, "--neighbors", 1)
+    assert out.splitlines()[0].endswith("far,reason_1,reason_2,neighbor_1")
+    out, _ = run("evaluate", model, PENGUINS, "--coverage", 0.9)
+    assert "the 90% label sets hold the truth for" in out
 
 
 def test_warnings_are_sentences(run, model, tmp_path):
@@ -105,6 +125,13 @@ def test_warnings_are_sentences(run, model, tmp_path):
         (["predict", "MODEL", PENGUINS, "--coverage", 2, "-o", "old"], "between 0 and 1"),
         (["predict", "MODEL", PENGUINS, "--scheduler", "local"], "Name it with -o"),
         (["explain", "MODEL", PENGUINS, "--row", 999], "no row 999"),
+        (["explain", "MODEL", "--row", 999], "no row 999"),
+        (["explain", "MODEL", "--id", "x"], "no id column. Choose the row with --row"),
+        (["explain", "MODEL", "--columns", "iland"], 'Closest: "island"'),
+        (["predict", "MODEL", PENGUINS, "--reasons", 11, "-o", "old"], "--reasons 11 is too many"),
+        (["predict", "MODEL", PENGUINS, "--neighbors", 6, "-o", "old"], "nearest 5 only"),
+        (["train", PENGUINS, "--group", "year", "--no-group"], "not both"),
+        (["train", "other.csv", "--predictions", "other.csv"], "given twice"),
         (["train", PENGUINS, "-o", "other.csv"], "holds a table"),
         (["train", PENGUINS, "--report", "other.csv"], "holds a table"),
         (["predict", "absent.kin", PENGUINS, "-o", "MODEL"], "holds a model"),

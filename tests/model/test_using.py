@@ -1,11 +1,20 @@
 import csv
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from nearkin.tables import _read
+
+
+@contextmanager
+def recorded():
+    """Collect the warnings, but for the one that these are the training rows."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        warnings.filterwarnings("ignore", ".*training row")
+        yield caught
 
 
 def same(first, second):
@@ -16,8 +25,9 @@ def test_columns_match_by_name_in_any_order_case_and_spacing(species, penguins):
     changed = penguins.drop(columns="species").iloc[:, ::-1].assign(extra=1)
     changed["sex"] = " " + changed["sex"].str.title()
     changed.columns = [f" {name.upper()}" for name in changed.columns]
-    with warnings.catch_warnings(action="error"):
+    with recorded() as caught:
         assert same(species.predict(changed), species.predict(penguins))
+    assert not caught
 
 
 def test_a_row_alone_gets_the_answer_that_it_gets_among_others(mass, penguins):
@@ -34,15 +44,18 @@ def test_missing_column_is_named_with_the_closest(species, penguins):
 def test_unseen_category_and_bad_number_are_warned_of(species, penguins):
     penguins = penguins.astype({"year": str})
     penguins.loc[4, ["island", "year"]] = ["Atlantis", "soon"]
-    with pytest.warns(UserWarning, match=r'"(Atlantis|soon)" \(row 5\)') as caught:
+    with recorded() as caught:
         assert species.predict(penguins)["prediction"][4] == "Adelie"
     assert len(caught) == 2
+    for each, cell in zip(caught, ["Atlantis", "soon"], strict=True):
+        assert f'"{cell}" (row 5)' in str(each.message)
 
 
 def test_codes_match_however_they_are_spelled(quick, penguins):
     model = quick(penguins, "species", categorical="year")
-    with warnings.catch_warnings(action="error"):
+    with recorded() as caught:
         respelled = model.predict(penguins.assign(year=penguins.year.astype(str) + ".0"))
+    assert not caught
     assert same(respelled, model.predict(penguins))
 
 
@@ -135,9 +148,10 @@ def test_batches_change_nothing_and_warn_once(species, penguins, tmp_path, monke
     with pytest.warns(UserWarning, match="unseen"):
         species.write_predictions(penguins, tmp_path / "whole.csv", coverage=0.9)
     monkeypatch.setattr(_read, "batch_rows", lambda n_columns: 100)
-    with pytest.warns(UserWarning, match=r"\(row 151\)") as caught:
+    with recorded() as caught:
         species.write_predictions(penguins, tmp_path / "parts.csv", coverage=0.9)
     assert len(caught) == 1
+    assert "(row 151)" in str(caught[0].message)
     assert (tmp_path / "whole.csv").read_text() == (tmp_path / "parts.csv").read_text()
     assert species.explain(penguins, 250)["neighbors"][0]["row"] == 250
 

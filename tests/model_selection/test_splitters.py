@@ -21,6 +21,9 @@ SPLITTERS = [
     *[(name, {"random_state": 2, **sizes}) for name in HOLDOUTS for sizes in SIZES],
     ("RepeatedKFold", {"n_repeats": 2, "random_state": 3}),
     ("RepeatedStratifiedKFold", {"n_repeats": 2, "random_state": 4}),
+    ("TimeSeriesSplit", {}),
+    ("TimeSeriesSplit", {"n_splits": 3, "gap": 4, "max_train_size": 20}),
+    ("TimeSeriesSplit", {"n_splits": 2, "gap": 1, "test_size": 29}),
     ("LeaveOneOut", {}),
     ("LeaveOneGroupOut", {}),
 ]
@@ -114,3 +117,10 @@ def test_a_class_smaller_than_the_folds_warns():
 def test_impossible_splits_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("options", [{"n_splits": 10}, {"test_size": 2}, {"gap": 5}])
+def test_too_short_a_series_is_refused_as_by_scikit_learn(options):
+    for module in model_selection, reference:
+        with pytest.raises(ValueError, match=r"too few|Too many|Cannot have"):
+            list(module.TimeSeriesSplit(**options).split(np.zeros(10)))

@@ -36,9 +36,14 @@ class Page(HTMLParser):
 def test_page_of_a_classifier_has_every_part(tmp_path):
     model = train(PENGUINS, "species", **QUICK)
     page = Page(model, tmp_path / "report.html")
-    for text in (f"{model.summary['score']:.3f}", "0.442", "one-hot", "ranked", "Nearest training"):
+    for text in (f"{model.summary['score']:.3f}", "0.442", "one-hot", "The 5 nearest"):
         assert text in page.text
-    confusion, roc, curve = page.pictures()
+    parts = ["far better", "Gains", "Calibration", "What matters", "misses", "Examples", "Method"]
+    assert sorted(parts, key=page.text.index) == parts
+    assert "How the table was read" in page.text.split("Method")[1]
+    gains, calibration, confusion, curve, roc = page.pictures()
+    assert "a random choice" in gains
+    assert "predicted probability" in calibration
     assert "true class" in confusion
     assert "Gentoo: AUC" in roc
     assert "epanechnikov" in curve
@@ -51,7 +56,9 @@ def test_page_of_a_loaded_regressor_is_that_of_the_trained_one(tmp_path):
     write_report(load(tmp_path / "model.kin"), tmp_path / "second.html")
     assert (tmp_path / "first.html").read_bytes() == (tmp_path / "second.html").read_bytes()
     assert "RMSE" in page.text
-    assert len(page.pictures()) == 1
+    assert len(page.pictures()) == 2
+    assert "Higher values raise the prediction" in page.text
+    assert page.text.index("The worst misses") < page.text.index("What matters")
 
 
 def test_text_from_the_table_stays_text(tmp_path):
@@ -62,5 +69,14 @@ def test_text_from_the_table_stays_text(tmp_path):
     assert not page.tags & {"script", "i"}
     assert markup in page.text
     assert "{{ 7 * 7 }}" in page.text
-    assert markup in page.pictures()[0]
-    assert "_$\\bad{$ 好" in page.pictures()[0]
+    assert markup in page.pictures()[2]
+    assert "_$\\bad{$ 好" in page.pictures()[2]
+
+
+def test_caveat_and_warnings_come_before_the_curves(tmp_path):
+    model = train(PENGUINS, "species", k=3, select=False, **QUICK)
+    caveat, warning = "The rows are in date order.", "Some cells were lost."
+    model._state.summary.update(caveat=caveat, notes=[caveat, warning], warnings=[warning])
+    text = Page(model, tmp_path / "report.html").text
+    assert text.count(caveat) == 1
+    assert text.index(caveat) < text.index("Baseline") < text.index(warning) < text.index("Gains")

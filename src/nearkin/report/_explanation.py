@@ -18,9 +18,9 @@ _LONGEST_CELL = 26
 
 def cell(text: str) -> str:
     """Shorten a cell for display, rounding a number with many decimals."""
-    if re.fullmatch(r"-?\d*\.\d{7,}(e[-+]?\d+)?", text):
+    if re.fullmatch(r"-?\d*\.\d{6,}(e[-+]?\d+)?", text):
         value = float(text)
-        return f"{value:.2f}" if abs(value) >= 1000 else f"{value:.5g}"
+        return f"{value:.2f}" if abs(value) >= 1000 else f"{value:.6g}"
     return _fitted(text, _LONGEST_CELL)
 
 
@@ -36,7 +36,7 @@ def _fitted(text: str, width: int) -> str:
 def effect(value: float, of_classes: bool) -> str:
     """Spell a change in a probability, or in an amount."""
     if not of_classes:
-        return ("+" if value > 0 else "") + amount(value)
+        return ("+" if value > 0 else "") + amount(value, 3)
     points = round(100 * value)
     return f"{points:+} point{'s' * (abs(points) != 1)}"
 
@@ -83,7 +83,8 @@ def evidence(result: Result) -> str:
     if n == 1:
         rows = f"The most similar row{holding} is{' not' * (not agreeing)}"
     weighted = " Votes for rarer classes count for more." * result["class_weighted"]
-    return f"{rows} {cell(result['label'])}, against {percent(result['overall'])} of all rows.{weighted}"
+    label, overall = cell(result["label"]), percent(result["overall"])
+    return f"{rows} {label}, against {overall} of all rows.{weighted}"
 
 
 def reasons(result: Result) -> list[str]:

@@ -13,6 +13,7 @@ _GAINS_CLASSES = 5
 _BINS = 10
 _ROWS_PER_BIN = 30
 _TOP = 0.2
+_STEADY = 0.7  # Of a curve's rises and falls, so much must go one way for it to have a direction.
 
 
 class Bins(NamedTuple):
@@ -23,7 +24,7 @@ class Bins(NamedTuple):
     sizes: Array
 
 
-def verdict(summary: Result) -> list[str]:
+def verdict(summary: Result, findings: Findings) -> list[str]:
     """Compare the model with the baseline. The first sentence is the conclusion."""
     scoring, metrics = summary["scoring"], summary["metrics"]
     own, base = summary["score"], summary["baseline"]
@@ -48,13 +49,13 @@ def verdict(summary: Result) -> list[str]:
             right = f", and is right {percent(rare['precision'])} of the times that it says {label}"
             plain += right * bool(rare["recall"]) + "."
     else:
-        plain = f"On rows that it has not seen, it is off by {amount(metrics['mae'])} on average"
+        guess = np.abs(findings.truth - findings.truth.mean()).mean()
+        plain = (
+            f"On rows that it has not seen, it is off by {amount(metrics['mae'], 3)} on average; "
+            f"always answering the mean is off by {amount(guess, 3)}."
+        )
         if (metrics["r2"] or 0) > 0:
-            plain += (
-                f", and accounts for {percent(metrics['r2'])} of the variance in "
-                f"{name(summary['target'])}. Always answering the mean accounts for none"
-            )
-        plain += "."
+            plain += f" It accounts for {percent(metrics['r2'])} of the variance."
     if scoring not in ("accuracy", "r2"):
         plain += (
             f" It was tuned for {score_name(scoring)}, which is {score(own, scoring)}, against "
@@ -116,8 +117,8 @@ def calibration_sentence(findings: Findings) -> str:
 def errors_sentence(findings: Findings) -> str:
     half, most = np.quantile(np.abs(findings.truth - findings.predicted), [0.5, 0.9])
     return (
-        f"Half of the predictions are within {amount(half)} of the actual value, and nine in ten "
-        f"within {amount(most)}. On the dotted line they would be exact."
+        f"Half of the predictions are within {amount(half, 3)} of the actual value, and nine in ten "
+        f"within {amount(most, 3)}. On the dotted line they would be exact."
     )
 
 
@@ -139,7 +140,7 @@ def misses(findings: Findings) -> Grid:
 def strength(influence: Influence, findings: Findings) -> str:
     if findings.labels:
         return f"{100 * influence.strength:.1f} points"
-    return amount(influence.strength)
+    return amount(influence.strength, 3)
 
 
 def direction(influence: Influence, findings: Findings) -> str:
@@ -153,24 +154,21 @@ def direction(influence: Influence, findings: Findings) -> str:
         return "No direction of its own: its effect depends on other columns."
     if influence.kind == "text":
         return "It depends on the words."
-    high, low = int(effects.argmax()), int(effects.argmin())
-
-    def at(place: int) -> str:
-        where = "at" if influence.is_ordered else "for"
-        return f"{where} {cells[place]} ({effect(effects[place], bool(findings.labels))})"
-
-    label = cell(findings.labels[influence.output]) if findings.labels else ""
-    if (
-        influence.is_ordered
-        and abs(effects[-1] - effects[0]) > 0.7 * np.abs(np.diff(effects)).sum()
-    ):
-        rises = bool(effects[-1] > effects[0])
-        result = f"{('lower', 'higher')[rises]} predictions"
-        if label:
-            result = f"{label} is {('less', 'more')[rises]} likely"
+    what = "the prediction"
+    if findings.labels:
+        what = f"the chance of {cell(findings.labels[influence.output])}"
+    sizes = [effect(each, bool(findings.labels)) for each in effects]
+    net = effects[-1] - effects[0]
+    if influence.is_ordered and abs(net) > _STEADY * np.abs(np.diff(effects)).sum():
         start = "Later dates" if influence.kind == "date" else "Higher values"
-        first, last = (f"{cells[i]} ({effect(effects[i], bool(label))})" for i in (0, -1))
-        return f"{start} mean {result}, from {first} to {last}."
-    if label:
-        return f"{label} is most likely {at(high)}, and least likely {at(low)}."
-    return f"Predictions are highest {at(high)}, and lowest {at(low)}."
+        verb = "raise" if net > 0 else "lower"
+        return f"{start} {verb} {what}: {sizes[0]} at {cells[0]}, {sizes[-1]} at {cells[-1]}."
+    high, low = int(effects.argmax()), int(effects.argmin())
+    if influence.is_ordered:
+        return (
+            f"{what[0].upper()}{what[1:]} is highest at {cells[high]} ({sizes[high]}) and lowest "
+            f"at {cells[low]} ({sizes[low]})."
+        )
+    return (
+        f'"{cells[high]}" raises {what} ({sizes[high]}); "{cells[low]}" lowers it ({sizes[low]}).'
+    )

@@ -42,9 +42,9 @@ def number(value: float) -> str:
     return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
 
 
-def amount(value: float) -> str:
-    """Spell an amount for a sentence: whole if it is large, or else to four digits."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
+def amount(value: float, digits: int = 5) -> str:
+    """Spell an amount for a sentence: whole if it is large, or else to so many digits."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:z,.{digits}g}"
 
 
 def percent(share: float) -> str:
@@ -161,7 +161,7 @@ def _coverage(result: Result) -> str:
     asked, covered, size = (result["coverage"][key] for key in ("asked", "covered", "mean_size"))
     what, how_large = "label sets", f"have {size:.2f} labels"
     if result["task"] == "regression":
-        what, how_large = "intervals", f"are {amount(size)} wide"
+        what, how_large = "intervals", f"are {amount(size, 3)} wide"
     return (
         f"Coverage: the {100 * asked:g}% {what} hold the truth for {covered:.1%} of the rows, and "
         f"{how_large} on average"

@@ -6,6 +6,7 @@ well beyond it is taken as evidence.
 """
 
 import math
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,19 @@ from nearkin.model._state import State
 from nearkin.tables import Column
 
 _EVIDENCE = math.log(30)  # Chance must give so many matches less than once in 30 times.
+_FIRST_ID = re.compile(rb"(?<!\d)0*[01]\0")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class _Keys(NamedTuple):
-    """The training rows' hashes, and the share of new rows that would match one by chance."""
+    """The training rows' hashes, and the share of new rows that would match one by chance.
+
+    ``by_row`` is in the table's order, and ``shares`` says how common each row is, its id apart.
+    """
 
     by_row: Array
+    shares: Array
     distinct: Array
-    counts: Array
     chance: float
 
 
@@ -40,15 +45,17 @@ class Fingerprints:
     def keys(self, features: tuple[int, ...], with_ids: bool) -> _Keys:
         if (features, with_ids) not in self._known:
             keys, chance = _hashes(self.state.rows.values, features)[self.order], 0.0
+            _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+            shares = counts[which] / len(keys)
             if with_ids:
                 # Ids that count from 1 in every file only pair each new row with some old one.
-                shares = np.unique(keys, return_counts=True)[1] / len(keys)
-                chance = float(max(np.sum(shares**2), np.mean(keys[1:] == keys[:-1])))
+                if _FIRST_ID.search(self.state.cells[self.ids.required()].tobytes()):
+                    chance = float(max(shares.mean(), np.mean(keys[1:] == keys[:-1])))
                 keys = _with_ids(keys, self.ids.cells[self.order])
             distinct, counts = np.unique(keys, return_counts=True)
             repeats = counts[counts > 1].sum()
             chance = max(chance, (repeats + 3 * math.sqrt(2 * repeats) + 0.2) / len(keys))
-            self._known[features, with_ids] = _Keys(keys, distinct, counts, float(chance))
+            self._known[features, with_ids] = _Keys(keys, shares, distinct, float(chance))
         return self._known[features, with_ids]
 
 
@@ -68,16 +75,15 @@ class Overlap:
         known, keys = prints.keys(features, ids is not None), _hashes(values, features)
         if ids is not None:
             keys = _with_ids(keys, ids.text)
-        places, matched = _find(known.distinct, keys)
         self.n_rows += len(keys)
-        self._n_matched += int(matched.sum())
+        self._n_matched += int(_find(known.distinct, keys)[1].sum())
         self._chance = known.chance
         # However often rows repeat, a new table doesn't repeat them in the training table's order.
         same_number, exists = _find(prints.numbers, first_row + np.arange(len(keys)))
         self._in_order &= bool((known.by_row[same_number] == keys)[exists].all())
         if self._in_order:
             self._n_in_place += int(exists.sum())
-            shares = known.counts[np.unique(places[exists])] / len(prints.numbers)
+            shares = known.shares[same_number[exists][np.unique(keys[exists], return_index=True)[1]]]
             self._surprise -= float(np.log(shares).sum())
 
     @property
