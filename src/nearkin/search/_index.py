@@ -1,24 +1,27 @@
 """`Index`: the public face of search. It checks arguments and hands them to its segments."""
 
 import functools
-import itertools
 import os
 import threading
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from nearkin.base._validation import as_rows, bad_parameter, check_choice, check_count, is_sparse
+from nearkin.base._validation import bad_parameter, check_choice, check_count, is_sparse
 from nearkin.search._arguments import check_mask, check_radii, check_size, too_few_rows, wrong_width
-from nearkin.search._distances._question import Converting
-from nearkin.search._distances._sparse import read_only, sparse_rows
-from nearkin.search._machine import check_n_jobs, require_memory
-from nearkin.search._metrics import fit_metric
-from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_for_own
-from nearkin.search._searcher import Ids, Mask, Nearest, Ragged, Rows, Searcher, Settings
+from nearkin.search._collectors import Answer, split_ragged
+from nearkin.search._columns import column_names, column_order
+from nearkin.search._fitting import fit_metric
+from nearkin.search._input import Doubles, Ids, Mask, Matrix, dense_rows, read_only, sparse_rows
+from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
+from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
+from nearkin.search._planner import Settings
+from nearkin.search._request import Request, Searcher, converting
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
+
+_PLAIN = np.dtype(np.float64), np.dtype(np.float32)  # Arrays of these need no conversion.
 
 
 class Index:
@@ -31,7 +34,7 @@ class Index:
     ----------
     X : array-like or sparse matrix of shape (n_rows, n_columns)
         Finite numbers. float64, float32 and uint8 keep their type, and others become float64.
-        Row i gets the id i.
+        Row i gets the id i. If X is a data frame, later frames are matched to its columns by name.
     metric : str or callable, default "minkowski"
         Any name that scikit-learn's neighbours take, "precomputed", or a function of two rows.
     p : float, default 2
@@ -45,7 +48,7 @@ class Index:
         Such as ``{"w": column_weights}``. "seuclidean" and "mahalanobis" fit theirs from X if none
         are given.
     leaf_size : int, optional
-        About how many rows a tree's leaf holds. None chooses by the number of columns.
+        The rows that a tree's leaf is meant to hold; it may hold twice as many. None means 32.
     split : {"variance", "spread", "cycle"}, default "variance"
         A tree splits the column of largest variance, of widest spread, or each in turn.
     pivot : {"mean", "sample", "median", "midpoint"}, default "mean"
@@ -82,15 +85,17 @@ class Index:
             leaf_size = check_count("leaf_size", leaf_size)
         if metric_params is not None and not isinstance(metric_params, dict):
             raise bad_parameter("metric_params", metric_params, "a dict or None")
-        X = X if is_sparse(X) else as_rows(X, "X", check_finite=False)
+        self._columns = column_names(X)
+        X, is_new = (X, False) if is_sparse(X) else dense_rows(X, "X")
         check_size(X.shape[0])
 
-        self._name, self._p = metric, p
         self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
+        self._name = metric
         self._settings = Settings(algorithm, leaf_size, split, pivot, n_jobs)
         self._changing = threading.Lock()
-        rows = self._metric.check(X, "X", copy, n_jobs)
+        rows = self._metric.check(X, "X", copy and not is_new, n_jobs)
         self._n_columns: int = rows.shape[1]
+        self._row_shape = (self._n_columns,)
         make_searcher = functools.partial(self._metric.searcher, settings=self._settings)
         empty = Segments(make_searcher, rows[:0].copy())
         self._segments = empty.restored(rows, 0, rows.shape[0])
@@ -103,7 +108,7 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         n_jobs: int | None = None,
-    ) -> Nearest:
+    ) -> tuple[Doubles, Ids]:
         """Find each query's k nearest rows.
 
         Parameters
@@ -127,21 +132,22 @@ class Index:
         segments = self._segments
         if type(k) is not int or k < 1:
             k = check_count("k", k)
-        searcher, queries, own, allowed, n_jobs = self._check(
-            segments, Q, include_self, mask, n_jobs
-        )
+        search, queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
         searched = k + (own is not None and not include_self)
-        if searched > (available := segments.count_allowed(allowed)):
+        available = segments.size if allowed is None else segments.count_allowed(allowed)
+        if searched > available:
             raise ValueError(too_few_rows(k, available, searched > k, mask is not None))
-        require_memory(
-            16 * searched * queries.shape[0],
-            "The results",
-            "Ask for fewer neighbours, or for fewer queries at a time.",
-        )
-        found = searcher.nearest(queries, searched, allowed, n_jobs)
+        if (n_bytes := 16 * searched * queries.shape[0]) > SMALL_BYTES:
+            remedy = "Ask for fewer neighbours, or for fewer queries at a time."
+            require_memory(n_bytes, "The results", remedy)
+        # Request(...) would add a twentieth to the time of a single query.
+        request = tuple.__new__(Request, ("nearest", searched, None, allowed, None, n_jobs))
+        found = search(queries, request)
         if own is None:
             return found
-        return (nearest_with_own_first if include_self else nearest_without_own)(*found, own)
+        return (nearest_with_own_first if include_self else nearest_without_own)(
+            found[0], found[1], own
+        )
 
     def query_radius(
         self,
@@ -169,23 +175,14 @@ class Index:
         Returns
         -------
         distances, indices : ndarrays of objects, shape (n_queries,)
-            Each holds one array a query. With ``count_only``, one array of int64 instead.
+            Each holds one array per query. With ``count_only``, one array of int64 instead.
         """
-        if count_only and Q is not None:
-            searcher, queries, _, allowed, n_jobs = self._check(
-                self._segments, Q, include_self, mask, n_jobs
-            )
-            return searcher.count(queries, check_radii(r, queries.shape[0]), allowed, n_jobs)
-        distances, ids, offsets = self.query_radius_flat(
-            Q,
-            r,
-            sort_results=sort_results and not count_only,
-            include_self=include_self,
-            mask=mask,
-            n_jobs=n_jobs,
-        )
         if count_only:
-            return np.diff(offsets)
+            (counts,), _ = self._within("count", Q, r, include_self, mask, n_jobs)
+            return counts + 1 if include_self else counts
+        distances, ids, offsets = self.query_radius_flat(
+            Q, r, sort_results=sort_results, include_self=include_self, mask=mask, n_jobs=n_jobs
+        )
         return split_ragged(distances, offsets), split_ragged(ids, offsets)
 
     def query_radius_flat(
@@ -197,7 +194,7 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         n_jobs: int | None = None,
-    ) -> Ragged:
+    ) -> tuple[Doubles, Ids, Ids]:
         """Do as `query_radius`, without making two small arrays for every query.
 
         Returns
@@ -205,20 +202,17 @@ class Index:
         distances, indices, offsets : ndarrays
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
-        searcher, queries, own, allowed, n_jobs = self._check(
-            self._segments, Q, include_self, mask, n_jobs
-        )
-        radii = check_radii(r, queries.shape[0])
-        found = searcher.within(queries, radii, bool(sort_results), allowed, n_jobs)
-        return found if own is None else within_for_own(found, own, include_self)
+        collector = "within" if sort_results else "within_by_row"
+        (distances, ids, offsets), own = self._within(collector, Q, r, include_self, mask, n_jobs)
+        if include_self and own is not None:
+            return within_with_own_first(distances, ids, offsets, own)
+        return distances, ids, offsets
 
     def add(self, rows: Any) -> Ids:
         """Add a copy of the rows, and return their ids. An id is never given out twice."""
-        if is_sparse(rows) and not self._metric.sparse:
-            rows = rows.toarray()
-        rows = self._metric.check(rows, "rows", True, self._settings.n_jobs)
-        if rows.shape[1] != self._n_columns:
-            raise wrong_width(rows, "rows", self._n_columns)
+        to_dense = is_sparse(rows) and not self._metric.sparse
+        rows = rows.toarray() if to_dense else rows
+        rows = self._checked(rows, "rows", not to_dense, self._settings.n_jobs)
         with self._changing:
             before = self._segments
             check_size(before.size + rows.shape[0])
@@ -247,12 +241,12 @@ class Index:
     @property
     def rows(self) -> Any:
         """The rows, read-only, in the order of `ids`."""
-        return read_only(self._segments.living()[0])
+        return read_only(self._segments.kept_rows())
 
     @property
     def ids(self) -> Ids:
         """The rows' ids, ascending."""
-        return self._segments.living()[1].copy()
+        return self._segments.ids()
 
     @property
     def n_columns(self) -> int:
@@ -264,7 +258,9 @@ class Index:
 
     @property
     def p(self) -> float:
-        return self._p
+        """Minkowski's power: that of the metric's name or parameters, or else the argument."""
+        p: float = self._metric.p
+        return p
 
     @property
     def metric_params(self) -> dict[str, Any]:
@@ -295,21 +291,45 @@ class Index:
             "p": self.p,
             "metric_params": self.metric_params,
             **self._settings._asdict(),
+            **({"columns": self._columns} if self._columns else {}),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         options = dict(state)
         rows, ids, next_id = options.pop("rows"), options.pop("ids"), options.pop("next_id")
-        if ids is None:
-            Index.__init__(self, rows, copy=False, **options)
-            return
-        Index.__init__(self, rows[:0], **options)
-        rows = self._metric.check(rows, "X", False, self._settings.n_jobs)
-        self._segments = self._segments.restored(rows, ids, next_id)
+        columns = options.pop("columns", None)
+        Index.__init__(self, rows if ids is None else rows[:0], copy=False, **options)
+        if ids is not None:
+            rows = self._checked(rows, "X", False, self._settings.n_jobs)
+            self._segments = self._segments.restored(rows, ids, next_id)
+        self._columns = columns
+
+    def _within(
+        self, collector: str, Q: Any, r: Any, include_self: bool, mask: Any, n_jobs: int | None
+    ) -> tuple[Answer, Ids | None]:
+        """Search within radii. If the queries are the rows, leave each out and return their ids."""
+        search, queries, own, mask, n_jobs = self._check(
+            self._segments, Q, include_self, mask, n_jobs
+        )
+        radii = check_radii(r, queries.shape[0])
+        return search(queries, Request(collector, 0, radii, mask, own, n_jobs)), own
+
+    def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+        """Return queries or further rows as the searchers take them."""
+        if type(X) is np.ndarray and X.dtype in _PLAIN and X.shape[1:] == self._row_shape:
+            return self._metric.check(X, name, copy, n_jobs)
+        if not is_sparse(X):
+            order = None if self._columns is None else column_order(self._columns, X, name)
+            X, is_new = dense_rows(X, name)
+            X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)
+        rows = self._metric.check(X, name, copy, n_jobs)
+        if rows.shape[1] != self._n_columns:
+            raise wrong_width(rows, name, self._n_columns)
+        return rows
 
     def _check(
         self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
-    ) -> tuple[Searcher, Rows, Ids | None, Mask, int | None]:
+    ) -> tuple[Searcher, Matrix, Ids | None, Mask, int | None]:
         """Return whom to ask, the queries, their ids if they are the rows, the mask and n_jobs."""
         if n_jobs is None:
             n_jobs = self._settings.n_jobs
@@ -317,23 +337,12 @@ class Index:
             check_n_jobs(n_jobs)
         if mask is not None:
             mask = check_mask(mask, segments.next_id)
+        search = segments.only or segments.search
         if Q is None:
-            return segments, *segments.living(), mask, n_jobs
+            return search, *segments.living(), mask, n_jobs
         if include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        searcher: Searcher = segments
-        metric = self._metric
-        if type(Q) is np.ndarray or metric.sparse or not is_sparse(Q):
-            queries = metric.check(Q, "Q", False, n_jobs)
-        else:
-            queries = sparse_rows(Q, "Q", False)
-            searcher = Converting(segments, lambda q: metric.check(q.toarray(), "Q", False, n_jobs))
-        if queries.shape[1] != self._n_columns:
-            raise wrong_width(queries, "Q", self._n_columns)
-        return searcher, queries, None, mask, n_jobs
-
-
-def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:
-    """Return an array of arrays: the stretches of ``values`` between the offsets."""
-    pieces = (values[begin:end] for begin, end in itertools.pairwise(offsets.tolist()))
-    return np.fromiter(pieces, object, len(offsets) - 1)
+        if type(Q) is np.ndarray or self._metric.sparse or not is_sparse(Q):
+            return search, self._checked(Q, "Q", False, n_jobs), None, mask, n_jobs
+        search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))
+        return search, sparse_rows(Q, "Q", False), None, mask, n_jobs
