@@ -93,7 +93,7 @@ def test_training_rows_are_predicted_from_the_others(run, model, tmp_path):
     assert "train --predictions FILE predicts each" in run("predict", model, PENGUINS)[1]
     out, err = run("explain", model, "--row", 200, "--columns", "sex,year")
     assert "predicted from the others" in out
-    assert "Vote  sex     year" in out
+    assert "Vote  sex   year" in out
     assert err == ""
 
 

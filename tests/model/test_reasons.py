@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin.model._space._voter import Voter
+from nearkin.model import train
 from nearkin.tables import _read
 
 NOISE = {"n1": 1.5, "n2": -1.5}
@@ -82,17 +82,27 @@ def test_reasons_are_the_same_alone_in_any_batch_and_in_explain(quick, monkeypat
     assert whole.neighbor_2[20] == result["neighbors"][1]["row"]
 
 
-def test_adjusted_amounts_add_up_to_the_prediction(quick, monkeypatch):
-    model, plain = quick(table(lambda t: 10 * t.a, 200)), Voter.vote
+def test_a_learned_distance_gives_reasons_and_adjustments_that_add_up():
+    frame = table(lambda t: 30 * t.a - 10 * t.b, 200)
+    model = train(frame, distance="learned", folds=2)
+    row = {"a": 1, "b": 1, **NOISE}
+    found, result = effects(model, **row), model.explain(row)
+    assert [found[name] for name in row] == pytest.approx([30, -10, 0, 0], abs=4)
+    each = pd.DataFrame(result["neighbors"])
+    assert each.adjustment.abs().min() > 0
+    np.testing.assert_allclose(each.target.astype(float) + each.adjustment, each.adjusted)
+    assert each.vote @ each.adjusted == pytest.approx(result["prediction"])
 
-    def adjusted(self, values, distances, indices):
-        vote = plain(self, values, distances, indices)
-        vote.targets = vote.targets + 10 * (values[:, :1] - self.rows.values[indices[:, :5], 0])
-        return vote
 
-    monkeypatch.setattr(Voter, "vote", adjusted)
-    result = model.explain({"a": 1, "b": 0, **NOISE})
-    assert result["prediction"] == pytest.approx(10)
-    for each in result["neighbors"]:
-        assert each["adjustment"] == pytest.approx(10 - float(each["target"]))
-        assert each["adjusted"] == pytest.approx(10)
+def test_words_and_weekdays_can_be_reasons():
+    random = np.random.default_rng(0)
+    words = np.array(["late", "parcel", "phone", "price", "great", "box", "slow", "fine", "shop"])
+    notes = [" ".join(random.choice(words, 4)) for _ in range(400)]
+    days = pd.to_datetime("2023-01-01") + pd.to_timedelta(random.integers(700, size=400), "D")
+    frame = pd.DataFrame({"note": notes, "day": days, "n1": random.normal(size=400)})
+    frame["y"] = 10 * frame.note.str.contains("late") - 6 * (days.weekday > 4) + frame.n1 / 100
+    model = train(frame, distance="learned", folds=2)
+    found = effects(model, note="late box shop fine", day="2023-06-03", n1=1)
+    assert found["note"] > 3
+    assert found["day"] < -2
+    assert abs(found["n1"]) < 1

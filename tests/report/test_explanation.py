@@ -33,8 +33,9 @@ def test_an_explanation_fits_one_screen_and_counts_what_it_leaves_out(awkward_mo
 
 
 def test_chosen_columns_are_all_shown(awkward_model):
-    text = explanation_text(awkward_model.explain(columns=range(2, 20)))
-    headers = "".join(line for line in text.splitlines() if line.startswith("the_customer"))
+    names = [each["name"] for each in awkward_model.summary["decisions"]][1:19]
+    text = explanation_text(awkward_model.explain(columns=names))
+    headers = " ".join(line for line in text.splitlines() if line.startswith("the_customer"))
     assert re.findall(r"  (\d+)", headers) == list(map(str, range(18)))
     assert "Not shown" not in text
 

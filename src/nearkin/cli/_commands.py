@@ -104,11 +104,6 @@ def train(
     if no_group and group is not None:
         raise ValueError("Give --group or --no-group, not both.")
     check_outputs([file], model=output, report=report, table=predictions)
-    given: dict[str, Any] = {
-        "group": False if no_group else group,
-        "time": time,
-        "distance": distance,
-    }
     trained = model.train(
         file,
         target,
@@ -116,6 +111,9 @@ def train(
         drop=drop or (),
         keep=keep or (),
         categorical=categorical or (),
+        group=False if no_group else group,
+        time=time,
+        distance=distance,
         select=select,
         k=k,
         p=p,
@@ -126,7 +124,6 @@ def train(
         repeats=repeats,
         seed=seed,
         progress=sys.stderr.isatty(),
-        **{name: value for name, value in given.items() if value is not None},
         **reading,
     )
     if predictions is not None:

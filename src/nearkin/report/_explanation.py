@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from nearkin.report._layout import Block, Grid, Result, amount, percent
 from nearkin.tables._text import count, printable
 
-_NEAREST = 5
+NEAREST = 5
 _MOST_OF_THE_VOTE = 0.8
 _LIKELY = 0.6
 _MINOR = 0.15  # A reason below this share of the largest is not put into words.
@@ -20,7 +20,7 @@ def cell(text: str) -> str:
     """Shorten a cell for display, rounding a number with many decimals."""
     if re.fullmatch(r"-?\d*\.\d{6,}(e[-+]?\d+)?", text):
         value = float(text)
-        return f"{value:.2f}" if abs(value) >= 1000 else f"{value:.6g}"
+        return f"{value:.0f}" if abs(value) >= 1e5 else f"{value:.6g}"
     return _fitted(text, _LONGEST_CELL)
 
 
@@ -29,8 +29,12 @@ def name(text: str) -> str:
 
 
 def _fitted(text: str, width: int) -> str:
+    """Leave out the middle, as long ids and names often differ only at their ends."""
     text = printable(text)
-    return text if cell_len(text) <= width else set_cell_size(text, width - 3).rstrip() + "..."
+    if cell_len(text) <= width:
+        return text
+    end = set_cell_size(text[::-1], width // 4)[::-1].strip()
+    return f"{set_cell_size(text, width - 3 - cell_len(end)).rstrip()}...{end}"
 
 
 def effect(value: float, of_classes: bool) -> str:
@@ -135,19 +139,25 @@ def other_columns(result: Result) -> list[str]:
 def columns_that_matter(result: Result) -> list[str]:
     """Return the reasons' columns or, if there are none, the first that the model uses."""
     used = list(result["neighbors"][0]["shares"])
-    return [each["column"] for each in result["reasons"]] or used[:_NEAREST]
+    return [each["column"] for each in result["reasons"]] or used[:5]
 
 
-def nearest(result: Result, columns: list[str]) -> Grid:
+def _names(result: Result, shown: list[Result]) -> list[str]:
+    """Call rows by their ids, with their numbers where the ids don't tell them apart."""
+    if not result["id_column"]:
+        return [str(each["row"]) for each in shown]
+    ids = [cell(each["id"]) for each in shown]
+    if all(ids) and len(set(ids)) == len(ids):
+        return ids
+    return [f"{_fitted(each['id'], 14)} (row {each['row']})".strip() for each in shown]
+
+
+def nearest(result: Result, columns: list[str], n_rows: int = NEAREST) -> Grid:
     """Return the row above its nearest neighbours, with each cell's effect below."""
-    shown, rest = result["neighbors"][:_NEAREST], result["neighbors"][_NEAREST:]
+    shown, rest = result["neighbors"][:n_rows], result["neighbors"][n_rows:]
     of_classes, is_adjusted = "probabilities" in result, _is_adjusted(result)
     header = [name(result["id_column"] or "Row"), name(result["target"])]
-    numbered = "row {}" if result["id_column"] else "{}"
-    body = [
-        [cell(each["id"] or numbered.format(each["row"])) for each in shown],
-        [cell(each["target"]) for each in shown],
-    ]
+    body = [_names(result, shown), [cell(each["target"]) for each in shown]]
     if is_adjusted:
         header += ["Adjustment", "Adjusted"]
         body.append([effect(each["adjustment"], False) for each in shown])
@@ -173,13 +183,13 @@ def nearest(result: Result, columns: list[str]) -> Grid:
     return Grid(caption, [*header, *map(name, columns)], rows, align)
 
 
-def blocks(result: Result, columns: list[str]) -> list[Block]:
+def blocks(result: Result, columns: list[str], n_rows: int = NEAREST) -> list[Block]:
     """Lay out the explanation with these columns, and say how many others there are."""
     laid: list[Block] = [
         f"{headline(result)} {evidence(result)}",
         *cautions(result),
         *reasons(result),
-        nearest(result, columns),
+        nearest(result, columns, n_rows),
     ]
     if n_hidden := len(other_columns(result)) - len(columns):
         laid.append(

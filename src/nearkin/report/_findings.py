@@ -117,8 +117,8 @@ def calibration_sentence(findings: Findings) -> str:
 def errors_sentence(findings: Findings) -> str:
     half, most = np.quantile(np.abs(findings.truth - findings.predicted), [0.5, 0.9])
     return (
-        f"Half of the predictions are within {amount(half, 3)} of the actual value, and nine in ten "
-        f"within {amount(most, 3)}. On the dotted line they would be exact."
+        f"Half of the predictions are within {amount(half, 3)} of the actual value, and nine in "
+        f"ten within {amount(most, 3)}. On the dotted line they would be exact."
     )
 
 

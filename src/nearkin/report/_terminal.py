@@ -12,6 +12,7 @@ from nearkin.tables._text import printable
 _GAP = "  "
 _LONGEST_CELL = 120
 _SCREEN_WIDTH, _SCREEN_LINES = 100, 30
+_FEW = 3
 
 
 def as_text(blocks: list[Block], width: int | None = None) -> str:
@@ -35,11 +36,16 @@ def explanation_text(result: Result) -> str:
     if result["columns"] is not None:
         return as_text(_explanation.blocks(result, _explanation.other_columns(result)), width)
     columns = _explanation.columns_that_matter(result)
-    while True:
-        text = as_text(_explanation.blocks(result, columns), width)
-        if text.count("\n") < _SCREEN_LINES or not columns:
-            return text
-        columns.pop()
+    # Columns give way first, down to a few; then rows; and only then the rest of the columns.
+    few = min(_FEW, len(columns))
+    sizes = [(n, _explanation.NEAREST) for n in range(len(columns), few, -1)]
+    sizes += [(few, n) for n in range(_explanation.NEAREST, _FEW, -1)]
+    sizes += [(n, _FEW) for n in range(few, 0, -1)]
+    for n_columns, n_rows in sizes:
+        text = as_text(_explanation.blocks(result, columns[:n_columns], n_rows), width)
+        if text.count("\n") < _SCREEN_LINES:
+            break
+    return text
 
 
 def _wrapped(text: str, width: int) -> list[str]:

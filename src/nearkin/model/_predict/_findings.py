@@ -28,10 +28,10 @@ class Influence(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """The training rows' answers from other rows, and what stands out in them.
+    """The answers that gave the score, and what stands out in them.
 
     ``truth`` and ``predicted`` hold class codes or amounts, and ``probabilities`` is None for
-    amounts. ``focus`` is the rarer of two classes. Each miss is a row's place and its name.
+    amounts. ``focus`` is the rarer of two classes. A miss is a place in them, and a name.
     """
 
     labels: list[str]
@@ -48,9 +48,11 @@ class Findings(NamedTuple):
 
 def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
     state = explainer.predictor.state
-    labels, y = state.target.levels, state.rows.y
-    answers, _ = explainer.predictor.out_of_fold()
-    focus = int(np.sum(y == 1) <= np.sum(y == 0)) if len(labels) == 2 else None
+    labels, answers, tested = state.target.levels, state.answers, state.tested
+    if not len(tested):  # Files of format version 1 don't hold the answers that gave the score.
+        answers, tested = explainer.predictor.out_of_fold()[0], np.arange(len(state.rows))
+    y = state.rows.y[tested]
+    focus = int(np.sum(state.rows.y) <= len(state.rows) / 2) if len(labels) == 2 else None
     if labels:
         shares = answers.uncertainty
         errors = shares.max(axis=1) - shares[np.arange(len(y)), y]
@@ -71,12 +73,12 @@ def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
         answers.predicted,
         answers.uncertainty if labels else None,
         ids.column,
-        [(place, str(ids.cells[place])) for place in worst.tolist() if errors[place] > 0],
+        [(place, str(ids.cells[tested[place]])) for place in worst.tolist() if errors[place] > 0],
         _influences(explainer, focus),
         len(explainer.dependence),
         [
             explain(explainer, ids, training_subject(state, place))
-            for place in dict.fromkeys(examples.tolist())
+            for place in dict.fromkeys(tested[examples].tolist())
         ],
     )
 

@@ -83,7 +83,9 @@ class Overlap:
         self._in_order &= bool((known.by_row[same_number] == keys)[exists].all())
         if self._in_order:
             self._n_in_place += int(exists.sum())
-            shares = known.shares[same_number[exists][np.unique(keys[exists], return_index=True)[1]]]
+            shares = known.shares[
+                same_number[exists][np.unique(keys[exists], return_index=True)[1]]
+            ]
             self._surprise -= float(np.log(shares).sum())
 
     @property
