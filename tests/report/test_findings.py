@@ -14,7 +14,7 @@ def test_gains_and_calibration_count_tied_rows_together():
     said = np.repeat([0.1, 0.8], [80, 20])
     truth = np.repeat([0, 1, 1, 0], [76, 4, 16, 4])
     shares = np.c_[1 - said, said]
-    findings = Findings(["no", "yes"], 1, truth, shares.argmax(1), shares, None, [], [], 0, [])
+    findings = Findings("y", ["no", "yes"], 1, truth, said > 0.5, shares, None, [], [], 0, [])
     np.testing.assert_allclose(gains(findings)[1], [[0, 0.2, 1], [0, 0.8, 1]])
     np.testing.assert_allclose(calibration(findings), [[0.1, 0.8], [0.05, 0.8], [80, 20]])
 
@@ -31,7 +31,10 @@ def table():
         (lambda t: t.a - t.b, ["Higher values raise the prediction", "Higher values lower"]),
         (lambda t: t.a * t.b, ["No direction of its own", "No direction of its own"]),
         (lambda t: (t.b > 0) - t.a**2, ["The prediction is highest at", "Higher values raise"]),
-        (lambda t: (t.a > 0.3) & (t.b < 0), ["raise the chance of True", "lower the chance of"]),
+        (
+            lambda t: (t.a > 0.3) & (t.b < 0),
+            ["raise the chance of y = True", "lower the chance of"],
+        ),
     ],
 )
 def test_what_matters_has_the_true_direction(table, rule, expected):

@@ -1,5 +1,6 @@
 """What a decision needs from a model, in words: how good it is, where it errs, what matters."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ _GAINS_CLASSES = 5
 _BINS = 10
 _ROWS_PER_BIN = 30
 _TOP = 0.2
+_WEAK = 0.25
 _STEADY = 0.7  # Of a curve's rises and falls, so much must go one way for it to have a direction.
 
 
@@ -22,6 +24,12 @@ class Bins(NamedTuple):
     said: Array
     happened: Array
     sizes: Array
+
+
+def _class(findings: Findings, label: str) -> str:
+    """Name a class in a sentence. One such as 1 or Yes says little without its column."""
+    is_bare = re.fullmatch(r"[-\d.]+|yes|no|true|false|.", label, re.IGNORECASE)
+    return f"{name(findings.target)} = {cell(label)}" if is_bare else cell(label)
 
 
 def verdict(summary: Result, findings: Findings) -> list[str]:
@@ -44,9 +52,9 @@ def verdict(summary: Result, findings: Findings) -> list[str]:
         )
         if len(metrics["classes"]) == 2:
             rare = next(each for each in metrics["classes"] if each is not commonest)
-            label = cell(rare["label"])
-            plain += f" It finds {percent(rare['recall'])} of the {label} rows"
-            right = f", and is right {percent(rare['precision'])} of the times that it says {label}"
+            found, label = percent(rare["recall"]), _class(findings, rare["label"])
+            plain += f" It finds {found} of the rows with {label}"
+            right = f", and is right {percent(rare['precision'])} of the times that it says so"
             plain += right * bool(rare["recall"]) + "."
     else:
         guess = np.abs(findings.truth - findings.truth.mean()).mean()
@@ -82,10 +90,10 @@ def gains(findings: Findings) -> dict[int, tuple[Array, Array]]:
 
 def gains_sentence(findings: Findings) -> str:
     code, curve = next(iter(gains(findings).items()))
-    label = cell(findings.labels[code])
+    label = _class(findings, findings.labels[code])
     return (
-        f"The {_TOP:.0%} of rows that the model ranks likeliest to be {label} hold "
-        f"{percent(np.interp(_TOP, *curve))} of all {label} rows. A random choice holds {_TOP:.0%}."
+        f"The {_TOP:.0%} of rows that the model ranks highest for {label} hold "
+        f"{percent(np.interp(_TOP, *curve))} of all such rows. A random choice holds {_TOP:.0%}."
     )
 
 
@@ -106,7 +114,8 @@ def calibration(findings: Findings) -> Bins:
 def calibration_sentence(findings: Findings) -> str:
     bins = calibration(findings)
     gap = np.average(np.abs(bins.said - bins.happened), weights=bins.sizes)
-    what = "its answer" if findings.focus is None else cell(findings.labels[findings.focus])
+    focus = findings.focus
+    what = "its answer" if focus is None else _class(findings, findings.labels[focus])
     return (
         f"Where the model gives {what} about {percent(bins.said[-1])}, that is right for "
         f"{percent(bins.happened[-1])} of the rows. Over all rows, its probabilities are off by "
@@ -151,12 +160,14 @@ def direction(influence: Influence, findings: Findings) -> str:
     if max(span, influence.strength) < floor:
         return "Hardly any effect."
     if span < influence.strength:
+        if influence.strength < _WEAK * findings.influences[0].strength:
+            return "Little effect, and in no one direction."
         return "No direction of its own: its effect depends on other columns."
     if influence.kind == "text":
         return "It depends on the words."
     what = "the prediction"
     if findings.labels:
-        what = f"the chance of {cell(findings.labels[influence.output])}"
+        what = f"the chance of {_class(findings, findings.labels[influence.output])}"
     sizes = [effect(each, bool(findings.labels)) for each in effects]
     net = effects[-1] - effects[0]
     if influence.is_ordered and abs(net) > _STEADY * np.abs(np.diff(effects)).sum():

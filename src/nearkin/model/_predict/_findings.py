@@ -34,6 +34,7 @@ class Findings(NamedTuple):
     amounts. ``focus`` is the rarer of two classes. A miss is a place in them, and a name.
     """
 
+    target: str
     labels: list[str]
     focus: int | None
     truth: Array
@@ -67,6 +68,7 @@ def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
         examples = np.argsort(scale, kind="stable")[(quantiles * (len(y) - 1)).astype(int)]
     worst = np.argsort(-errors, kind="stable")[:_MISSES]
     return Findings(
+        state.target.name,
         labels,
         focus,
         y,
