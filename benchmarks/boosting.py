@@ -23,7 +23,8 @@ PEERS = {"Forest": peers.forest, "LightGBM": peers.lightgbm, "CatBoost": peers.c
 def nearkin(rows, y, new, classify, **options):
     task = "classification" if classify else "regression"
     with warnings.catch_warnings(action="ignore"):  # A rare category may be unseen.
-        model = train(rows.assign(**{y.name: y}), y.name, task=task, **options)
+        # The folds only give train's own score, and don't change the model.
+        model = train(rows.assign(**{y.name: y}), y.name, task=task, folds=2, **options)
         predicted = model.predict(new)["prediction"]
     return predicted.astype(str) if classify else predicted
 

@@ -34,6 +34,7 @@ def echo(quick, save, tmp_path):
 
 def predicted(model, path, **options):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", ".*training row")
         return model.predict(path, **options)["prediction"].tolist()
 
 

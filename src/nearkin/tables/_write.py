@@ -46,8 +46,6 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
         _write_standard_output(batches)
         return
     name = Path(path).name.lower()
-    if name.endswith(_NOT_WRITTEN):
-        raise ValueError(f"Can't write {path}: use a name that ends in .csv, .tsv or .parquet.")
     check_output(path, "table")
     with atomic_path(path) as temporary, ExitStack() as stack:
         if name.endswith((".parquet", ".pq")):
@@ -65,6 +63,8 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
 def check_output(path: str | os.PathLike[str], kind: str) -> None:
     """Refuse to write a "table", a "model" or a "report" over a file of one of the other kinds."""
     target = check_writable(path)
+    if kind == "table" and target.name.lower().endswith(_NOT_WRITTEN):
+        raise ValueError(f"Can't write {path}: use a name that ends in .csv, .tsv or .parquet.")
     if not target.is_file() or not target.stat().st_size or stream_number(target) is not None:
         return
     held = None
