@@ -22,7 +22,7 @@ def _problems(task, *specifications):
     return [Problem(*words[:3], task, tuple(words[3:])) for words in map(str.split, specifications)]
 
 
-# The defaults of the learned distance were chosen while looking at these.
+# The defaults of the learned distance were chosen while looking at these two sets.
 DEVELOPMENT = _problems(
     "classification",
     "mlbench Vehicle Class",
@@ -60,7 +60,7 @@ FURTHER = _problems(
     "Ecdat Computers price",
     "ISLR Auto mpg name",
 )
-# These were first run once the defaults were fixed.
+# These played no part in choosing the defaults.
 HELD_OUT = _problems(
     "classification",
     "mlbench Vowel Class V1",

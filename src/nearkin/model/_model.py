@@ -122,7 +122,7 @@ class Model:
         for batch in matcher.batches(table):
             found, values = matcher.columns(batch), matcher.values(batch)
             overlap.add(found, values, matcher.first_row)
-            columns = predictor.columns(*predictor.answer(values)[:2], request.coverage)
+            columns = predictor.columns(*predictor.answer(values), request.coverage)
             if request.reasons:
                 columns |= _output.reason_columns(self._explainer, found, values, request.reasons)
             if request.neighbors:

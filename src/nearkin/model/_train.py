@@ -21,6 +21,7 @@ from nearkin.model._space._voter import join_answers
 from nearkin.model._state import State
 from nearkin.model._summary import summarize
 from nearkin.model._tuning._plain import WEIGHTS
+from nearkin.model._tuning._progress import stages
 from nearkin.model._tuning._scoring import SCORINGS, Scorer
 from nearkin.model._tuning._splits import (
     DEFAULT_FOLDS,
@@ -114,45 +115,50 @@ def train(
     _check_arguments(task, k, p, weights, scaler, folds, repeats, seed)
     distance = _distance(distance, scaler, p, select)
     options = ReadOptions.from_keywords(reading, list(inspect.signature(train).parameters))
-    source = whole_table(table, options)
-    if distance is None and len(source) < LEAST_LEARNED_ROWS:
-        distance = "plain"
-    notes = list(source.notes)
-    dropped, kept = find_columns(source, drop), find_columns(source, keep)
-    found = survey(
-        source,
-        target,
-        task,
-        drop=dropped,
-        keep=kept,
-        categorical=find_columns(source, categorical),
-        group=group,
-        time=time,
-        learned=distance != "plain",
-        notes=notes,
-    )
-    known = ~np.isnan(found.y if found.times is None else found.y + found.times)
-    # Equal distances go to the earlier row, which in a sorted table would favour one class.
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(known))
-    rows = _training_rows(source, found, order)
-    notes += leak_hints(rows)
-    caveat = None if time is not None else _time_caveat(found)
-    warned = warn_of([*notes, *filter(None, [caveat])])  # Now, so that a long run can be stopped.
-    scorer = _scorer(scoring, rows)
-    _check_power(p, rows)
-    groups, plan = _plan(rows, found, order, folds, repeats, seed, notes)
-    cells = {c.name: c.take(order).pack() for c in source.columns if c.name not in dropped}
-    # The table and the columns' first copies are freed before the searches need the memory.
-    header, has_header, dialect = source.names, source.has_header, source.dialect
-    feature, grouping = found.target, found.group
-    read = {"file": source.name, "rows": len(source), "columns": len(header)}
-    roles = [replace(role, values=None) for role in found.roles]
-    del source, found
+    with stages(progress) as stage:
+        stage("Reading the table", 0)
+        source = whole_table(table, options)
+        if distance is None and len(source) < LEAST_LEARNED_ROWS:
+            distance = "plain"
+        notes = list(source.notes)
+        dropped, kept = find_columns(source, drop), find_columns(source, keep)
+        stage("Typing the columns", 0.05)
+        found = survey(
+            source,
+            target,
+            task,
+            drop=dropped,
+            keep=kept,
+            categorical=find_columns(source, categorical),
+            group=group,
+            time=time,
+            learned=distance != "plain",
+            notes=notes,
+        )
+        known = ~np.isnan(found.y if found.times is None else found.y + found.times)
+        # Equal distances go to the earlier row, which in a sorted table would favour one class.
+        order = np.random.default_rng(seed).permutation(np.flatnonzero(known))
+        rows = _training_rows(source, found, order)
+        notes += leak_hints(rows)
+        caveat = None if time is not None else _time_caveat(found)
+        warned = warn_of(
+            [*notes, *filter(None, [caveat])]
+        )  # Now, so that a long run can be stopped.
+        scorer = _scorer(scoring, rows)
+        _check_power(p, rows)
+        groups, plan = _plan(rows, found, order, folds, repeats, seed, notes)
+        cells = {c.name: c.take(order).pack() for c in source.columns if c.name not in dropped}
+        # The table and the columns' first copies are freed before searching needs the memory.
+        header, has_header, dialect = source.names, source.has_header, source.dialect
+        feature, grouping = found.target, found.group
+        read = {"file": source.name, "rows": len(source), "columns": len(header)}
+        roles = [replace(role, values=None) for role in found.roles]
+        del source, found
 
-    positions = tuple(j for j, each in enumerate(rows.features) if each.name in kept)
-    power = None if p is None else float(p)
-    pins = Pins(scaler, power, k and int(k), weights, select, positions, distance)
-    outcome = validate(rows, groups, plan, scorer, pins, int(seed), progress)
+        positions = tuple(j for j, each in enumerate(rows.features) if each.name in kept)
+        power = None if p is None else float(p)
+        pins = Pins(scaler, power, k and int(k), weights, select, positions, distance)
+        outcome = validate(rows, groups, plan, scorer, pins, int(seed), stage)
     results = summarize(rows, feature.levels, roles, outcome, grouping, notes)
     summary = {**read, "target": feature.name, **results, "seed": int(seed), "warnings": warned}
     tested = outcome.tested[: len(plan.first_round)]

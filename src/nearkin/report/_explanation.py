@@ -123,6 +123,10 @@ def cautions(result: Result) -> list[str]:
     if result["left_out"]:
         actual = f"Its own {name(result['target'])} is {cell(result['actual'])}"
         said.append(f"This training row is predicted from the others. {actual}.")
+        unseen = result["out_of_fold"]
+        if unseen not in (None, result["prediction"]):
+            shown = cell(str(unseen)) if "probabilities" in result else amount(unseen)
+            said[-1] += f" A distance learned without it gives {shown}."
     return said
 
 

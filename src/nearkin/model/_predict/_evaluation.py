@@ -37,7 +37,7 @@ def evaluate(
         strangers |= dict.fromkeys(column.take(strange[:1000]).text.tolist())
         if labels:
             y[strange] = len(labels)
-        answers, far = predictor.answer(values)[:2]
+        answers, far = predictor.answer(values)
         known = ~np.isnan(y)
         parts.append(answers.take(known))
         truths.append(y)

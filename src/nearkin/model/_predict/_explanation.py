@@ -10,6 +10,7 @@ from nearkin.model._columns._survey import Keys, find_columns
 from nearkin.model._predict._ids import Ids, IdSearch
 from nearkin.model._predict._matching import Matcher
 from nearkin.model._predict._overlap import Overlap
+from nearkin.model._predict._predictor import Predictor
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._state import State
 from nearkin.tables import Column, Table
@@ -152,9 +153,19 @@ def explain(
         "overall": float(np.mean(y == answers.predicted[0] if state.rows.n_classes else y)),
         "far": bool(response.far[0]),
         "left_out": subject.place is not None,
+        "out_of_fold": _out_of_fold(predictor, subject.place),
         "reasons": _reasons(explainer, subject, without),
         "neighbors": neighbors,
     }
+
+
+def _out_of_fold(predictor: Predictor, place: int | None) -> Any:
+    """Return what a distance that was learned without a training row predicted for it."""
+    state = predictor.state
+    found = state.answers.predicted[state.tested == place]
+    if state.settings.distance != "learned" or not len(found):
+        return None
+    return (found if predictor.labels is None else predictor.labels[found]).item(0)
 
 
 def _reasons(explainer: Explainer, subject: Subject, without: Array | None) -> list[dict[str, Any]]:

@@ -47,8 +47,9 @@ class Predictor:
         values = state.rows.values[:, : len(self.used)]
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         has_range = [feature.form and not feature.calendar_only for feature in state.rows.features]
-        span = np.where(np.array(has_range, bool), high - low, np.inf)
-        self._limits = low - span, high + span
+        with np.errstate(over="ignore"):
+            span = np.where(np.array(has_range, bool), high - low, np.inf)
+            self._limits = low - span, high + span
 
     def responses(self, values: Array, without: Array | None = None) -> Iterator[Response]:
         """Answer the rows a block at a time, each perhaps ``without`` one training row."""
@@ -62,18 +63,17 @@ class Predictor:
             far = self._far(values[block], distances)
             yield Response(self.voter.count(vote), far, distances[:, :k], indices[:, :k], vote)
 
-    def answer(self, values: Array, without: Array | None = None) -> tuple[Answers, Array, Array]:
-        """Return the answers, which rows are far, and which coincide with a training row."""
-        parts = [
-            (r.answers, r.far, r.distances[:, 0] == 0) for r in self.responses(values, without)
-        ]
-        answers, far, seen = zip(*parts, strict=True)
-        return join_answers(list(answers)), np.concatenate(far), np.concatenate(seen)
+    def answer(self, values: Array, without: Array | None = None) -> tuple[Answers, Array]:
+        """Return the answers, and which rows are far."""
+        answers, far = zip(
+            *((r.answers, r.far) for r in self.responses(values, without)), strict=True
+        )
+        return join_answers(list(answers)), np.concatenate(far)
 
     def out_of_fold(self) -> tuple[Answers, Array]:
         """Return each training row's answer from the other rows, and whether it is far."""
         state = self.state
-        answers, far, _ = self.answer(state.rows.values, np.arange(len(state.rows)))
+        answers, far = self.answer(state.rows.values, np.arange(len(state.rows)))
         # A learned distance has seen the row, but the folds that gave the score had not.
         for own, stored in zip(answers, state.answers, strict=True) if len(state.tested) else ():
             own[state.tested] = stored

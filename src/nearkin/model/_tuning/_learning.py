@@ -16,6 +16,7 @@ from nearkin.model._tuning._trials import Neighbors, Trials
 from nearkin.search._machine import thread_count
 
 _MEMBERS = 6
+_MOST_STARTS, _SMALL_ROWS = 3, 1800
 _KS = (8, 16, 32, 64, 128, 256)
 _TEMPERATURES = (1.0, 0.7, 0.5, 0.35, 1.4, 2.0)
 _ADJUSTMENTS = (0.75, 0.5, 0.25, 0.0, 1.0)
@@ -43,12 +44,14 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int) -> tuple[Choice, L
             adjuster = Adjuster(terms, sparse, rows.y)
             targets = adjuster.standardised - _EXPLAINED * adjuster.left_out()
             targets /= targets.std() or 1
+        # A small table's maps vary most with their start, and cost least.
+        n_starts = int(np.clip(_SMALL_ROWS // len(rows), 1, _MOST_STARTS))
         maps = fit_maps(
             sparse,
             terms.is_linear,
             targets,
             trials.groups,
-            splits,
+            splits * n_starts,
             classes=adjuster is None,
             periods=trials.is_timed,
             seed=seed,
@@ -60,8 +63,9 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int) -> tuple[Choice, L
             expected = adjuster.regression(split[0]).of(sparse) if adjuster else None
             return trials.search_among(project(sparse, matrix), ks[-1], split, expected)
 
-        neighbors = trials.in_order(list(pool.map(neighbors_of, splits, maps)))
-        matrix = _principal(np.hstack(maps) / np.sqrt(len(maps)), sparse, n_rows)
+        by_split = [_joined(maps[i :: len(splits)]) for i in range(len(splits))]
+        neighbors = trials.in_order(list(pool.map(neighbors_of, splits, by_split)))
+        matrix = _principal(_joined(maps), sparse, n_rows)
         space = LearnedSpace(terms, matrix, adjuster.regression() if adjuster else None)
     start = Settings(
         "none",
@@ -95,6 +99,11 @@ def _kernel(trials: Trials, best: Settings, neighbors: Neighbors) -> Settings:
     if not trials.rows.n_classes:
         best = min((replace(best, adjustment=each) for each in _ADJUSTMENTS), key=loss)
     return best
+
+
+def _joined(maps: list[Array]) -> Array:
+    """Return the map whose squared distances are the mean of these maps'."""
+    return np.asarray(np.hstack(maps) / np.sqrt(len(maps)))
 
 
 def _principal(matrix: Array, sparse: Sparse, n_rows: int) -> Array:
