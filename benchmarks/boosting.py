@@ -33,7 +33,7 @@ def plain(*arguments):
     return nearkin(*arguments, distance="plain")
 
 
-def score(method, frame, target, classify, splits):
+def score(method, target, classify, splits):
     truth, predicted = [], []
     for old, new in splits:
         rows, new_rows = (part.drop(columns=target) for part in (old, new))
@@ -47,7 +47,7 @@ def scored(method, problem, keep=False):
     if keep and path.exists():
         return json.loads(path.read_text())
     frame, classify = tables.load(problem), problem.task == "classification"
-    result = score(method, frame, problem.target, classify, tables.quarters(frame))
+    result = score(method, problem.target, classify, tables.quarters(frame))
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(result))
     return result

@@ -13,7 +13,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_iris
+from sklearn.model_selection import GroupKFold
 
+from benchmarks import peers
+from benchmarks.boosting import heading, row, score
 from nearkin.model import train
 from nearkin.tables import ReadOptions, read_table
 
@@ -23,54 +26,66 @@ PIMA_GAPS = [
 BANK = "Bank_Personal_Loan_Modelling.xlsx"
 CREDIT = "credit-g.arff"
 
-# The options, then two reference scores from scikit-learn on 5 outer folds with duplicates kept
-# together: kNN (median, standardise, one-hot; k, p and weights tuned inside) and a 100-tree forest.
 TABLES = {
-    "iris.data": ({"target": 5}, 0.954, 0.953),
-    "penguins.csv": ({"target": "species"}, 0.991, 0.991),
-    "seeds_dataset.txt": ({"target": 8}, 0.910, 0.910),
-    "wdbc-kaggle-data.csv": ({"target": "diagnosis"}, 0.968, 0.961),
-    "titanic.csv": ({"target": "Survived"}, 0.806, 0.815),
-    "pima-diabetes.csv": ({"target": "Outcome", "missing": PIMA_GAPS}, 0.773, 0.764),
-    "winequality-red.csv": ({"target": "quality", "task": "classification"}, 0.584, 0.618),
-    "adult.test": ({"target": 15}, 0.830, 0.843),
-    CREDIT: ({"target": "class"}, 0.758, 0.780),
-    BANK: ({"target": "Personal Loan"}, 0.960, 0.988),
-    "AirQualityUCI.csv": ({"target": "CO(GT)", "missing": ["-200"]}, 0.918, 0.914),
+    "iris.data": {"target": 5},
+    "penguins.csv": {"target": "species"},
+    "seeds_dataset.txt": {"target": 8},
+    "wdbc-kaggle-data.csv": {"target": "diagnosis"},
+    "titanic.csv": {"target": "Survived"},
+    "pima-diabetes.csv": {"target": "Outcome", "missing": PIMA_GAPS},
+    "winequality-red.csv": {"target": "quality", "task": "classification"},
+    "adult.test": {"target": 15},
+    CREDIT: {"target": "class"},
+    BANK: {"target": "Personal Loan"},
+    "AirQualityUCI.csv": {"target": "CO(GT)", "missing": ["-200"]},
 }
 
 
 @cache
 def read(path):
-    return read_table(path, ReadOptions(missing=TABLES[path.name][0].get("missing", ())))
+    return read_table(path, ReadOptions(missing=TABLES[path.name].get("missing", ())))
 
 
 def summaries(path, seeds, **options):
-    return [train(read(path), **TABLES[path.name][0], **options, seed=s).summary for s in seeds]
+    return [train(read(path), **TABLES[path.name], **options, seed=s).summary for s in seeds]
 
 
 def mean_score(path, seeds, **options):
     return np.mean([summary["score"] for summary in summaries(path, seeds, **options)])
 
 
-def heading(*names):
-    print("\n| " + " | ".join(names) + " |\n|" + "---|" * len(names))
-
-
-def row(*cells):
-    texts = (cell if isinstance(cell, str) else f"{cell:.3f}" for cell in cells)
-    print("| " + " | ".join(texts) + " |", flush=True)
+def peer_scores(path, summary):
+    """Score scikit-learn on the columns that a plain model can use, with duplicates in one fold."""
+    table, target = read(path), summary["target"]
+    classify = summary["task"] == "classification"
+    columns = {}
+    for decision in summary["decisions"]:
+        column = table.column(decision["name"])
+        is_target = column.name == target
+        if "weight" not in decision and not is_target:
+            continue
+        if decision["kind"] == "category" or (is_target and classify):
+            columns[column.name] = pd.Series(column.text.tolist()).mask(column.missing)
+        else:
+            columns[column.name] = (
+                column.dates if decision["kind"] == "date" else column.numbers
+            )().values
+    frame = pd.DataFrame(columns).dropna(subset=target)
+    groups = pd.util.hash_pandas_object(frame.drop(columns=target), index=False)
+    folds = GroupKFold(5, shuffle=True, random_state=0).split(frame, groups=groups)
+    splits = [(frame.iloc[old], frame.iloc[new]) for old, new in folds]
+    return [score(peer, target, classify, splits) for peer in (peers.knn, peers.forest)]
 
 
 def scores(paths, seeds):
-    heading("Table", "nearkin", "`--no-select`", "Reference kNN", "Forest", "Bar")
+    heading("Table", "nearkin", "Plain distance", "Tuned kNN", "Forest")
     rows = []
     for path in paths:
-        _, knn, forest = TABLES[path.name]
-        rows.append([mean_score(path, seeds), mean_score(path, seeds, select=False), knn, forest])
-        row(path.name, *rows[-1], 0.975 if path.name == BANK else knn - 0.03)
-    means = np.mean(rows, axis=0)
-    row("mean", *means, means[2])
+        plain = summaries(path, seeds, distance="plain")
+        ours = [mean_score(path, seeds), np.mean([summary["score"] for summary in plain])]
+        rows.append([*ours, *peer_scores(path, plain[0])])
+        row(path.name, *rows[-1])
+    row("Mean", *np.mean(rows, axis=0))
 
 
 def weights(paths, seeds):
@@ -99,7 +114,7 @@ def rare(paths, seeds):
 
 
 def noise(paths, seeds):
-    heading("Table", "nearkin", "`--no-select`", "Bar")
+    heading("Table", "nearkin", "Plain distance", "`--no-select`", "Bar")
     iris = load_iris(as_frame=True).frame
     for name, columns, bar in (
         ("iris and 20 columns of noise", iris, "0.92"),
@@ -109,7 +124,8 @@ def noise(paths, seeds):
         for seed in seeds:
             extra = pd.DataFrame(np.random.default_rng(seed).normal(size=(150, 20)))
             table = pd.concat([extra.add_prefix("noise"), columns], axis=1)
-            models = (train(table, select=select, seed=seed) for select in (True, False))
+            options = {}, {"distance": "plain"}, {"select": False}
+            models = (train(table, seed=seed, **each) for each in options)
             figures.append([model.summary["score"] for model in models])
         row(name, *np.mean(figures, axis=0), bar)
 
@@ -118,14 +134,13 @@ def coverage(paths, seeds):
     """Train on two thirds of the rows, and count how often the others' truth is covered."""
     heading("Table", "Covered, asking 0.9", "Labels a set, or width")
     for path in paths:
-        table, options = read(path), TABLES[path.name][0]
+        table, options = read(path), TABLES[path.name]
         table = table.take(~table.column(options["target"]).missing)
         figures = []
         for seed in seeds:
             fresh = np.random.default_rng(seed).random(len(table)) < 1 / 3
             model = train(table.take(~fresh), **options, seed=seed)
-            with warnings.catch_warnings(action="ignore"):  # A rare category may be unseen.
-                result = model.predict(table.take(fresh), coverage=0.9)
+            result = model.predict(table.take(fresh), coverage=0.9)
             truth = table.take(fresh).column(options["target"])
             if "lower" in result:
                 y, low, high = truth.numbers().values, result["lower"], result["upper"]
@@ -144,6 +159,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)  # Each table has its notes.
     paths = [path for name in TABLES if (path := arguments.folder / name).exists()]
     if not paths:
         parser.error(f"{arguments.folder} holds none of: {', '.join(TABLES)}")

@@ -1,8 +1,8 @@
-"""`nearkin train` as a whole process: beside a bare grid search, and on a million rows.
+"""`nearkin train` as a whole process: on 5,000 rows, on a million, and beside a grid search.
 
     python -m benchmarks.training [Bank_Personal_Loan_Modelling.xlsx]
 
-Without the workbook, only the million rows are run.
+The grid search needs the workbook.
 """
 
 import json
@@ -14,13 +14,16 @@ import time
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks import tables
 from benchmarks.timing import best_of
+from nearkin.model import inspect
 
 GRID = {"n_neighbors": range(1, 17, 2), "p": [1, 2], "weights": ["uniform", "distance"]}
 
@@ -45,11 +48,29 @@ def bank(path):
     grid = {f"kneighborsclassifier__{name}": values for name, values in GRID.items()}
     search = GridSearchCV(make_pipeline(StandardScaler(), KNeighborsClassifier()), grid, n_jobs=-1)
     theirs = best_of(lambda: search.fit(X, y))
-    for name, flag, bar in (("no selection", "--no-select", "1x"), ("selection", "--select", "")):
+    for name, flag, bar in (("no selection", "--no-select", "1x"), ("default", "--select", "")):
         ours = min(nearkin("train", path, "--target", target, flag)[1] for _ in range(3))
         print(
             f"| bank workbook, {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x | {bar} |"
         )
+
+
+def five_thousand(folder):
+    """Churn (20 columns) and letters (17 columns, 26 classes), with the nested score."""
+    for problem in (p for p in tables.DEVELOPMENT if p.name in ("mlc_churn", "LetterRecognition")):
+        tables.load(problem).to_csv(path := folder / "table.csv", index=False)
+        for scoring in ("accuracy", "balanced_accuracy", "roc_auc"):
+            seconds = nearkin("train", path, "--target", problem.target, "--scoring", scoring)[1]
+            print(f"| {problem.name}, 5,000 rows, {scoring} | {seconds:.1f} | | | 15 s |")
+
+
+def wide(folder):
+    table = np.random.default_rng(0).normal(size=(200, 9000)).round(3)
+    pd.DataFrame(table).add_prefix("g").to_csv(path := folder / "wide.csv", index=False)
+    ours, theirs = best_of(lambda: inspect(path)), best_of(lambda: pd.read_csv(path))
+    print(
+        f"| `inspect`, 200 x 9,000 | {ours:.2f} | | pandas reads it in {theirs:.2f} s | 3x that |"
+    )
 
 
 def million(folder):
@@ -68,14 +89,15 @@ def million(folder):
     summary = json.loads(output)
     result = f"{memory:.2f} GB; accuracy {summary['score']:.3f}, baseline {summary['baseline']:.3f}"
     name = f"{summary['rows']:,} x {summary['columns']} CSV"
-    print(f"| {name} | {seconds:.0f} | | {result} | minutes, 2 GB |")
+    print(f"| {name} | {seconds:.0f} | | {result} | 90 s, 1.5 GB |")
 
 
 def main():
     print("| Table | nearkin train (s) | GridSearchCV, 32 settings, all cores (s) | Result | Bar |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        million(Path(folder))
+        for part in (wide, five_thousand, million):
+            part(Path(folder))
     for path in sys.argv[1:]:
         bank(path)
 

@@ -143,7 +143,7 @@ class Indicators:
 
 
 def _evenly(ordered: Array, n: int) -> Array:
-    return ordered[np.linspace(0, len(ordered) - 1, n).round().astype(int)]
+    return np.take(ordered, np.linspace(0, len(ordered) - 1, n).round().astype(np.intp))
 
 
 def _codes(values: Array) -> Array:

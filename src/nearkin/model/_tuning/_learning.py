@@ -122,7 +122,7 @@ def _importance(space: LearnedSpace, values: Array, settings: Settings) -> Array
     def shares(matrix: Array) -> Array:
         moves = space.terms.by_feature(values, matrix)
         variances = np.array([each.var(axis=0, dtype=np.float64).sum() for each in moves])
-        return variances / (variances.sum() or 1)
+        return np.asarray(variances / (variances.sum() or 1))
 
     total = shares(space.matrix)
     if space.regression is not None:
