@@ -3,7 +3,8 @@
     python -m benchmarks.boosting [--sets development further held-out] [--only TABLE ...] [--fresh]
 
 Each quarter of a table is predicted from the other three, and the score is the accuracy or R² of
-those predictions together. The peers' scores are kept in benchmarks/data, unless --fresh is given.
+those predictions together. The other columns' scores are kept in benchmarks/data, and
+--fresh measures them again.
 """
 
 import argparse
@@ -75,8 +76,10 @@ def main():
         heading(f"Table ({name})", "nearkin", "Plain distance", *PEERS)
         figures = []
         for problem in problems:
-            theirs = [scored(peer, problem, not arguments.fresh) for peer in PEERS.values()]
-            figures.append([scored(nearkin, problem), scored(plain, problem), *theirs])
+            theirs = [
+                scored(peer, problem, not arguments.fresh) for peer in (plain, *PEERS.values())
+            ]
+            figures.append([scored(nearkin, problem), *theirs])
             row(f"{problem.package} {problem.name}", *figures[-1])
         figures = np.array(figures)
         row("Mean", *figures.mean(axis=0))

@@ -6,12 +6,13 @@ each without some rows, and all stop when their loss on those rows stops falling
 """
 
 from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 
 import nearkin._core as core
 from nearkin.base._validation import Array
-from nearkin.model._space._terms import Sparse
+from nearkin.model._space._terms import Sparse, Terms
 
 _AXES = core.LEARNED_AXES
 _BATCH = 496  # Rows per step, of which the first few are predicted from the others.
@@ -24,10 +25,20 @@ _DECAY = 0.03
 _FIRST_SCALE = 6.0
 _FIRST_NOISE = 0.05
 _STEPS, _STEPS_FOR_MANY, _MANY_ROWS = 640, 2400, 10_000
+_FEW_ROWS, _MOST_STARTS, _STRAIGHT_GAIN = 1800, 3, 0.04
 _CHECKED_ROWS = 300
 _CHECKED_CANDIDATES = 1500
 _TOLERANCE = 0.003
 _PATIENCE = 3  # Checks with no gain. Each comes after a sixth more steps.
+
+
+class Task(NamedTuple):
+    """What to predict. No row is predicted from its own group or, if ``periods``, a later one."""
+
+    targets: Array
+    groups: Array
+    classes: bool
+    periods: bool
 
 
 class _Member:
@@ -74,29 +85,51 @@ def _first_map(is_linear: Array, random: np.random.Generator) -> Array:
 
 
 def fit_maps(
-    terms: Sparse,
-    is_linear: Array,
-    targets: Array,
-    groups: Array,
+    terms: Terms,
+    sparse: Sparse,
+    task: Task,
     splits: list[tuple[Array, Array]],
-    *,
-    classes: bool,
-    periods: bool,
     seed: int,
     pool: Executor,
 ) -> list[Array]:
-    """Return a map for each split. No row is predicted from its group or from later periods."""
-    learner = core.Learner(
-        core.SIMD_LEVELS[0],
-        terms,
-        len(is_linear),
-        targets.astype(np.float32),
-        groups.astype(np.int32),
-        classes,
-        periods,
-    )
-    members = [_Member(learner, is_linear, split, [seed, i]) for i, split in enumerate(splits)]
-    most = _STEPS if len(targets) < _MANY_ROWS else _STEPS_FOR_MANY
+    """Return one or more rounds of maps, each with a map for every split."""
+    is_linear, n_rows = terms.is_linear, len(task.targets)
+
+    def fit(used: Array, starts: range) -> tuple[list[Array], float]:
+        targets, groups = task.targets.astype(np.float32), task.groups.astype(np.int32)
+        learner = core.Learner(
+            core.SIMD_LEVELS[0],
+            sparse.only(used),
+            len(used),
+            targets,
+            groups,
+            task.classes,
+            task.periods,
+        )
+        members = [
+            _Member(learner, is_linear, split, [seed, start * len(splits) + i])
+            for start in starts
+            for i, split in enumerate(splits)
+        ]
+        maps, loss = _descend(members, _STEPS if n_rows < _MANY_ROWS else _STEPS_FOR_MANY, pool)
+        return [each * used[:, None] for each in maps], loss
+
+    used = np.ones_like(is_linear)
+    maps, loss = fit(used, range(1))
+    if n_rows > _FEW_ROWS:
+        return maps
+    # On few rows, ramps may overfit before a smooth mix of the columns has been found.
+    if is_linear.any() and not is_linear.all():
+        straight, straight_loss = fit(is_linear, range(1))
+        if straight_loss < (1 - _STRAIGHT_GAIN) * loss:
+            used, maps = is_linear, straight
+    # Such maps also vary most with their start, and cost least.
+    n_starts = min(_FEW_ROWS // n_rows, _MOST_STARTS)
+    return maps + (fit(used, range(1, n_starts))[0] if n_starts > 1 else [])
+
+
+def _descend(members: list[_Member], most: int, pool: Executor) -> tuple[list[Array], float]:
+    """Advance the members together, and return their maps where the total loss was least."""
     maps: list[Array] = []
     least, done, n_worse = np.inf, 0, 0
     while done < most and n_worse < _PATIENCE:
@@ -107,4 +140,4 @@ def fit_maps(
         done, n_worse = done + steps, 0 if loss < least - _TOLERANCE * abs(loss) else n_worse + 1
         if loss < least or not maps:
             least, maps = loss, [member.map for member in members]
-    return maps
+    return maps, least

@@ -46,6 +46,12 @@ class Sparse(NamedTuple):
         starts = self.starts[: n_rows + 1]
         return Sparse(starts, self.indices[: starts[-1]], self.values[: starts[-1]])
 
+    def only(self, kept: Array) -> "Sparse":
+        """Return the terms for which ``kept`` is true."""
+        present = kept[self.indices]
+        starts = np.r_[0, present.cumsum()][self.starts]
+        return Sparse(starts, self.indices[present], self.values[present])
+
     def dense(self, chosen: Array, n_terms: int) -> Array:
         """Return a matrix of some of the terms."""
         places = np.full(n_terms, len(chosen))

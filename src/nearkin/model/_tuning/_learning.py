@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.model._space._adjustment import Adjuster
-from nearkin.model._space._descent import fit_maps
+from nearkin.model._space._descent import Task, fit_maps
 from nearkin.model._space._learned import LearnedSpace
 from nearkin.model._space._terms import Sparse, Terms, project
 from nearkin.model._space._voter import Settings
@@ -16,7 +16,6 @@ from nearkin.model._tuning._trials import Neighbors, Trials
 from nearkin.search._machine import thread_count
 
 _MEMBERS = 6
-_MOST_STARTS, _SMALL_ROWS = 3, 1800
 _KS = (8, 16, 32, 64, 128, 256)
 _TEMPERATURES = (1.0, 0.7, 0.5, 0.35, 1.4, 2.0)
 _ADJUSTMENTS = (0.75, 0.5, 0.25, 0.0, 1.0)
@@ -44,19 +43,8 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int) -> tuple[Choice, L
             adjuster = Adjuster(terms, sparse, rows.y)
             targets = adjuster.standardised - _EXPLAINED * adjuster.left_out()
             targets /= targets.std() or 1
-        # A small table's maps vary most with their start, and cost least.
-        n_starts = int(np.clip(_SMALL_ROWS // len(rows), 1, _MOST_STARTS))
-        maps = fit_maps(
-            sparse,
-            terms.is_linear,
-            targets,
-            trials.groups,
-            splits * n_starts,
-            classes=adjuster is None,
-            periods=trials.is_timed,
-            seed=seed,
-            pool=pool,
-        )
+        task = Task(targets, trials.groups, classes=adjuster is None, periods=trials.is_timed)
+        maps = fit_maps(terms, sparse, task, splits, seed, pool)
         ks = [pins.k] if pins.k else sorted({min(k, trials.most) for k in _KS})
 
         def neighbors_of(split: tuple[Array, Array], matrix: Array) -> tuple[Array, Neighbors]:
