@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from nearkin.model import Model, load, train
     from nearkin.search import BallTree, Index, KDTree
+    from nearkin.unsupervised import TableEncoder, fill, outliers, similar
 
 __version__ = "0.1.0"
 
@@ -43,10 +44,14 @@ __all__ = [
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
+    "TableEncoder",
+    "fill",
     "kneighbors_graph",
     "load",
     "make_pipeline",
+    "outliers",
     "radius_neighbors_graph",
+    "similar",
     "train",
 ]
 
@@ -61,6 +66,7 @@ _HOMES = {
     **dict.fromkeys(("Pipeline", "make_pipeline"), "base._pipeline"),
     **dict.fromkeys(("Model", "load", "train"), "model"),
     **dict.fromkeys(("BallTree", "Index", "KDTree"), "search"),
+    **dict.fromkeys(("TableEncoder", "fill", "outliers", "similar"), "unsupervised"),
 }
 
 if not TYPE_CHECKING:  # A type checker would take any name for valid.

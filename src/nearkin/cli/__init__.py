@@ -1,4 +1,4 @@
-"""The ``nearkin`` command: parse the arguments, call `nearkin.model`, print the result."""
+"""The ``nearkin`` command: parse the arguments, call the library, print the result."""
 
 from nearkin.cli._commands import main
 

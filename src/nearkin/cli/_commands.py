@@ -1,4 +1,4 @@
-"""The five commands. Each imports what it calls, so that ``--help`` is quick."""
+"""The commands of a model. Each imports what it calls, so that ``--help`` is quick."""
 
 import io
 import json
@@ -10,7 +10,9 @@ import typer
 from typer import Argument, Option
 
 from nearkin.cli import _options as shared
+from nearkin.cli import _unsupervised
 from nearkin.cli._console import check_outputs, plain_messages, say, show
+from nearkin.cli._options import column_option
 
 app = typer.Typer(
     name="nearkin",
@@ -19,10 +21,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-def _column(help: str) -> Any:
-    return Option(help=help, metavar="COLUMN", rich_help_panel="Columns")
 
 
 def _tuning(*names: str, help: str) -> Any:
@@ -43,7 +41,7 @@ def _nearkin(
         bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Predict a column of a table from its nearest neighbours.
+    """Predict a column of a table from its nearest neighbours, or find similar and odd rows.
 
     A COLUMN is a name, or a position from 1.
     """
@@ -54,7 +52,9 @@ def _nearkin(
 def train(
     reading: dict[str, Any],
     file: shared.TableFile,
-    target: Annotated[str | None, _column("The column to predict; by default the last.")] = None,
+    target: Annotated[
+        str | None, column_option("The column to predict; by default the last.")
+    ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
     report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
     predictions: Annotated[
@@ -62,10 +62,14 @@ def train(
         Option(help="Write each training row's prediction from the other rows to this table."),
     ] = None,
     as_json: shared.Json = False,
-    drop: Annotated[list[str] | None, _column("Leave it out. Repeat for more.")] = None,
-    keep: Annotated[list[str] | None, _column("Use it, whatever it looks like.")] = None,
-    categorical: Annotated[list[str] | None, _column("Treat its values as categories.")] = None,
-    group: Annotated[str | None, _column("Keep rows that share its value in one fold.")] = None,
+    drop: Annotated[list[str] | None, column_option("Leave it out. Repeat for more.")] = None,
+    keep: Annotated[list[str] | None, column_option("Use it, whatever it looks like.")] = None,
+    categorical: Annotated[
+        list[str] | None, column_option("Treat its values as categories.")
+    ] = None,
+    group: Annotated[
+        str | None, column_option("Keep rows that share its value in one fold.")
+    ] = None,
     no_group: Annotated[
         bool,
         Option(
@@ -74,7 +78,9 @@ def train(
             rich_help_panel="Columns",
         ),
     ] = False,
-    time: Annotated[str | None, _column("Predict each of its periods from earlier ones.")] = None,
+    time: Annotated[
+        str | None, column_option("Predict each of its periods from earlier ones.")
+    ] = None,
     distance: Annotated[str | None, _tuning(help="plain or learned.")] = None,
     select: Annotated[bool, _tuning(help="Weigh and drop columns where that helps.")] = True,
     task: Annotated[str | None, _tuning(help="classification or regression.")] = None,
@@ -151,10 +157,7 @@ def predict(
     reading: dict[str, Any],
     model: shared.ModelFile,
     file: shared.TableFile,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default, the screen."),
-    ] = None,
+    output: shared.OutputTable = None,
     coverage: Annotated[
         float | None, Option(help="Add label sets or intervals that are right this often (0.9).")
     ] = None,
@@ -247,6 +250,10 @@ def inspect(
     from nearkin.report import _layout
 
     show(model.inspect(file, **reading), as_json, _layout.inspection)
+
+
+for command in _unsupervised.COMMANDS:
+    app.command()(shared.reads_a_table(command))
 
 
 def main(arguments: list[str] | None = None) -> None:

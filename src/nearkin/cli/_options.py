@@ -16,6 +16,15 @@ TableFile = Annotated[
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from `nearkin train -o`.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+OutputTable = Annotated[
+    Path | None,
+    Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default, the screen."),
+]
+
+
+def column_option(help: str, metavar: str = "COLUMN") -> Any:
+    """Return an option that names columns."""
+    return Option(help=help, metavar=metavar, rich_help_panel="Columns")
 
 
 def _reading(kind: Any, help: str, *names: str, metavar: str | None = None) -> Any:

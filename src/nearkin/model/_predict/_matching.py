@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from nearkin.model._predict._conventions import read_by_row
 from nearkin.model._state import State
 from nearkin.tables import Column, ReadOptions, Table, name_key
 from nearkin.tables._dates import DateFormat
-from nearkin.tables._expected import Expected
+from nearkin.tables._expected import Dialect, Expected
 from nearkin.tables._numbers import NumberFormat, unit_of
 from nearkin.tables._read import table_batches
 from nearkin.tables._table import match_names
@@ -31,35 +31,70 @@ from nearkin.tables._text import count, last_word, listed, loose_key, quoted
 _OPTIONS = {"number": "decimal", "date": "date_order"}
 
 
+class Wording(NamedTuple):
+    """What messages call the user of the columns, the first table, and the reading of it."""
+
+    user: str = "the model"
+    table: str = "the training table"
+    seen_in: str = "training"
+    knows: str = "The model knows"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a first table was read. A second must have the columns that are ``needed``.
+
+    ``given`` has the options ``decimal`` and ``date_order``, if the first was read with them.
+    """
+
+    header: list[str]
+    has_header: bool
+    dialect: Dialect
+    given: dict[str, str]
+    features: list[Feature]
+    needed: set[str]
+    target: Feature | None = None
+    wording: Wording = Wording()  # noqa: RUF009
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        """Return the schema of a model's training table."""
+        features = state.rows.features
+        weighted = zip(features, state.settings.column_weights, strict=True)
+        needed = {feature.name for feature, weight in weighted if weight}
+        read = state.header, state.has_header, state.dialect, state.given
+        return cls(*read, features, needed, state.target)
+
+
 class Matcher:
-    """The model's columns in the batches of one table. Each kind of warning is given once.
+    """A schema's columns in the batches of one table. Each kind of warning is given once.
 
     ``first_row`` is the number that messages give to the first row of the current batch.
     """
 
     def __init__(
         self,
-        state: State,
+        schema: Schema | State,
         reading: dict[str, Any],
         on_notes: Callable[[Iterable[str]], None] = announce,
     ) -> None:
         self.first_row = 1
-        self._state = state
+        self._schema = schema = Schema.of(schema) if isinstance(schema, State) else schema
         self._on_notes = on_notes
         self._warned: set[tuple[str, str]] = set()
-        weighted = zip(state.rows.features, state.settings.column_weights, strict=True)
-        self._needed = {feature.name for feature, weight in weighted if weight}
-        features = [state.target, *state.rows.features]
+        self._needed = schema.needed
+        self._targets = [schema.target] if schema.target else []
+        features = [*self._targets, *schema.features]
         self._expected = Expected(
-            state.header,
-            state.target.name,
-            state.has_header,
-            state.dialect,
+            schema.header,
+            schema.target.name if schema.target else "",
+            schema.has_header,
+            schema.dialect,
             {feature.name for feature in features if feature.form},
             {feature.name: feature.has_level for feature in features if feature.is_category},
         )
         options = ReadOptions.from_keywords(reading, ("coverage", "row"))
-        self._options = replace(options, known_names=state.header, expected=self._expected)
+        self._options = replace(options, known_names=schema.header, expected=self._expected)
         self._shown: dict[str, str] = {}
 
     def batches(self, source: Any) -> Iterator[Table]:
@@ -72,38 +107,39 @@ class Matcher:
 
     def columns(self, batch: Table, with_target: bool = False) -> dict[str, Column]:
         """Find the training table's columns: by name or, failing headers, by position."""
-        state = self._state
-        pairs = match_names(state.header, batch.names)
-        found = {name: batch.column(pairs[name]) for name in state.header if name in pairs}
-        if not (batch.has_header and (state.has_header or self._needed <= found.keys())):
+        schema = self._schema
+        pairs = match_names(schema.header, batch.names)
+        found = {name: batch.column(pairs[name]) for name in schema.header if name in pairs}
+        if not (batch.has_header and (schema.has_header or self._needed <= found.keys())):
             found = self._by_position(batch)
-        for name in state.header:
-            needed = name in self._needed or (with_target and name == state.target.name)
+        for name in schema.header:
+            needed = name in self._needed or (with_target and name == self._expected.target)
             if needed and name not in found:
                 raise ValueError(
-                    f"{batch.name} has no column {quoted(name)}, which the model needs. "
-                    f"{_hint(batch, name, set(pairs.values()))}."
+                    f"{batch.name} has no column {quoted(name)}, which "
+                    f"{schema.wording.user} needs. {_hint(batch, name, set(pairs.values()))}."
                 )
         return found
 
     def _by_position(self, batch: Table) -> dict[str, Column]:
-        state, columns = self._state, batch.columns
-        if len(columns) > len(state.header):  # Stray separators, or columns that were empty then.
-            if not (state.has_header or batch.has_header) and {*state.header} <= {*batch.names}:
-                columns = [c for c in columns if c.name in state.header or not c.is_empty]
+        schema, columns = self._schema, batch.columns
+        if len(columns) > len(schema.header):  # Stray separators, or columns that were empty then.
+            if not (schema.has_header or batch.has_header) and {*schema.header} <= {*batch.names}:
+                columns = [c for c in columns if c.name in schema.header or not c.is_empty]
             else:
                 columns = [column for column in columns if not column.is_empty]
         names = self._expected.by_position(len(columns))
         if names is None:
             raise ValueError(
                 f"{batch.name} has {count(len(batch.columns), 'column')}, and no names to match "
-                f"them by. It needs the training table's {len(state.header)} "
-                f"({listed(state.header)}), in that order, with or without the target."
+                f"them by. It needs {schema.wording.table}'s {len(schema.header)} "
+                f"({listed(schema.header)}), in that order"
+                f"{', with or without the target' * len(self._targets)}."
             )
-        if state.has_header or batch.has_header:
+        if schema.has_header or batch.has_header:
             message = (
                 f"Only one of the two tables has a header, so the columns of {batch.name} are "
-                "matched to the model's by position."
+                f"matched to {schema.wording.user}'s by position."
             )
             self._warn("", "header", Caution(message))
         return dict(zip(names, columns, strict=True))
@@ -115,15 +151,13 @@ class Matcher:
     def labelled(self, batch: Table) -> tuple[Array, Reading]:
         """Return `values`, and the target."""
         values, readings = self._read(batch, slice(None), with_target=True)
-        return values, readings[self._state.target.name]
+        return values, readings[self._expected.target]
 
     def _read(
         self, batch: Table, rows: slice, with_target: bool
     ) -> tuple[Array, dict[str, Reading]]:
-        state, found = self._state, self.columns(batch, with_target)
-        features = [f for f in (*state.rows.features, state.target) if f.name in found]
-        if not with_target:
-            features = [feature for feature in features if feature is not state.target]
+        schema, found = self._schema, self.columns(batch, with_target)
+        features = [f for f in schema.features + self._targets * with_target if f.name in found]
         whole = {f.name: f.marked(found[f.name]) for f in features}
         columns = {name: column.take(rows) for name, column in whole.items()}
         readings = {f.name: f.read_categories(columns[f.name]) for f in features if f.is_category}
@@ -132,12 +166,12 @@ class Matcher:
             if alike := [feature for feature in features if feature.kind == kind]:
                 forms = [self._format(feature, whole[feature.name], batch) for feature in alike]
                 readings |= self._read_alike(alike, [columns[f.name] for f in alike], forms, batch)
-        values = blank_values(state.rows.features, len(range(len(batch))[rows]))
-        for j, feature in enumerate(state.rows.features):
+        values = blank_values(schema.features, len(range(len(batch))[rows]))
+        for j, feature in enumerate(schema.features):
             if feature.name in readings:
                 reading = readings[feature.name]
                 self._check(feature, columns[feature.name], reading)
-                place(values, state.rows.features, j, reading.values)
+                place(values, schema.features, j, reading.values)
                 if feature.is_category:
                     values[reading.strange, j] = len(feature.levels)
         return values, readings
@@ -145,7 +179,7 @@ class Matcher:
     def _given(self, kind: str) -> str | None:
         """Return the convention that the user gives, unless training was given the same."""
         given = getattr(self._options, _OPTIONS[kind])
-        return None if given == self._state.given.get(_OPTIONS[kind]) else given
+        return None if given == self._schema.given.get(_OPTIONS[kind]) else given
 
     def _format(self, feature: Feature, column: Column, batch: Table) -> Format:
         """Return the training format, with what the user gives or the source declares."""
@@ -203,9 +237,10 @@ class Matcher:
         if len(reading.strange):
             cells = cite_cells(column, reading.strange, self.first_row)
             if feature.is_category:
+                wording = self._schema.wording
                 message = (
-                    f"Column {name} has categories unseen in training, which match no row: "
-                    f"{cells}. The model knows {listed(feature.levels)}."
+                    f"Column {name} has categories unseen in {wording.seen_in}, which match no "
+                    f"row: {cells}. {wording.knows} {listed(feature.levels)}."
                 )
             else:
                 what = _unit_clash(feature, column.take(reading.strange[:1000]))

@@ -1,0 +1,119 @@
+"""How unlike its neighbours each row is, and in which columns."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.base._messages import announce
+from nearkin.base._validation import Array, check_count
+from nearkin.model._columns._survey import Key, Keys, find_columns
+from nearkin.tables import ReadOptions, Table
+from nearkin.tables._text import quoted
+from nearkin.unsupervised._candidates import Candidates, Rows
+from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read
+from nearkin.unsupervised._encoding import Encoding
+from nearkin.unsupervised._results import as_columns, counting, result_table
+
+_REASONS = 3
+_LEAST_SHARE = 0.1
+_LONGEST_CELL = 60
+_BLOCK_ROWS = 10_000
+
+
+def outliers(
+    table: Any,
+    k: int = 10,
+    *,
+    columns: Keys | None = None,
+    drop: Keys = (),
+    weight: Mapping[Key, float] | None = None,
+    categorical: Keys = (),
+    show: Keys = (),
+    progress: bool = False,
+    **reading: Any,
+) -> dict[str, Array]:
+    """Score how unlike the others each row is, and name the cells that make it so.
+
+    Parameters
+    ----------
+    table : path or data frame
+    k : int, default 10
+        Up to so many odd rows can be alike and still be found.
+    columns, drop, weight, categorical, show, progress, **reading
+        As for `similar`.
+
+    Returns
+    -------
+    dict of ndarray
+        In the table's order: ``row``, from 1; ``score``, the row's mean distance from its k nearest
+        rows as a multiple of the average row's; ``reason_1`` to ``reason_3``, such as
+        ``age = 212``, or None; and then the id columns and those of ``show``.
+    """
+    ReadOptions.from_keywords(reading, list(inspect.signature(outliers).parameters))
+    choice = Choice(columns, drop, weight, categorical)
+    return as_columns([outlier_table(table, k, choice, show, progress, reading)])
+
+
+def outlier_table(
+    source: Any, k: int, choice: Choice, show: Keys, progress: bool, reading: dict[str, Any]
+) -> Table:
+    """Return the result of `outliers`."""
+    k = check_count("k", k)
+    table = read(source, reading)
+    n = len(table)
+    if n < 3:
+        raise ValueError(f"A row can only stand out among three or more, and {table.name} has {n}.")
+    shown = dict.fromkeys(id_columns(table.columns))
+    shown |= dict.fromkeys(sorted(find_columns(table, show), key=table.names.index))
+    features, weights, values, *_ = choose(table, choice)
+    announce([describe(features)])
+    encoding = Encoding(features, weights, values)
+    rows = Rows.unrestricted(encoding.points(values))
+    with counting("Searching", n, progress) as advance:
+        found = Candidates(rows).nearest(rows, min(k, n - 1), np.arange(n), advance)
+    distances = found.distances.mean(axis=1)
+    scores = distances / (distances.mean() or 1)
+    gaps = _gaps(rows.points, found.rows, encoding)
+    reasons = _reasons(table, [feature.name for feature in features], gaps, scores > 1)
+    oddest = np.argsort(-scores, kind="stable")[:3]
+    cited = (
+        f"row {row + 1} (score {scores[row]:.1f}, {quoted(reasons[0][row])})"
+        for row in oddest
+        if reasons[0][row]
+    )
+    announce([f"The oddest: {text}." for text in [", ".join(cited)] if text])
+    answers = {"row": np.arange(1, n + 1), "score": scores}
+    answers |= {f"reason_{place}": cells for place, cells in enumerate(reasons, 1)}
+    return result_table(answers, [(name, table.column(name)) for name in shown])
+
+
+def _gaps(points: Any, neighbors: Array, encoding: Encoding) -> Array:
+    """Return each column's part of each row's squared distances from its neighbours."""
+    owners, n_features = encoding.owners, len(encoding.features)
+    stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
+    membership = sparse.csr_array(stored, shape=(len(owners), n_features))
+    gaps = np.zeros((len(neighbors), n_features))
+    for start in range(0, len(neighbors), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        for rows in neighbors[block].T:
+            part = (points[block].astype(np.float64) - points[rows]) ** 2 @ membership
+            gaps[block] += part.toarray() if sparse.issparse(part) else part
+    return gaps
+
+
+def _reasons(table: Table, names: list[str], gaps: Array, is_odd: Array) -> Array:
+    """Spell the cells in which each odd row is farther from its neighbours than is usual there."""
+    excess = np.maximum(gaps - gaps.mean(axis=0), 0)
+    largest = np.argsort(-excess, axis=1, kind="stable")[:, :_REASONS]
+    counts = np.take_along_axis(excess, largest, 1) > _LEAST_SHARE * excess.max(1, keepdims=True)
+    spelt = np.full((_REASONS, len(gaps)), "", object)
+    for j, name in enumerate(names):
+        rows, places = np.nonzero((largest == j) & counts & is_odd[:, None])
+        spelt[places, rows] = [
+            f"{name} = {cell[:_LONGEST_CELL] or 'blank'}{'...' * (len(cell) > _LONGEST_CELL)}"
+            for cell in table.column(name).take(rows).text.tolist()
+        ]
+    return spelt

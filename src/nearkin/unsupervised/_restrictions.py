@@ -1,0 +1,98 @@
+"""Read the columns that say which rows are a query's candidates, and where on Earth rows lie."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.base._messages import Option, announce
+from nearkin.base._validation import Array
+from nearkin.model._columns._features import Feature, cite_cells, read_quantity
+from nearkin.model._columns._kinds import cell_kind
+from nearkin.model._columns._roles import assign_roles
+from nearkin.model._columns._survey import Key, Keys, find_columns
+from nearkin.tables import Column, Table
+from nearkin.tables._text import quoted
+
+
+class Restrictions:
+    """The columns of ``same`` and ``before``, as the searched table has them.
+
+    Attributes
+    ----------
+    features : list of Feature
+    values : ndarray
+        That table's cells in them, as floats.
+    """
+
+    def __init__(self, table: Table, same: Keys, before: Key | None) -> None:
+        for key in [same] if isinstance(same, str | int) else (same := list(same)):
+            if table.left_out(str(key)):
+                table.column(key)  # It says that the column is empty.
+        read = [_labels(table.column(name)) for name in sorted(find_columns(table, same))]
+        self._n_same = len(read)
+        if before is not None:
+            column = table.column(before)
+            if column.name in (feature.name for feature, _ in read):
+                raise ValueError(f"No row is both the same and earlier in {quoted(column.name)}.")
+            read.append(_quantity(column, ("number", "date"), Option("before")))
+        self.features = [feature for feature, _ in read]
+        self.values = np.column_stack([np.empty((len(table), 0)), *(cells for _, cells in read)])
+        keys = dict.fromkeys(map(tuple, self._complete(self.values)[1].tolist()))
+        self._groups = {key: group for group, key in enumerate(keys)}
+
+    def _complete(self, values: Array) -> tuple[Array, Array]:
+        rows = np.flatnonzero(~np.isnan(values).any(axis=1))
+        return rows, values[rows, : self._n_same]
+
+    def of(self, values: Array) -> tuple[Array, Array | None]:
+        """Return each row's group, which is -1 if it has a blank or a new value, and its time."""
+        groups = np.full(len(values), -1)
+        rows, keys = self._complete(values)
+        groups[rows] = [self._groups.get(tuple(key), -1) for key in keys.tolist()]
+        return groups, values[:, -1] if len(self.features) > self._n_same else None
+
+
+def coordinates(table: Table, location: Sequence[Key]) -> tuple[list[Feature], Array]:
+    """Read the columns of latitude and longitude."""
+    columns = [] if isinstance(location, str) else [table.column(key) for key in location]
+    if len(columns) != 2 or columns[0] is columns[1]:
+        raise ValueError(f"Give {Option('location')} two columns: latitude, then longitude.")
+    features, values = zip(
+        *(_quantity(c, ("number",), Option("location")) for c in columns), strict=True
+    )
+    return list(features), np.column_stack(values)
+
+
+def radians(degrees: Array, columns: list[Column], source: str, first_row: int) -> Array:
+    """Return latitudes and longitudes as points, refusing any that can't be degrees."""
+    limits = ("latitudes", 90), ("longitudes", 360)
+    for cells, column, (what, limit) in zip(degrees.T, columns, limits, strict=True):
+        if len(beyond := np.flatnonzero(abs(cells) > limit)):
+            raise ValueError(
+                f"In {source}, column {quoted(column.name)} should hold {what} from -{limit} to "
+                f"{limit} degrees, but has {cite_cells(column, beyond, first_row)}. The latitude "
+                f"comes first in {Option('location')}."
+            )
+    points: Array = np.radians(degrees)
+    return points
+
+
+def _labels(column: Column) -> tuple[Feature, Array]:
+    """Dates are equal however they are written. All else is a label, so long ids keep apart."""
+    if column.missing.all() or cell_kind(column) == "date":
+        return _quantity(column, ("date",), Option("same"))
+    role = assign_roles([column], set(), {column.name}, True)[column.name]
+    assert role.feature is not None
+    assert role.values is not None
+    announce(role.notes)
+    return role.feature, role.values
+
+
+def _quantity(column: Column, kinds: tuple[str, ...], option: Option) -> tuple[Feature, Array]:
+    kind = None if column.missing.all() else cell_kind(column)
+    if kind is None or kind not in kinds:
+        what = f"no {' or '.join(kind + 's' for kind in kinds)}" if kind else "nothing"
+        raise ValueError(f"Column {quoted(column.name)} holds {what}, so it can't serve {option}.")
+    feature, parsed, notes = read_quantity(column, kind)
+    announce(notes)
+    return feature, parsed.values

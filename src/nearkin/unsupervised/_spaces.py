@@ -1,0 +1,112 @@
+"""The three distances of `similar`: the columns' own, a model's, and kilometres."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nearkin.base._messages import Caution, announce, warn
+from nearkin.base._validation import Array
+from nearkin.model import Model, load
+from nearkin.model._columns._kinds import is_named_id
+from nearkin.model._columns._survey import Key
+from nearkin.model._predict._matching import Matcher, Schema
+from nearkin.tables import Column, Table
+from nearkin.tables._read import _joined
+from nearkin.tables._text import listed
+from nearkin.unsupervised._columns import Choice, choose, describe, read, schema_of
+from nearkin.unsupervised._encoding import Encoding
+from nearkin.unsupervised._restrictions import coordinates, radians
+
+
+class Space:
+    """The searched ``table``, its rows as floats, and the way from any such rows to points."""
+
+    metric, p = "minkowski", 2.0
+    table: Table
+    schema: Schema
+    values: Array
+
+    def meet(self, found: dict[str, Column], source: str) -> None:
+        """Take note of which columns the table of queries has, before any point is made."""
+
+    def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:
+        """Return the points of some rows of floats. The other arguments are for messages."""
+        raise NotImplementedError
+
+    def is_placed(self, values: Array) -> Array:
+        """Return which rows have a point that means anything."""
+        return np.ones(len(values), bool)
+
+
+class ColumnSpace(Space):
+    """The `Encoding` of the columns that both tables have."""
+
+    def __init__(self, source: Any, reading: dict[str, Any], choice: Choice, alone: bool) -> None:
+        self.table = table = read(source, reading)
+        self._compared = compared = choose(table, choice, with_constants=not alone)
+        self.schema = schema_of(table, compared.features, compared.named, table.name)
+        self.values = compared.values
+
+    def meet(self, found: dict[str, Column], source: str) -> None:
+        features, weights, values, *_ = self._compared
+        shared = np.array([feature.name in found for feature in features])
+        absent = [feature.name for feature in features if feature.name not in found]
+        if not shared.any():
+            raise ValueError(
+                f"{source} has none of the columns to compare, which are {listed(absent)}. Give "
+                "columns the same names in both tables."
+            )
+        if absent:
+            warn(
+                Caution(
+                    f"Only the searched table has these, so they don't count: {listed(absent)}."
+                )
+            )
+        announce([describe(feature for feature in features if feature.name in found)])
+        self._encoding = Encoding(features, weights * shared, values)
+
+    def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:
+        return self._encoding.points(values)
+
+
+class ModelSpace(Space):
+    """The space in which a trained model finds its neighbours."""
+
+    def __init__(self, source: Any, reading: dict[str, Any], model: Any) -> None:
+        state = (model if isinstance(model, Model) else load(model))._state
+        self._space, self.p, self.schema = state.space, state.settings.p, Schema.of(state)
+        matcher = Matcher(self.schema, reading)
+        batches = [(batch, matcher.values(batch)) for batch in matcher.batches(source)]
+        self.table = _joined(batch for batch, _ in batches)
+        self.values = np.concatenate([values for _, values in batches])
+
+    def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:
+        return self._space.points(values)
+
+
+class Earth(Space):
+    """Latitude and longitude on a sphere."""
+
+    metric = "haversine"
+
+    def __init__(self, source: Any, reading: dict[str, Any], location: Sequence[Key]) -> None:
+        self.table = table = read(source, reading)
+        features, self.values = coordinates(table, location)
+        self._names = [feature.name for feature in features]
+        self.schema = schema_of(table, features, set(self._names), table.name)
+
+    def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:
+        own = [columns[name] for name in self._names]
+        return radians(np.nan_to_num(values), own, source, first_row)
+
+    def is_placed(self, values: Array) -> Array:
+        placed: Array = ~np.isnan(values).any(axis=1)
+        return placed
+
+
+def warn_of_unshared(columns: list[Column], ids: list[str]) -> None:
+    """Warn that these columns of the queries don't count, unless they are ids or empty."""
+    names = [c.name for c in columns if not (c.name in ids or c.is_empty or is_named_id(c.name))]
+    if names:
+        warn(Caution(f"The searched table lacks these, so they don't count: {listed(names)}."))
