@@ -19,6 +19,7 @@ from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
 
 MAX_PAIRS = 50_000_000
 _GROWTH = 4
+_LARGE = 50
 
 
 def assign(candidates: Candidates, queries: Rows, advance: Callable[[int], object]) -> Found:
@@ -38,10 +39,15 @@ def assign(candidates: Candidates, queries: Rows, advance: Callable[[int], objec
                 for query, distances, rows in zip(part, *found, strict=True):
                     real = np.flatnonzero(rows[:size] != NO_ROW)
                     lists[query] = Found(distances[real], rows[real].astype(np.int32))
+        listed = sizes.copy()
         for component in _components(lists, len(candidates), open_):
             _solve(component, lists, bounds[component], paired)
-        open_ = np.flatnonzero((paired.rows[:, 0] == NO_ROW) & np.isfinite(bounds))
-        sizes[open_] *= _GROWTH
+            partial = component[np.isfinite(bounds[component])]
+            if len(unpaired := partial[paired.rows[partial, 0] == NO_ROW]):
+                # In a large component, each that lists more would only displace another.
+                growing = partial if len(component) > _LARGE else unpaired
+                sizes[growing] = np.maximum(sizes[growing], _GROWTH * sizes[unpaired].max())
+        open_ = np.flatnonzero(sizes > listed)
     return paired
 
 

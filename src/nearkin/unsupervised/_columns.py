@@ -101,19 +101,24 @@ def stacked(features: list[Feature], readings: list[Any]) -> Array:
     return values
 
 
-def schema_of(table: Table, features: list[Feature], needed: set[str], name: str) -> Schema:
+def schema_of(
+    table: Table, features: list[Feature], needed: set[str], name: str = "the searched table"
+) -> Schema:
     """Return how to read another table as this one was read. Messages call this one ``name``."""
     settled = [_settled(feature, table) for feature in features]
     wording = Wording("the comparison", name, name, "It has")
     return Schema(table.names, table.has_header, table.dialect, {}, settled, needed, None, wording)
 
 
-def id_columns(columns: Iterable[Column]) -> list[str]:
-    """Return the names of the columns that name their rows."""
-    names = []
+def id_columns(columns: Iterable[Column], roles: dict[str, Role] | None = None) -> list[str]:
+    """Return the names of the columns that name their rows. Some may have ``roles`` already."""
+    names, roles = [], roles or {}
     for column in columns:
         with suppress(ValueError):  # Dates or numbers with two readings are no ids.
-            if is_named_id(column.name) or _usual_role(column).kind == "id":
+            if (
+                is_named_id(column.name)
+                or (roles.get(column.name) or _usual_role(column)).kind == "id"
+            ):
                 names.append(column.name)
     return names
 
@@ -183,7 +188,7 @@ def _holds_names(column: Column) -> bool:
 
 def _as_text(role: Role, column: Column) -> Role:
     feature = Feature(column.name, "text", markers=column.markers)
-    return Role(role.name, "free text", role.reason, feature, feature.read_text(column).values)
+    return replace(role, feature=feature, values=feature.read_text(column).values, notes=())
 
 
 def _left_out(roles: Iterable[Role]) -> list[str]:

@@ -95,7 +95,7 @@ def filled_table(
         notes.append(
             Caution(
                 f"Blanks remain in {listed(left)}: only numbers, and categories with two or more "
-                "values, are filled."
+                f"values, are filled. To fill text, name it in {Option('categorical')}."
             )
         )
     announce(notes or ["No cell is missing, so none was filled."])

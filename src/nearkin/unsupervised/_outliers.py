@@ -66,9 +66,9 @@ def outlier_table(
     n = len(table)
     if n < 3:
         raise ValueError(f"A row can only stand out among three or more, and {table.name} has {n}.")
-    shown = dict.fromkeys(id_columns(table.columns))
-    shown |= dict.fromkeys(sorted(find_columns(table, show), key=table.names.index))
-    features, weights, values, *_ = choose(table, choice)
+    asked = sorted(find_columns(table, show), key=table.names.index)
+    features, weights, values, _, roles = choose(table, choice)
+    shown = dict.fromkeys(id_columns(table.columns, roles) + asked)
     announce([describe(features)])
     encoding = Encoding(features, weights, values)
     rows = Rows.unrestricted(encoding.points(values))

@@ -147,7 +147,7 @@ def similar_tables(
     queries = None if alone else _Queries(table, reading, space, restrictions)
     first, found = (searched, columns) if queries is None else (queries.first, queries.found)
     space.meet(found, first.name)
-    shown = _Shown(first, searched, found, show)
+    shown = _Shown(first, space, found, show)
     if isinstance(space, ColumnSpace) and request.choice.columns is None:
         warn_of_unshared(shown.unshared, shown.own)
 
@@ -219,7 +219,7 @@ class _Queries:
         self._said: set[str] = set()
         keys, table = restrictions.features, space.table
         self._matcher = Matcher(space.schema, reading, self._announce)
-        schema = schema_of(table, keys, {feature.name for feature in keys}, table.name)
+        schema = schema_of(table, keys, {feature.name for feature in keys})
         self._keys = Matcher(schema, reading, self._announce)
         self._rest = self._matcher.batches(source)
         self.first = next(self._rest)
@@ -245,11 +245,11 @@ class _Queries:
 class _Shown:
     """The columns of the two tables that go into the result: ids, and those that are asked for."""
 
-    def __init__(self, first: Table, searched: Table, found: dict[str, Column], show: Keys) -> None:
-        self._searched = searched
+    def __init__(self, first: Table, space: Space, found: dict[str, Column], show: Keys) -> None:
+        self._searched = searched = space.table
         names = {name: column.name for name, column in found.items()}
         self.unshared = [column for column in first.columns if column.name not in names.values()]
-        ids = id_columns(searched.columns)
+        ids = space.ids()
         extra = [column.take(np.zeros(len(searched), np.intp)) for column in self.unshared]
         asked = find_columns(searched.with_columns([*searched.columns, *extra]), show)
         self._theirs = ids + [name for name in searched.names if name in asked.difference(ids)]

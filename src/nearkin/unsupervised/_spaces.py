@@ -14,7 +14,7 @@ from nearkin.model._predict._matching import Matcher, Schema
 from nearkin.tables import Column, Table
 from nearkin.tables._read import _joined
 from nearkin.tables._text import listed
-from nearkin.unsupervised._columns import Choice, choose, describe, read, schema_of
+from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read, schema_of
 from nearkin.unsupervised._encoding import Encoding
 from nearkin.unsupervised._restrictions import coordinates, radians
 
@@ -26,6 +26,10 @@ class Space:
     table: Table
     schema: Schema
     values: Array
+
+    def ids(self) -> list[str]:
+        """Return the names of the table's id columns."""
+        return id_columns(self.table.columns)
 
     def meet(self, found: dict[str, Column], source: str) -> None:
         """Take note of which columns the table of queries has, before any point is made."""
@@ -45,8 +49,11 @@ class ColumnSpace(Space):
     def __init__(self, source: Any, reading: dict[str, Any], choice: Choice, alone: bool) -> None:
         self.table = table = read(source, reading)
         self._compared = compared = choose(table, choice, with_constants=not alone)
-        self.schema = schema_of(table, compared.features, compared.named, table.name)
+        self.schema = schema_of(table, compared.features, compared.named)
         self.values = compared.values
+
+    def ids(self) -> list[str]:
+        return id_columns(self.table.columns, self._compared.roles)
 
     def meet(self, found: dict[str, Column], source: str) -> None:
         features, weights, values, *_ = self._compared
@@ -94,15 +101,14 @@ class Earth(Space):
         self.table = table = read(source, reading)
         features, self.values = coordinates(table, location)
         self._names = [feature.name for feature in features]
-        self.schema = schema_of(table, features, set(self._names), table.name)
+        self.schema = schema_of(table, features, set(self._names))
 
     def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:
         own = [columns[name] for name in self._names]
         return radians(np.nan_to_num(values), own, source, first_row)
 
     def is_placed(self, values: Array) -> Array:
-        placed: Array = ~np.isnan(values).any(axis=1)
-        return placed
+        return np.asarray(~np.isnan(values).any(axis=1))
 
 
 def warn_of_unshared(columns: list[Column], ids: list[str]) -> None:
