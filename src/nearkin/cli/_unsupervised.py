@@ -136,11 +136,17 @@ def _write(tables: Iterable["Table"], output: Path | None, as_json: bool) -> Non
     from nearkin.tables import write_table
     from nearkin.unsupervised._results import as_columns
 
-    if as_json and output is not None:
-        raise ValueError("Give --json or -o, not both.")
-    if as_json:
+    if as_json and output is None:
         columns = {name: cells.tolist() for name, cells in as_columns(tables).items()}
         nulled = {name: [c if c == c else None for c in cells] for name, cells in columns.items()}
         print(json.dumps(nulled, default=str))
-    else:
-        write_table(output, tables)
+        return
+    sizes = []
+
+    def counted(table: "Table") -> "Table":
+        sizes.append(len(table))
+        return table
+
+    write_table(output, map(counted, tables))
+    if as_json:
+        print(json.dumps({"rows": sum(sizes)}))
