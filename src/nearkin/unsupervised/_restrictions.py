@@ -27,7 +27,7 @@ class Restrictions:
     def __init__(self, table: Table, same: Keys, before: Key | None) -> None:
         for key in same if isinstance(same, list | tuple) else [same]:
             if table.left_out(str(key)):
-                table.column(key)  # It says that the column is empty.
+                table.column(str(key))  # It says that the column is empty.
         read = [_labels(table.column(name)) for name in sorted(find_columns(table, same))]
         self._n_same = len(read)
         if before is not None:
