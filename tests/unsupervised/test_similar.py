@@ -93,6 +93,11 @@ def test_what_is_left_out_is_warned_of(houses):
     assert 4 not in found["row"]
 
 
+def test_a_row_of_blanks_is_warned_of():
+    with pytest.warns(UserWarning, match="every compared cell is blank in row 2"):
+        nearkin.similar(pd.DataFrame({"id": [7, 3, 9], "size": [1.5, None, 2.5]}))
+
+
 def test_a_column_that_is_constant_only_in_the_searched_table_counts():
     searched = pd.DataFrame({"size": [1.0, 2.5], "year": [2020, 2020]})
     assert nearkin.similar({"size": 1, "year": 1999}, searched, 1)["distance"] == pytest.approx([1])

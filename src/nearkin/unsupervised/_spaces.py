@@ -17,6 +17,7 @@ from nearkin.tables._text import listed
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read, schema_of
 from nearkin.unsupervised._encoding import Encoding
 from nearkin.unsupervised._restrictions import coordinates, radians
+from nearkin.unsupervised._results import cite_rows
 
 
 class Space:
@@ -74,6 +75,12 @@ class ColumnSpace(Space):
         self._encoding = Encoding(features, weights * shared, values)
 
     def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:
+        blank = np.isnan(values[:, np.unique(self._encoding.owners)]).all(axis=1)
+        if rows := (first_row + np.flatnonzero(blank)).tolist():
+            warn(
+                f"In {source}, every compared cell is blank in {cite_rows(rows, len(rows))}. Such "
+                "a row's neighbours mean nothing."
+            )
         return self._encoding.points(values)
 
 
