@@ -41,8 +41,13 @@ inline const Kernels& kernels_of(std::string_view level) {
 
 inline Matrix as_matrix(const PyMatrix& rows) {
   const auto is = [&]<class T>(T) { return rows.dtype() == nb::dtype<T>(); };
-  require(is(0.0) || is(0.0f) || is(uint8_t{}), "rows must be float64, float32 or uint8");
-  const Element element = is(0.0) ? Element::float64 : is(0.0f) ? Element::float32 : Element::uint8;
+  constexpr nb::dlpack::dtype kHalf = {static_cast<uint8_t>(nb::dlpack::dtype_code::Float), 16, 1};
+  const Element element = is(0.0)         ? Element::float64
+                          : is(0.0f)      ? Element::float32
+                          : is(uint8_t{}) ? Element::uint8
+                          : is(int8_t{})  ? Element::int8
+                                          : Element::float16;
+  require(element != Element::float16 || rows.dtype() == kHalf, "rows must be of a stored type");
   require(rows.shape(1) > 0, "rows must have columns");
   return {rows.data(), rows.shape(0), rows.shape(1), element};
 }

@@ -15,10 +15,11 @@ constexpr double kMostStretch = 0x1p500, kMostScale = 0x1p1000, kMostFactor = 0x
 
 // Reads only the word that holds the exponent, so that the loop vectorises on any CPU.
 bool all_finite(const char* bytes, size_t size, Element element) {
-  if (element == Element::uint8) return true;
-  const bool wide = element == Element::float64;
-  const uint64_t exponents = wide ? 0x7ff0000000000000 : 0x7f8000007f800000;
-  const uint64_t units = wide ? 0x0010000000000000 : 0x0080000000800000;
+  if (element == Element::uint8 || element == Element::int8) return true;
+  const uint64_t exponents = element == Element::float64   ? 0x7ff0000000000000
+                             : element == Element::float32 ? 0x7f8000007f800000
+                                                           : 0x7c007c007c007c00;
+  const uint64_t units = exponents & ~(exponents << 1);  // the lowest bit of each
   uint64_t carries = 0;  // an exponent of all ones carries into the sign's place
   const auto add = [&](size_t at, size_t length) {
     uint64_t word = 0;
@@ -26,7 +27,7 @@ bool all_finite(const char* bytes, size_t size, Element element) {
     carries |= (word & exponents) + units;
   };
   for (size_t at = 0; at + 8 <= size; at += 8) add(at, 8);
-  if (size % 8) add(size - 4, 4);
+  if (size % 8) add(size - size % 8, size % 8);
   return (carries & (exponents + units)) == 0;
 }
 

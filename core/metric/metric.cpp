@@ -81,6 +81,17 @@ double cosine(const T* row, const double* query, size_t columns) {
   return std::clamp(1 - dot(row, x, query, q) / std::sqrt(squares), 0.0, 2.0);
 }
 
+// Where a product or a partial sum overflows, the sum is taken again of products 2^1080 times
+// smaller, none of which can. So it is never NaN, and infinite only if it is beyond float64.
+template <class T>
+double inner(const T* row, const double* query, size_t columns) {
+  const auto dot = [&](double scale) {
+    return canonical_sum(columns, [&](size_t c) { return (row[c] * scale) * (query[c] * scale); });
+  };
+  const double plain = dot(1);
+  return 0 - (std::isfinite(plain) ? plain : dot(0x1p-540) * 0x1p540 * 0x1p540);
+}
+
 Form minkowski_form(double p) {
   if (p == 1) return Form::manhattan;
   if (p == 2) return Form::euclidean;
@@ -96,6 +107,7 @@ Metric make_metric(const Formula& formula, size_t columns) {
   const double heaviest = weights ? *std::max_element(weights, weights + columns) : 1;
   const double smallest_sum = kSmallestSum * std::max(heaviest, 1.0);
   if (is_named(formula, "cosine")) return {Form::cosine, 2, nullptr, smallest_sum};
+  if (is_named(formula, "inner_product")) return {Form::inner, 2, nullptr, smallest_sum};
   if (is_named(formula, "sqeuclidean")) return {Form::squared, 2, weights, smallest_sum};
   require(is_named(formula, "minkowski"), "unknown formula");
   return {minkowski_form(formula.p), formula.p, weights, smallest_sum};
@@ -121,6 +133,7 @@ double canonical_distance(const Metric& metric, const Matrix& rows, size_t row,
                           const double* query) {
   return with_values(rows, [&](auto* values) {
     const auto* point = values + row * rows.columns;
+    if (metric.form == Form::inner) return inner(point, query, rows.columns);
     return metric.form == Form::cosine ? cosine(point, query, rows.columns)
                                        : minkowski(metric, point, query, rows.columns);
   });

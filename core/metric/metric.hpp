@@ -27,6 +27,7 @@ enum class Form {
   multiplied,  // p is a small multiple of one half: powers by multiplication and one square root
   general,     // any other p: powers by pow()
   cosine,
+  inner,  // the inner product, negated: the only distance that can be below 0
 };
 
 struct Metric {
@@ -51,7 +52,8 @@ constexpr double kLargestSquare = 0x1p450;
 // Underflow costs a sum that is above this no digits.
 constexpr double kSmallestSum = 0x1p-900;
 
-// For "minkowski", "sqeuclidean" or "cosine". It borrows the parameters, which are the weights.
+// For "minkowski", "sqeuclidean", "cosine" or "inner_product". It borrows the parameters, which are
+// the weights.
 Metric make_metric(const Formula& formula, size_t columns);
 
 double canonical_distance(const Metric& metric, const Matrix& rows, size_t row,

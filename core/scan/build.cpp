@@ -103,6 +103,9 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   Codes codes = {};
   codes.frame = fit_frame(data, kernels, data.distinct, row_at, take<double>(arena, 2 * columns));
   Screen& screen = codes.screen = options.screen;  // a projection may give way below
+  const bool inner = data.metric.form == Form::inner;
+  require(!inner || screen == Screen::bytes || screen == Screen::shorts,
+          "the inner product has no such screen");
   if (screen == Screen::floats) return codes;
 
   const bool l1 = data.space.norm == Norm::l1 && screen == Screen::bytes;
@@ -126,7 +129,7 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
     codes.projection = make_projection(data, basis, codes.usual_square, arena, team);
     code_bytes = codes.projection.components;
   }
-  if (l1 || screen == Screen::projected) codes.rest = take<float>(arena, rows);
+  if (l1 || inner || screen == Screen::projected) codes.rest = take<float>(arena, rows);
   codes.residual = take<float>(arena, rows);
   const size_t word_bytes = l1 ? 8 : 4;
   codes.words = (code_bytes + word_bytes - 1) / word_bytes;

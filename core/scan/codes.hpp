@@ -9,9 +9,9 @@
 namespace nearkin {
 
 enum class Screen {
-  floats,     // any metric; nothing is stored, and rows are converted as the scan reaches them
-  bytes,      // L2 or L1
-  shorts,     // L2, for neighbours too close for bytes to tell apart
+  floats,     // any norm; nothing is stored, and rows are converted as the scan reaches them
+  bytes,      // L2, L1 or the inner product
+  shorts,     // L2 or the inner product, for neighbours too close for bytes to tell apart
   projected,  // L2, on bytes of the leading principal components and then of all columns
 };
 
@@ -38,7 +38,9 @@ struct Codes {
   float* residual;  // its distance from the point that its codes stand for
   float* step;      // L2: the length of one unit of its codes
   float* bias;      // L2: that point's squared norm, rounded down, less the squared residual
-  float* rest;      // L1: how far it lies outside the box; projected: the norm of its tail
+  // L1: how far it lies outside the box. Projected: the norm of its tail. The inner product:
+  // infinity if it was clamped, and otherwise 0.
+  float* rest;
   Projection projection;
   // L2, over all rows:
   float most_residual_steps;

@@ -59,7 +59,8 @@ class Gathering : public Collector {
   std::vector<Items> pieces_;
 };
 
-// The nearest k: their distances and rows, a line for each query.
+// The nearest k: their distances and rows, a line for each query. Where fewer lie within a
+// radius, the line ends in infinity and -1.
 class Nearest : public Gathering {
  public:
   Nearest(const Request& request, Output& output)
@@ -100,7 +101,13 @@ class Nearest : public Gathering {
   }
 
  private:
-  void write(size_t q, Items items) { write_items(items, distances_ + q * k_, rows_ + q * k_); }
+  void write(size_t q, Items items) {
+    write_items(items, distances_ + q * k_, rows_ + q * k_);
+    for (size_t at = q * k_ + items.size(); at < (q + 1) * k_; ++at) {
+      distances_[at] = kInfinity;
+      rows_[at] = -1;
+    }
+  }
 
   const size_t k_;
   double* const distances_;
@@ -163,9 +170,8 @@ class Count : public Collector {
 
 std::unique_ptr<Collector> make_collector(std::string_view name, const Request& request,
                                           Output& output) {
-  require(name == "nearest" ? request.k > 0 && !request.radii && !request.excluded
-                            : request.k == 0 && request.radii,
-          "the nearest need k alone, and the others radii");
+  require(name == "nearest" ? request.k > 0 && !request.excluded : request.k == 0 && request.radii,
+          "the nearest need k, and the others radii");
   if (name == "nearest") return std::make_unique<Nearest>(request, output);
   if (name == "within") return std::make_unique<Within<sort_by_rank>>(request, output);
   if (name == "within_by_row") return std::make_unique<Within<sort_by_row>>(request, output);

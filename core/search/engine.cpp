@@ -8,6 +8,7 @@ Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernel
   if (std::holds_alternative<std::monostate>(options)) return;
   fold_duplicates(data_, arena_, team);
   if (const auto* const tree = std::get_if<TreeOptions>(&options)) {
+    require(data_.metric.form != Form::inner, "no tree bounds the inner product");
     tree_ = build_tree(data_, kernels, *tree, arena_, team);
   } else {
     codes_ = build_codes(data_, kernels, std::get<ScanOptions>(options), arena_, team);

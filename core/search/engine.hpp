@@ -14,8 +14,8 @@ namespace nearkin {
 // With neither, nothing is built and every row is verified.
 using EngineOptions = std::variant<std::monostate, TreeOptions, ScanOptions>;
 
-// Borrowed rows under a Minkowski or cosine metric, and a structure built on them. It never
-// changes, so any number of threads may search it.
+// Borrowed rows under a Minkowski metric, cosine or the inner product, and a structure built on
+// them. It never changes, so any number of threads may search it.
 class Engine {
  public:
   Engine(const Matrix& rows, const Formula&, const Kernels&, const EngineOptions&, Team&);

@@ -24,12 +24,13 @@ void normalise(double* point, size_t columns) {
 void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t row,
            double* scratch, float* coordinates) {
   const size_t columns = matrix.columns;
-  if (data.metric.form == Form::cosine) {
+  const bool cosine = data.metric.form == Form::cosine;
+  if (cosine || is_widened(matrix)) {
     widen_row(matrix, row, scratch);
-    normalise(scratch, columns);
+    if (cosine) normalise(scratch, columns);
     return place_in_frame(scratch, columns, frame, coordinates);
   }
-  with_values(matrix, [&](auto* values) {
+  with_kernel_type(matrix, [&](auto* values) {
     place_in_frame(values + row * columns, columns, frame, coordinates);
   });
 }

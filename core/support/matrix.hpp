@@ -1,4 +1,4 @@
-// A borrowed, row-major array of one of the three stored types.
+// A borrowed, row-major array of one of the stored types.
 //
 // The headers that simd/ includes hold only plain structs, declarations and static functions, so
 // that no function compiled for one instruction set can be linked into another's callers.
@@ -16,7 +16,22 @@ constexpr RowId kNoRow = UINT32_MAX;
 // it.
 constexpr size_t kPanelUnit = 16;
 
-enum class Element { float64, float32, uint8 };
+enum class Element { float64, float32, uint8, float16, int8 };
+
+// Every float16 is a float32. No step here is subnormal, and the choices vectorise.
+static inline float widen_half(uint16_t bits) {
+  const int32_t size = bits & 0x7fff, subnormal = -(size < 0x400), special = -(size >= 0x7c00);
+  const int32_t small = __builtin_bit_cast(int32_t, static_cast<float>(size) * 0x1p-24f);
+  const int32_t usual = ((size << 13) + (112 << 23)) | (special & 0x7f800000);
+  return __builtin_bit_cast(float, (small & subnormal) | (usual & ~subnormal) | bits >> 15 << 31);
+}
+
+namespace {
+struct Half {
+  uint16_t bits;
+  operator double() const { return widen_half(bits); }
+};
+}  // namespace
 
 struct Matrix {
   const void* data;
@@ -30,6 +45,8 @@ template <class Use>
 static inline auto with_values(const Matrix& matrix, Use use) {
   if (matrix.element == Element::float64) return use(static_cast<const double*>(matrix.data));
   if (matrix.element == Element::float32) return use(static_cast<const float*>(matrix.data));
+  if (matrix.element == Element::float16) return use(static_cast<const Half*>(matrix.data));
+  if (matrix.element == Element::int8) return use(static_cast<const int8_t*>(matrix.data));
   return use(static_cast<const uint8_t*>(matrix.data));
 }
 
@@ -41,7 +58,9 @@ static inline const char* row_address(const Matrix& matrix, size_t row) {
   return static_cast<const char*>(matrix.data) + row * row_bytes(matrix);
 }
 
-static inline void widen_row(const Matrix& matrix, size_t row, double* __restrict point) {
+// Not inlined, since it is a loop for each type.
+[[gnu::noinline, maybe_unused]] static void widen_row(const Matrix& matrix, size_t row,
+                                                      double* __restrict point) {
   const size_t columns = matrix.columns;
   with_values(matrix, [&](auto* values) {
     for (size_t c = 0; c < columns; ++c) point[c] = values[row * columns + c];

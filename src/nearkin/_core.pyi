@@ -1,4 +1,4 @@
-"""The C++ core. Arrays are C-contiguous; rows and queries are float64, float32 or uint8."""
+"""The C++ core. Arrays are C-contiguous; rows and queries are of a type that an index stores."""
 
 from typing import Any, TypeAlias
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import nearkin._core as core
-from nearkin.search._planner._engines import Formula, Settings, build_engine, screens_for
+from nearkin.search._planner._engines import Formula, Settings, build_engine, has_trees, screens_for
 from nearkin.search._request import Request
 
-SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:330").split(":")))
+SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:360").split(":")))
 
 # Sizes lie one below, at and above the vectors, tiles, panels, runs and batches.
 ROWS = (1, 2, 7, 8, 9, 15, 16, 17, 33, 127, 128, 129, 255, 256, 257, 700, 1500, 4097)
@@ -64,10 +64,13 @@ def draw_rows(rng, shape):
             break
     points = SHAPES[shape](rng, n + m, d)
     rows, queries = points[:n], points[n:]
-    dtype = rng.choice(["float64", "float64", "float32", "uint8"])
+    dtype = rng.choice(["float64"] * 4 + ["float32", "float32", "uint8", "float16", "int8"])
     if dtype != "float64" and np.abs(points).max() < 1e30:
-        if dtype == "uint8":
-            rows, queries = np.clip(rows * 40 + 100, 0, 255), np.clip(queries * 40 + 100, 0, 255)
+        if "int" in dtype:
+            least = np.iinfo(dtype).min
+            rows, queries = (np.clip(part * 40 + 100, 0, 255) + least for part in (rows, queries))
+        if dtype == "float16":
+            rows, queries = (part.clip(-65504, 65504) for part in (rows, queries))
         rows = rows.astype(dtype)
         queries = queries.astype(rng.choice([dtype, "float64"]))
     queries[::3] = rows[rng.integers(n, size=len(queries[::3]))]
@@ -76,7 +79,9 @@ def draw_rows(rng, shape):
     return rows, queries
 
 
-def draw_formula(rng, d):
+def draw_formula(rng, d, inner_share=0.2):
+    if rng.random() < inner_share:
+        return Formula("inner_product")
     family = rng.choice(["minkowski", "cosine", "sqeuclidean"], p=[0.8, 0.14, 0.06])
     weights = None
     if family != "cosine" and rng.random() < 0.25:
@@ -94,7 +99,7 @@ def engines(rng, rows, formula):
     d = rows.shape[1]
     yield "direct", build_engine("direct", rows, formula, Settings())
     trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
-    for kind in (*trees, *screens_for(formula, d)):
+    for kind in (*trees * has_trees(formula), *screens_for(formula, d)):
         settings = Settings(
             leaf_size=rng.choice([None, 1, 5, 200]),
             split=rng.choice(["spread", "variance", "cycle"]),
@@ -127,6 +132,9 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
     listed, listed_ids = (ranked, ranked_ids) if by_rank else (all_distances, allowed + 0 * order)
     inside = listed <= radii[:, None]
     excluded = ranked_ids[:, k // 2].copy() if seed % 5 == 0 else None
+    bounds = ranked[np.arange(len(queries)), rng.integers(min(2 * k, len(allowed)), size=len(queries))]
+    bounds[::2] = np.nextafter(bounds[::2], -np.inf if formula.name == "inner_product" else 0)
+    near = ranked[:, :k] <= bounds[:, None]
     if excluded is not None:
         inside &= listed_ids != excluded[:, None]
 
@@ -139,6 +147,11 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
             assert (engine.components > 0) == (kind == "projected")
             assert_same_bits(ids, ranked_ids[:, :k], kind)
             assert_same_bits(distances, ranked[:, :k], kind)
+
+            if seed % 7 < 3:
+                (distances, ids), _ = ask(engine, queries, Request("nearest", k, bounds, mask), threads)
+                assert_same_bits(ids, np.where(near, ranked_ids[:, :k], -1), kind)
+                assert_same_bits(distances, np.where(near, ranked[:, :k], np.inf), kind)
 
             request = Request("count", 0, radii, mask, excluded)
             (counts,), _ = ask(engine, queries, request, threads)
@@ -159,7 +172,7 @@ def test_a_tree_that_sorts_its_queries_gives_the_plain_scans_answer(seed, monkey
     points = SHAPES[shape](rng, 20_000 + m, d)
     # Copies are folded, so these keep the tree large.
     rows, queries = np.r_[points[m:], rng.normal(size=(90_000 // d, d)) + 50], points[:m]
-    formula = draw_formula(rng, d)._replace(p=2.0)
+    formula = draw_formula(rng, d, inner_share=0)._replace(p=2.0)
     picked = rng.choice(m, 12, replace=False)
     all_distances = plain_scan(rows, queries[picked], formula)
     order = np.argsort(all_distances, axis=1, kind="stable")[:, :3]

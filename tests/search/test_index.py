@@ -140,7 +140,7 @@ def test_the_rows_are_gathered_once_for_each_change():
         assert len(index.rows) == len(index) != len(before)
 
 
-@pytest.mark.parametrize("form", ["int16", "float16", "big-endian", "column-major", "pandas"])
+@pytest.mark.parametrize("form", ["int16", "big-endian", "column-major", "pandas"])
 def test_converted_rows_are_copied_once(form):
     rows = np.ones((50_000, 4))
     given = FORMS[form](rows.astype(np.int32) if form == "pandas" else rows)

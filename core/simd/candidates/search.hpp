@@ -16,13 +16,13 @@ namespace {
 // Reduced turns distances into the reduced distances that a screen computes. It has
 // limit(distance), which is proven, and expected_limit(estimate), which is not. One whose screen
 // makes estimates of its own also has refine(rows, count, limit, work), a second look that keeps
-// fewer rows.
+// fewer rows. One whose reduced distances may be negative has kSigned.
 template <class Reduced, bool kEstimates>
 struct Search {
   Task* task;
   Reduced reduced;
   Exact exact;
-  Shortlist<kEstimates> list;
+  Shortlist<kEstimates, requires { Reduced::kSigned; }> list;
   float limit;
   float kth_estimate;
   size_t seen;         // entries that update() has dealt with

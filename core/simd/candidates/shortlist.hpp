@@ -16,8 +16,9 @@ constexpr size_t kMostAppended = 64;
 // Up to this k, the smallest estimates are kept sorted in registers.
 constexpr size_t kMostTracked = 16;
 
-// kEstimates says whether estimates are kept apart, or the lower keys serve as both.
-template <bool kEstimates>
+// kEstimates says whether estimates are kept apart, or the lower keys serve as both. kSigned
+// says whether they may be negative.
+template <bool kEstimates, bool kSigned>
 struct Shortlist {
   static constexpr size_t kVectors = kMostTracked / kLanes;
   static_assert(kVectors * kLanes == kMostTracked);
@@ -28,7 +29,7 @@ struct Shortlist {
   size_t size;
   size_t capacity;
   // Entry i of the sorted estimates is lane i / kVectors of vector i % kVectors, so moving them all
-  // up shifts only one vector. Zeros fill the front, which puts the k-th estimate last.
+  // up shifts only one vector. The lowest key fills the front, which puts the k-th estimate last.
   Floats smallest[kVectors];
 
   void allocate(Arena& arena, size_t entries) {
@@ -41,10 +42,10 @@ struct Shortlist {
   }
 
   NEARKIN_INLINE void forget_estimates(size_t k) {
-    const auto zeros = static_cast<int32_t>(kMostTracked - lesser(k, kMostTracked));
+    const auto unused = static_cast<int32_t>(kMostTracked - lesser(k, kMostTracked));
     for (size_t v = 0; v < kVectors; ++v) {
       const Ints entry = lane_numbers() * int32_t{kVectors} + static_cast<int32_t>(v);
-      smallest[v] = entry < zeros ? Floats{} : splat(kInfinity);
+      smallest[v] = entry < unused ? splat(kSigned ? -kInfinity : 0) : splat(kInfinity);
     }
   }
 
@@ -82,6 +83,7 @@ struct Shortlist {
     for (size_t i = first; i < size; ++i) {
       const Floats key = splat(estimate[i]);
       Floats before = shift_lanes(sorted[kVectors - 1]);
+      if constexpr (kSigned) before = lane_numbers() == 0 ? splat(-kInfinity) : before;
       NEARKIN_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
         const Floats old = sorted[v];
@@ -94,20 +96,24 @@ struct Shortlist {
   }
 
   // For larger k: a value that at least k estimates, and not many more, are within. It bisects the
-  // floats' bit patterns, which sort as the values do.
+  // floats' bit patterns, which sort as the values do once those of negative ones are reversed.
   float select(size_t k) {
+    const auto in_order = [](auto bits) {
+      return kSigned ? bits ^ (bits >> 31 & INT32_MAX) : bits;
+    };
+    const auto at = [&](size_t i) { return in_order(load<Ints>(estimate + i)); };
     store(estimate + size, splat(estimate[0]));
-    Ints least = load<Ints>(estimate), most = least;
+    Ints least = at(0), most = least;
     for (size_t i = kLanes; i < size; i += kLanes) {
-      least = lesser(least, load<Ints>(estimate + i));
-      most = greater(most, load<Ints>(estimate + i));
+      least = lesser(least, at(i));
+      most = greater(most, at(i));
     }
     store(estimate + size, splat(kInfinity));
     int32_t low = lane_least(least), high = lane_most(most);
     for (size_t within = size; within > k + k / 32 && low < high;) {
-      const int32_t middle = low + (high - low) / 2;
+      const auto middle = static_cast<int32_t>((int64_t{low} + high) >> 1);
       Ints counts = {};
-      for (size_t i = 0; i < size; i += kLanes) counts -= load<Ints>(estimate + i) <= middle;
+      for (size_t i = 0; i < size; i += kLanes) counts -= at(i) <= middle;
       if (const auto count = static_cast<size_t>(lane_sum(counts)); count >= k) {
         high = middle;
         within = count;
@@ -115,7 +121,7 @@ struct Shortlist {
         low = middle + 1;
       }
     }
-    return bits_as<float>(high);
+    return bits_as<float>(in_order(high));
   }
 };
 

@@ -6,7 +6,7 @@
 
 namespace nearkin::inline NEARKIN_LEVEL {
 
-// For Minkowski and cosine: the quickest way for a few queries.
+// For an Engine's metrics: the quickest way for a few queries.
 void search_directly(Task& task) {
   Exact* const exacts = take<Exact>(*task.arena, task.count);
   for (size_t q = 0; q < task.count; ++q) {

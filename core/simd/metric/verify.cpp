@@ -33,9 +33,10 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
   Neighbours& found = exact.found;
 
   // Listed rows are scattered, so they are fetched some cache lines ahead.
-  const size_t fetched = lesser<size_t>(columns * sizeof(T), 1024);
+  const char* const bytes = reinterpret_cast<const char*>(values);
+  const size_t stride = row_bytes(data.rows), fetched = lesser<size_t>(stride, 1024);
   const size_t ahead = fetched <= 64 ? 12 : fetched <= 256 ? 5 : 2;
-  const auto fetch = [&](size_t i) { prefetch(values + candidates.list[i] * columns, fetched); };
+  const auto fetch = [&](size_t i) { prefetch(bytes + candidates.list[i] * stride, fetched); };
   for (size_t i = 1; candidates.list && !candidates.fetched && i < lesser(ahead, candidates.count);
        ++i)
     fetch(i);
@@ -45,7 +46,12 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
     RowId id = candidates.list ? candidates.list[i] : static_cast<RowId>(candidates.first + i);
     if (candidates.list && i + ahead < candidates.count) fetch(i + ahead);
     if (allowed && !next_copy && !allowed[id]) continue;
-    const T* const row = values + id * columns;
+    const T* row = reinterpret_cast<const T*>(exact.row);
+    if (sizeof(T) == sizeof(float) && row) {
+      widen_to_floats(data.rows, id, exact.row);
+    } else {
+      row = values + id * columns;
+    }
 
     double distance = __builtin_nan("");  // until a fast formula gives it
     if constexpr (kForm == Form::cosine) {
@@ -55,6 +61,9 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
             canonical_dot(row, query, columns) / square_root(square * exact.square);
         distance = lesser(greater(1 - ratio, 0.0), 2.0);
       }
+    } else if constexpr (kForm == Form::inner) {
+      const double sum = canonical_dot(row, query, columns);
+      if (magnitude(sum) < kInfinity) distance = 0 - sum;
     } else if constexpr (kForm != Form::general) {
       const double sum = powered_sum<kForm, kWeighted>(metric, row, query, columns);
       const bool finite = sum < kInfinity;  // a zero weight on an overflowed power gives NaN
@@ -121,7 +130,21 @@ NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
 
 Exact NEARKIN_LEVEL::make_exact(const Task& task) {
   const size_t capacity = task.k ? greater(2 * task.k, kMostCounted) : 256;
-  return {take<double>(*task.arena, task.queries.columns), 0, make_neighbours(task, capacity)};
+  const size_t columns = task.queries.columns;
+  float* const row = is_widened(task.data->rows) ? take<float>(*task.arena, columns) : nullptr;
+  return {take<double>(*task.arena, columns), 0, row, make_neighbours(task, capacity)};
+}
+
+NEARKIN_APART void NEARKIN_LEVEL::widen_to_floats(const Matrix& rows, size_t row,
+                                                  float* __restrict point) {
+  const size_t columns = rows.columns;
+  if (rows.element == Element::int8) {
+    const int8_t* const values = static_cast<const int8_t*>(rows.data) + row * columns;
+    for (size_t c = 0; c < columns; ++c) point[c] = values[c];
+  } else {
+    const uint16_t* const values = static_cast<const uint16_t*>(rows.data) + row * columns;
+    for (size_t c = 0; c < columns; ++c) point[c] = widen_half(values[c]);
+  }
 }
 
 void NEARKIN_LEVEL::start_query(const Task& task, size_t query, Exact& exact) {
@@ -134,7 +157,7 @@ void NEARKIN_LEVEL::start_query(const Task& task, size_t query, Exact& exact) {
 
 void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
   task.work.verified += candidates.count;
-  with_values(task.data->rows, [&](auto* values) {
+  with_kernel_type(task.data->rows, [&](auto* values) {
     switch (task.data->metric.form) {
       case Form::euclidean:
         return verify_weighted_or_not<Form::euclidean>(task, values, candidates, exact);
@@ -146,6 +169,8 @@ void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
         return verify_weighted_or_not<Form::multiplied>(task, values, candidates, exact);
       case Form::cosine:
         return verify_as<Form::cosine, false>(task, values, candidates, exact);
+      case Form::inner:
+        return verify_as<Form::inner, false>(task, values, candidates, exact);
       case Form::chebyshev:
         if (task.data->metric.weights) break;
         return verify_as<Form::chebyshev, false>(task, values, candidates, exact);

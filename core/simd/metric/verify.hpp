@@ -11,6 +11,7 @@ namespace nearkin {
 struct Exact {
   double* point;
   double square;  // cosine: point . point
+  float* row;     // room to widen one, if the rows are float16 or int8
   Neighbours found;
 };
 
@@ -25,6 +26,7 @@ struct Candidates {
 
 inline namespace NEARKIN_LEVEL {
 Exact make_exact(const Task& task);
+void widen_to_floats(const Matrix& rows, size_t row, float* point);
 void start_query(const Task& task, size_t query, Exact& exact);
 
 // Gives each candidate its canonical distance, and offers it.
@@ -35,6 +37,19 @@ void settle(Neighbours& found);
 }  // namespace NEARKIN_LEVEL
 
 namespace {
+
+// These types have no kernels of their own: a row is widened to float32 as it is reached.
+NEARKIN_INLINE bool is_widened(const Matrix& rows) {
+  return rows.element == Element::float16 || rows.element == Element::int8;
+}
+
+// Calls `use` with a pointer of the type in which the kernels read these rows.
+template <class Use>
+NEARKIN_INLINE void with_kernel_type(const Matrix& rows, Use use) {
+  if (rows.element == Element::float64) return use(static_cast<const double*>(rows.data));
+  if (rows.element == Element::uint8) return use(static_cast<const uint8_t*>(rows.data));
+  use(static_cast<const float*>(rows.data));
+}
 
 // Reads one column, or a vector of them, as doubles.
 template <class T>

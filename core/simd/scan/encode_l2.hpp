@@ -29,6 +29,16 @@ struct L2Point {
   float tail;
 };
 
+// The share of a bound on rounding errors that they are likely to reach: each is nearly at right
+// angles to any given line.
+inline float likely_share(size_t columns) {
+  return lesser(2.5f / __builtin_sqrtf(static_cast<float>(columns)), 1.0f);
+}
+
+inline size_t shortlist_entries(const Task& task) {
+  return 128 + lesser<size_t>(task.queries.columns * 2, 896);
+}
+
 // In double, since the projection subtracts one squared norm from another.
 double square_of(const float* point, size_t padded) { return canonical_dot(point, point, padded); }
 
@@ -102,6 +112,12 @@ class L2Encoder {
     embed(data_, frame_, matrix, row, scratch_, points_ + member * padded_);
   }
 
+  // For a query of the inner product, which has no frame.
+  void load_unmoved(size_t member, const double* point) const {
+    for (size_t c = 0; c < data_.rows.columns; ++c)
+      points_[member * padded_ + c] = static_cast<float>(point[c]);
+  }
+
   void project(size_t members) const {
     if (!projection_) return;
     multiply({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
@@ -132,6 +148,12 @@ class L2Encoder {
             static_cast<float>(head_square + tail_square), tail.length};
   }
 
+  // Copies codes() into a query's place in a tile.
+  void place(typename Sums::Word* slot, size_t words) const {
+    place_query<Sums>(codes_, words, slot,
+                      [&](size_t first, size_t count) { return offset_correction(first, count); });
+  }
+
   // Stores the member's bytes for the second look.
   void encode_all_columns(size_t member, RowId row) const {
     const float* const values = point(member);
@@ -144,6 +166,15 @@ class L2Encoder {
   }
 
  private:
+  // What the rows' offset adds to each half of a run's sum, negated.
+  int32_t offset_correction(size_t first_word, size_t words) const {
+    uint32_t halves[2] = {};
+    for (size_t c = 4 * first_word; Sums::kRowOffset && c < 4 * (first_word + words); ++c) {
+      halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * codes_[c]);
+    }
+    return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
+  }
+
   struct Tail {
     float length;
     float error;  // of the projected head and this length together
@@ -198,6 +229,10 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
       codes.residual[at] = point.residual;
       codes.bias[at] = point.coded_square * (1 - kSquareSlack) -
                        point.residual * point.residual * (1 + kSquareSlack);
+      if (data.metric.form == Form::inner) {
+        const float largest = largest_magnitude(encoder.point(m), encoder.padded());
+        codes.rest[at] = largest < codes.frame.farthest ? 0 : kInfinity;
+      }
       if (codes.screen != Screen::projected) continue;
       codes.rest[at] = point.tail;
       encoder.encode_all_columns(m, row_at(at));

@@ -170,24 +170,26 @@ NEARKIN_INLINE void narrow(const float* __restrict wholes, Code* __restrict code
 }
 
 // Sums one panel against one tile of queries, and calls use(query, totals, totals) with the totals
-// of the panel's two vectors.
-template <class Sums, class Use>
+// of the panel's two vectors. Only the first kUsed queries are summed.
+template <class Sums, size_t kUsed = kTileQueries, class Use>
 NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* tile, size_t words,
                              Use use) {
-  Ints earlier[kTileQueries][2];
-  Sums sums[kTileQueries][2];
+  Ints earlier[kUsed][2];
+  Sums sums[kUsed][2];
   const auto run = [&](size_t length) __attribute__((always_inline)) {
     NEARKIN_UNROLL
-    for (size_t q = 0; q < kTileQueries; ++q) {
+    for (size_t q = 0; q < kUsed; ++q) {
       sums[q][0].start(tile[q]);
       sums[q][1] = sums[q][0];
     }
     tile += kTileQueries;
     const uint8_t* const end = panel + length * 2 * kVectorBytes;
     do {
+      // One query waits for memory alone. The address may lie past the codes, which is harmless.
+      if constexpr (kUsed == 1) __builtin_prefetch(panel + 2048);
       const Ints first = load<Ints>(panel), second = load<Ints>(panel + kVectorBytes);
       NEARKIN_UNROLL
-      for (size_t q = 0; q < kTileQueries; ++q) {
+      for (size_t q = 0; q < kUsed; ++q) {
         const Ints query = splat_word(tile[q]);
         sums[q][0].add(first, query);
         sums[q][1].add(second, query);
@@ -200,23 +202,23 @@ NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* ti
   if (words <= Sums::kRun) {
     run(words);
     NEARKIN_UNROLL
-    for (size_t q = 0; q < kTileQueries; ++q) use(q, sums[q][0].total(), sums[q][1].total());
+    for (size_t q = 0; q < kUsed; ++q) use(q, sums[q][0].total(), sums[q][1].total());
     return;
   }
   NEARKIN_UNROLL
-  for (size_t q = 0; q < kTileQueries; ++q) earlier[q][0] = earlier[q][1] = Ints{};
+  for (size_t q = 0; q < kUsed; ++q) earlier[q][0] = earlier[q][1] = Ints{};
   for (size_t done = 0; done < words; done += Sums::kRun) {
     run(lesser(words - done, Sums::kRun));
     asm("" : "+m"(earlier));  // they stay in memory, and leave the registers to the run
     NEARKIN_UNROLL
-    for (size_t q = 0; q < kTileQueries; ++q) {
+    for (size_t q = 0; q < kUsed; ++q) {
       earlier[q][0] += sums[q][0].total();
       earlier[q][1] += sums[q][1].total();
     }
     asm("" : "+m"(earlier));
   }
   NEARKIN_UNROLL
-  for (size_t q = 0; q < kTileQueries; ++q) use(q, earlier[q][0], earlier[q][1]);
+  for (size_t q = 0; q < kUsed; ++q) use(q, earlier[q][0], earlier[q][1]);
 }
 
 // Copies one query's words into its place in a tile. start(first, count) gives a run's first word.

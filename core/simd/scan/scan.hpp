@@ -54,7 +54,8 @@ struct Keys {
 //   Query           a Search, which allocate(query) prepares
 //   Tile            up to kQueries queries in the kernel's form: make_tile() and pack(tile, ...)
 //   block()         the most rows that it takes at a time, and open(begin, end) to begin on them
-//   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a panel
+//   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a panel.
+//                   It may be a template of how many of the tile's queries are used.
 //   keys(...)       the shortlist's keys for one vector of a hit
 template <class AnyScreen>
 class Scan {
@@ -129,7 +130,13 @@ class Scan {
       limits[q] = queries_[first + lesser(q, count - 1)].limit;
       ends[q] = hits_[q];
     }
-    screen_.sweep(tile, limits, begin, end, ends);
+    if constexpr (requires { screen_.sweep(tile, limits, begin, end, ends); }) {
+      screen_.sweep(tile, limits, begin, end, ends);
+    } else if (kSpecialised && count == 1) {
+      screen_.template sweep<kSpecialised ? 1 : kQueries>(tile, limits, begin, end, ends);
+    } else {
+      screen_.template sweep<kQueries>(tile, limits, begin, end, ends);
+    }
     for (size_t q = 0; q < count; ++q) {
       if (ends[q] != hits_[q]) list(queries_[first + q], tile, q, ends[q], end);
     }

@@ -86,9 +86,7 @@ class L2Screen {
 
   L2Screen(const Codes& codes, Task& task)
       : codes_(codes), task_(task), encoder_(*task.data, codes, *task.arena) {
-    // A rounding error is nearly at right angles to the line between two points.
-    const size_t columns = kProjected ? codes.projection.components : task.queries.columns;
-    likely_share_ = lesser(2.5f / __builtin_sqrtf(static_cast<float>(columns)), 1.0f);
+    likely_share_ = likely_share(kProjected ? codes.projection.components : task.queries.columns);
   }
 
   size_t block() const { return block_rows(codes_.words * sizeof(typename Sums::Word)); }
@@ -96,7 +94,7 @@ class L2Screen {
   Tile make_tile() const { return {take_tile<Sums>(*task_.arena, codes_.words), {}}; }
 
   void allocate(Query& query) const {
-    query.allocate(task_, 128 + lesser<size_t>(task_.queries.columns * 2, 896));
+    query.allocate(task_, shortlist_entries(task_));
     query.reduced.prepare(*task_.data, codes_.frame);
     query.reduced.projection = kProjected ? &codes_.projection : nullptr;
     query.reduced.padded = encoder_.padded();
@@ -113,18 +111,17 @@ class L2Screen {
                          (far ? point.true_square : point.coded_square) * (1 - kSquareSlack),
                          far ? 0 : point.residual,
                          far ? 2 * point.residual * codes_.most_norm_steps : 0};
-      place_query<Sums>(
-          encoder_.codes(), codes_.words, tile.words + q,
-          [&](size_t first, size_t words) { return offset_correction(first, words); });
+      encoder_.place(tile.words + q, codes_.words);
       if (kProjected) queries[q].reduced.hold(encoder_.point(q));
     }
   }
 
+  template <size_t kUsed>
   NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
                            Hit<kVectors>** hits) const {
-    float margins[kQueries], floors[kQueries];
-    Hit<kVectors>* next[kQueries];
-    for (size_t q = 0; q < kQueries; ++q) {
+    float margins[kUsed], floors[kUsed];
+    Hit<kVectors>* next[kUsed];
+    for (size_t q = 0; q < kUsed; ++q) {
       const PackedQuery& query = tile.queries[q];
       const float radius =
           lesser((limits[q] + query.near_residual) * (1 + kSquareSlack), kBeyondAll);
@@ -148,10 +145,10 @@ class L2Screen {
         note(next[q], dots, at,
              greater(score(dots[0], at), score(dots[1], at + kLanes)) >= floors[q]);
       };
-      sum_tile<Sums>(codes.panels + at * codes.words * sizeof(typename Sums::Word), tile.words,
-                     codes.words, test);
+      sum_tile<Sums, kUsed>(codes.panels + at * codes.words * sizeof(typename Sums::Word),
+                            tile.words, codes.words, test);
     }
-    for (size_t q = 0; q < kQueries; ++q) hits[q] = next[q];
+    for (size_t q = 0; q < kUsed; ++q) hits[q] = next[q];
   }
 
   // Each row's own bound, and an estimate. The bound takes two tails to be parallel, and the
@@ -173,15 +170,6 @@ class L2Screen {
  private:
   // No two proxy points are this far apart, and an infinite radius would make NaNs.
   static constexpr float kBeyondAll = 0x1p62f;
-
-  // What the rows' offset adds to each half of a run's sum, negated.
-  int32_t offset_correction(size_t first_word, size_t words) const {
-    uint32_t halves[2] = {};
-    for (size_t c = 4 * first_word; Sums::kRowOffset && c < 4 * (first_word + words); ++c) {
-      halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * encoder_.codes()[c]);
-    }
-    return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
-  }
 
   const Codes& codes_;
   Task& task_;

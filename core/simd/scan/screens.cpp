@@ -1,5 +1,6 @@
 // The scan, with each of its screens.
 #include "simd/scan/screen_floats.hpp"
+#include "simd/scan/screen_inner.hpp"
 #include "simd/scan/screen_l1.hpp"
 #include "simd/scan/screen_l2.hpp"
 
@@ -12,6 +13,11 @@ void encode(const Dataset& data, const Codes& codes, size_t begin, size_t end, A
 }
 
 void search_codes(const Codes& codes, Task& task) {
+  if (task.data->metric.form == Form::inner) {
+    if (codes.screen == Screen::bytes)
+      return Scan(task, InnerScreen<ByteProducts>(codes, task)).run();
+    return Scan(task, InnerScreen<ShortProducts>(codes, task)).run();
+  }
   switch (codes.screen) {
     case Screen::floats:
       return with_powers(task.data->space, [&](auto powers) {

@@ -6,16 +6,19 @@ Members, in this order and uncompressed:
 - ``<name>.npy`` for each array, sorted by name: booleans or numbers, in C order;
 - ``checksum.txt``: the SHA-256, in hex, of each earlier member's name followed by its bytes.
 
-Nothing is compressed, so reading never needs more memory than the file's size.
+Nothing is compressed, so reading never needs more memory than the file's size. An array's
+zip header has an extra field that aligns its values to 64 bytes, so that it can be memory-mapped.
 """
 
 import hashlib
 import io
 import json
 import math
+import mmap
 import os
+import struct
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -31,6 +34,8 @@ _MANIFEST = "manifest.json"
 _CHECKSUM = "checksum.txt"
 _PLAIN_KINDS = "biuf"
 _CHUNK_BYTES = 1 << 22
+_ALIGNMENT, _ALIGNMENT_FIELD = 64, 0xD935
+_HEADER_BYTES, _ZIP64_BYTES = 30, 20  # before a zip member's name, and in its field for large sizes
 _DESCRIPTIONS = {
     "index": "an index (open it with nearkin.Index.load)",
     "model": "a model (open it with nearkin.load)",
@@ -63,7 +68,12 @@ def write_archive(
             info.create_system, info.external_attr = 3, 0o644 << 16
             info.file_size = sum(map(len, parts))
             digest.update(name.encode())
-            with archive.open(info, "w") as member:
+            is_large = info.file_size > 1 << 30
+            if name.endswith(".npy"):  # NumPy pads its own header to the same alignment.
+                used = _HEADER_BYTES + len(name.encode()) + _ZIP64_BYTES * is_large + 6
+                gap = -(archive.start_dir + used) % _ALIGNMENT
+                info.extra = struct.pack(f"<3H{gap}x", _ALIGNMENT_FIELD, 2 + gap, _ALIGNMENT)
+            with archive.open(info, "w", force_zip64=is_large) as member:
                 for part in parts:
                     digest.update(part)
                     member.write(part)
@@ -75,9 +85,14 @@ def write_archive(
 
 
 def read_archive(
-    path: str | os.PathLike[str], kind: str
+    path: str | os.PathLike[str], kind: str, mapped: Collection[str] = ()
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """Return what `write_archive` saved, or raise a ValueError that says what is wrong."""
+    """Return what `write_archive` saved, or raise a ValueError that says what is wrong.
+
+    The arrays named in ``mapped`` are checked like the rest, but stay in the file if it has them
+    aligned, as format 1 mostly doesn't.
+    """
+    mapped = [f"{name}.npy" for name in mapped]
     with _opened(path) as archive:
         head, text = _read_manifest(archive)
         if head["format_version"] > FORMAT_VERSION:
@@ -87,13 +102,15 @@ def read_archive(
             )
         if head["kind"] != kind:
             raise _Refusal(f"holds {_DESCRIPTIONS[head['kind']]}, and no {kind}")
-        _check_sizes(archive, os.path.getsize(path))
+        _check_sizes(archive, os.path.getsize(path), mapped)
         digest = hashlib.sha256(_MANIFEST.encode() + text)
         arrays = {}
         for name in archive.namelist():
             if name not in (_MANIFEST, _CHECKSUM):
                 digest.update(name.encode())
-                arrays[name.removesuffix(".npy")] = _read_array(archive, name, digest)
+                arrays[name.removesuffix(".npy")] = _read_array(
+                    archive, name, digest, name in mapped
+                )
         if archive.read(_CHECKSUM) != digest.hexdigest().encode():
             raise ValueError("its checksum doesn't match")
         return head["content"], arrays
@@ -122,7 +139,7 @@ def _bytes_of(array: NDArray[Any]) -> memoryview:
 
 def _starts_as_archive(path: str | os.PathLike[str]) -> bool:
     with open(path, "rb") as file:
-        start = file.read(30 + len(_MANIFEST))  # A zip member's name follows 30 fixed bytes.
+        start = file.read(_HEADER_BYTES + len(_MANIFEST))
     return start.startswith(b"PK\3\4") and start.endswith(_MANIFEST.encode())
 
 
@@ -162,13 +179,14 @@ def _read_manifest(archive: zipfile.ZipFile) -> tuple[dict[str, Any], bytes]:
     return head, text
 
 
-def _check_sizes(archive: zipfile.ZipFile, file_bytes: int) -> None:
+def _check_sizes(archive: zipfile.ZipFile, file_bytes: int, mapped: Collection[str]) -> None:
     members = archive.infolist()
     if any(member.compress_type != zipfile.ZIP_STORED for member in members):
         raise ValueError("it has been compressed")
     needed = sum(member.file_size for member in members)
     if needed > file_bytes:
         raise ValueError("its members claim more bytes than it has")
+    needed -= sum(member.file_size for member in members if member.filename in mapped)
     if needed > _memory_bytes():
         raise _Refusal(f"is too large: it needs {needed / 1e9:.1f} GB, more than this machine has")
 
@@ -179,7 +197,9 @@ def _memory_bytes() -> float:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
-def _read_array(archive: zipfile.ZipFile, name: str, digest: "hashlib._Hash") -> NDArray[Any]:
+def _read_array(
+    archive: zipfile.ZipFile, name: str, digest: "hashlib._Hash", mapped: bool
+) -> NDArray[Any]:
     with archive.open(name) as member:
         np.lib.format.read_magic(member)
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
@@ -190,9 +210,27 @@ def _read_array(archive: zipfile.ZipFile, name: str, digest: "hashlib._Hash") ->
             raise ValueError(f"{name} is not of the size that it claims")
         member.seek(0)
         digest.update(member.read(header_bytes))
+        if (
+            mapped
+            and (array := _map_array(archive, name, header_bytes, shape, dtype)).flags.aligned
+        ):
+            while chunk := member.read(_CHUNK_BYTES):
+                digest.update(chunk)
+            return array
         array = np.empty(shape, dtype)
         target = _bytes_of(array)
         for start in range(0, len(target), _CHUNK_BYTES):
             target[start : start + _CHUNK_BYTES] = member.read(_CHUNK_BYTES)
         digest.update(target)
     return array
+
+
+def _map_array(
+    archive: zipfile.ZipFile, name: str, header_bytes: int, shape: tuple[int, ...], dtype: Any
+) -> NDArray[Any]:
+    """Map the file that is being checked, which its path may no longer name."""
+    assert archive.fp is not None
+    mapping = mmap.mmap(archive.fp.fileno(), 0, access=mmap.ACCESS_READ)
+    start = archive.getinfo(name).header_offset + _HEADER_BYTES
+    start += sum(struct.unpack_from("<2H", mapping, start - 4))  # the name and the extra fields
+    return np.ndarray(shape, dtype, mapping, start + header_bytes)

@@ -52,8 +52,15 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and bool(sparse.issparse(X))
 
 
-def as_rows(X: Any, name: str, *, allow_nan: bool = False, check_finite: bool = True) -> Array:
-    """Return X as a 2-D array of float64, float32 or uint8, copying only to change its type.
+def as_rows(
+    X: Any,
+    name: str,
+    *,
+    allow_nan: bool = False,
+    check_finite: bool = True,
+    kept: Collection[Any] = _KEPT_TYPES,
+) -> Array:
+    """Return X as a 2-D array of one of the ``kept`` types, copying only to change its type.
 
     Booleans become uint8 and all other numbers float64. There may be no rows. The result may be
     strided, read-only or the caller's own array.
@@ -61,7 +68,7 @@ def as_rows(X: Any, name: str, *, allow_nan: bool = False, check_finite: bool = 
     rows = X if type(X) is np.ndarray else _as_array(X, name)
     if rows.ndim != 2 or not rows.shape[1]:
         raise ValueError(_describe_bad_shape(rows.shape, name))
-    if rows.dtype not in _KEPT_TYPES:
+    if rows.dtype not in kept:
         if rows.dtype.kind == "b":
             return rows.astype(np.uint8)
         rows = _as_floats(rows, name, X)

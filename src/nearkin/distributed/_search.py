@@ -23,6 +23,7 @@ from nearkin.distributed._partitions import is_lazy, parts, rows_from, starts
 from nearkin.distributed._placement import SHARD, KeepShardsInPlace
 from nearkin.distributed._shard import Found, Shard, merge, without_self
 from nearkin.search import Index
+from nearkin.search._input import STORED_TYPES
 
 _MOST_QUERIES = 50_000  # In one task.
 _FEWEST_QUERIES = 256
@@ -177,7 +178,9 @@ class ShardedIndex:
 
 def _checked(block: Any, start: int | None, partition: int, allow_nan: bool) -> Any:
     with rows_from(start, partition):
-        return block.tocsr() if is_sparse(block) else as_rows(block, "X", allow_nan=allow_nan)
+        if is_sparse(block):
+            return block.tocsr()
+        return as_rows(block, "X", allow_nan=allow_nan, kept=STORED_TYPES)
 
 
 def _arrays(

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.base._errors import InvalidParameterError
 from nearkin.base._estimator import Estimator
 from nearkin.base._validation import (
     as_rows,
@@ -19,6 +20,7 @@ from nearkin.base._validation import (
 )
 from nearkin.search import BallTree, Index, KDTree
 from nearkin.search._input import dense_rows
+from nearkin.search._metrics import is_signed
 
 Metric = str | Callable[..., float]
 
@@ -60,6 +62,13 @@ class Indexed(Estimator):
         check_count("leaf_size", self.leaf_size)
         if not isinstance(self.metric_params, dict | None):
             raise bad_parameter("metric_params", self.metric_params, "a dict or None")
+
+    def _require_true_distance(self, user: str, other_remedy: str = "") -> None:
+        if is_signed(self.metric):
+            raise InvalidParameterError(
+                f"{user} needs distances that start at 0, and those of metric={self.metric!r} may "
+                f"be negative. Use {other_remedy}metric='cosine'."
+            )
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index a copy of the rows X. y is ignored."""

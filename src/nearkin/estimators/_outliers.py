@@ -74,6 +74,7 @@ class LocalOutlierFactor(KQueries):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        self._require_true_distance("The local outlier factor")
         check_count("n_neighbors", self.n_neighbors)
         check_choice("novelty", self.novelty, (True, False))
         share = self.contamination

@@ -50,6 +50,10 @@ class Predictor(Indexed, ABC):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_weights(self.weights)
+        if self.weights == "distance" or is_kernel(self.weights):
+            self._require_true_distance(
+                f"weights={self.weights!r}", "weights='uniform', a function, or "
+            )
 
     def _read_targets(self, y: Any, rows: Any = None) -> Array:
         if y is None:

@@ -12,6 +12,7 @@ import numpy as np
 from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_count, is_whole
 from nearkin.estimators._indexed import Indexed, Metric
+from nearkin.search._metrics import is_signed
 
 
 class KQueries(Indexed):
@@ -94,8 +95,9 @@ class RadiusQueries(Indexed):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         radius = self.radius
-        if radius is not None and not (isinstance(radius, numbers.Real) and radius >= 0):
-            raise bad_parameter("radius", radius, "a number of at least 0")
+        least = -np.inf if is_signed(self.metric) else 0
+        if radius is not None and not (isinstance(radius, numbers.Real) and float(radius) >= least):
+            raise bad_parameter("radius", radius, f"a number of at least {least}")
 
     def radius_neighbors(
         self,

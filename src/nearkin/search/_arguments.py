@@ -20,31 +20,35 @@ def check_size(n_rows: int) -> None:
         raise ValueError(f"An index holds at most {MAX_ROWS:,} rows. Use nearkin.distributed.")
 
 
-def too_few_rows(k: int, available: int, without_own: bool, masked: bool) -> str:
-    rows = f"the mask allows {available} rows" if masked else f"the index has {available} rows"
+def too_few_rows(k: int, available: int, without_own: bool, mask: Any, among: Any) -> str:
+    holder = "the index has" if mask is None else "the mask allows"
+    rows = f"{holder if among is None else 'among allows'} {available} rows"
     own = ", and a row is left out of its own neighbours" if without_own else ""
-    return f"k is {k}, but {rows}{own}. Ask for fewer neighbours."
+    return f"k is {k}, but {rows}{own}. Ask for fewer neighbours, or pass pad=True to query."
 
 
-def check_radii(r: Any, n_queries: int) -> Doubles:
+def check_radii(r: Any, n_queries: int, signed: bool, name: str = "r") -> Doubles:
     radii = np.asarray(r)
     if radii.dtype.kind not in "iuf":
-        raise bad_parameter("r", r, "a number, or one for each query")
+        raise bad_parameter(name, r, "a number, or one for each query")
     if radii.shape not in ((), (1,), (n_queries,)):
         raise ValueError(
-            f"r has shape {radii.shape}. Give one radius, or {n_queries}: one per query."
+            f"{name} has shape {radii.shape}. Give one radius, or {n_queries}: one per query."
         )
-    if not (fine := radii >= 0).all():
+    if not (fine := radii >= (-np.inf if signed else 0)).all():
         where = f" for query {fine.argmin()}" if radii.size > 1 else ""
-        raise ValueError(f"r is {radii.flat[fine.argmin()]}{where}. A radius is at least 0.")
+        rule = "a number" if signed else "at least 0"
+        raise ValueError(f"{name} is {radii.flat[fine.argmin()]}{where}. A radius is {rule}.")
     return np.full(n_queries, radii, np.float64)
 
 
-def check_mask(mask: Any, n_ids: int) -> NDArray[np.bool_]:
+def check_mask(mask: Any, n_ids: int, lowest_id: int) -> NDArray[np.bool_]:
+    if lowest_id < 0:
+        raise ValueError("A mask has no place for negative ids. Pass the allowed ids as among.")
     array = np.array(mask)  # A copy, since the count of allowed rows must hold during the search.
     if array.dtype != bool or array.shape != (n_ids,):
         raise ValueError(
             f"mask must hold one boolean for each of the {n_ids} ids given out so far, but it has "
-            f"type {array.dtype} and shape {array.shape}."
+            f"type {array.dtype} and shape {array.shape}. Or pass the allowed ids as among."
         )
     return array

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.search._ids import NO_ID
 from nearkin.search._input import Ids
 from nearkin.search._machine import require_memory
 
@@ -35,10 +36,22 @@ def _stack_nearest(answers: Iterable[Answer], n_queries: int, k: int) -> Answer:
 
 
 def _merge_nearest(answers: list[Answer], n_queries: int, k: int) -> Answer:
-    # Later segments have higher ids, so a stable sort by distance is the one order.
     distances, ids = map(np.hstack, zip(*answers, strict=True))
-    order = np.argsort(distances, axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
+    lines, order = np.arange(n_queries)[:, None], distances.argsort(axis=1, kind="stable")
+    ranked = distances[lines, order[:, : k + 1]]
+    if len(tied := (ranked[:, 1:] == ranked[:, :-1]).any(axis=1).nonzero()[0]):
+        order[tied] = np.lexsort((ids[tied], ids[tied] == NO_ID, distances[tied]))
+    return np.ascontiguousarray(ranked[:, :k]), ids[lines, order[:, :k]]
+
+
+def padded(found: Answer | None, n_queries: int, k: int) -> Answer:
+    """Return the nearest in k columns, filling those that are missing."""
+    if found is not None and found[1].shape[1] == k:
+        return found
+    distances, ids = np.full((n_queries, k), np.inf), np.full((n_queries, k), NO_ID)
+    if found is not None:
+        distances[:, : found[1].shape[1]], ids[:, : found[1].shape[1]] = found
+    return distances, ids
 
 
 def _stack_within(answers: Iterable[Answer], *_: int) -> Answer:
@@ -57,7 +70,7 @@ def _within(by_rank: bool) -> Collector:
         *lists, offsets = zip(nothing, *answers, strict=True)
         distances, ids = map(np.concatenate, lists)
         queries = np.concatenate([np.arange(n_queries).repeat(np.diff(one)) for one in offsets])
-        order = np.lexsort((distances, queries) if by_rank else (queries,))
+        order = np.lexsort((ids, distances, queries) if by_rank else (ids, queries))
         return distances[order], ids[order], np.sum(offsets, axis=0)
 
     return Collector(_stack_within, merge, is_ragged=True)

@@ -1,20 +1,31 @@
 """`Index`: the public face of search. It checks arguments and hands them to its segments."""
 
-import functools
 import os
 import threading
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from nearkin.base._validation import bad_parameter, check_choice, check_count, is_sparse
 from nearkin.search._arguments import check_mask, check_radii, check_size, too_few_rows, wrong_width
-from nearkin.search._collectors import Answer, split_ragged
+from nearkin.search._collectors import Answer, padded, split_ragged
 from nearkin.search._columns import column_names, column_order
 from nearkin.search._fitting import fit_metric
-from nearkin.search._input import Doubles, Ids, Mask, Matrix, dense_rows, read_only, sparse_rows
+from nearkin.search._ids import as_ids, ascends, check_new_ids, distinct, next_ids
+from nearkin.search._input import (
+    Doubles,
+    Ids,
+    Mask,
+    Matrix,
+    as_type,
+    check_dtype,
+    dense_rows,
+    read_only,
+    sparse_rows,
+)
 from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
+from nearkin.search._metrics import is_signed
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
 from nearkin.search._planner import Settings
 from nearkin.search._request import Request, Searcher, converting
@@ -33,10 +44,11 @@ class Index:
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_rows, n_columns)
-        Finite numbers. float64, float32 and uint8 keep their type, and others become float64.
-        Row i gets the id i. If X is a data frame, later frames are matched to its columns by name.
+        Finite numbers. float64, float32, float16, uint8 and int8 keep their type, and others become
+        float64. If X is a data frame, later frames are matched to its columns by name.
     metric : str or callable, default "minkowski"
-        Any name that scikit-learn's neighbours take, "precomputed", or a function of two rows.
+        Any name that scikit-learn's neighbours take, "precomputed", a function of two rows, or
+        "inner_product", whose distance is ``-x @ q``.
     p : float, default 2
         Minkowski's power: any number above 0, or infinity.
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default "auto"
@@ -55,6 +67,10 @@ class Index:
         It splits at a sample's mean or median, the exact median, or the middle of the range.
     copy : bool, default True
         With False a C-contiguous X of a kept type is borrowed, and must not be changed.
+    ids : array-like of int, shape (n_rows,), optional
+        Distinct int64 values other than -1. By default row i gets the id i.
+    dtype : one of the kept types, optional
+        X and all added rows are stored in this type, and floats are rounded to it. Queries are not.
 
     Examples
     --------
@@ -76,6 +92,8 @@ class Index:
         split: str = "variance",
         pivot: str = "mean",
         copy: bool = True,
+        ids: ArrayLike | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         check_choice("algorithm", algorithm, ("auto", "kd_tree", "ball_tree", "brute"))
         check_choice("split", split, ("spread", "variance", "cycle"))
@@ -88,17 +106,23 @@ class Index:
         self._columns = column_names(X)
         X, is_new = (X, False) if is_sparse(X) else dense_rows(X, "X")
         check_size(X.shape[0])
+        self._name, self._n_jobs = metric, n_jobs
+        self._dtype = None if dtype is None else check_dtype(dtype, is_sparse(X))
+        if self._dtype is not None and X.dtype != self._dtype:
+            X, is_new = as_type(X, self._dtype, "X"), True
+        own = None if ids is None else self._new_ids(ids, X.shape[0])
 
         self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
-        self._name = metric
-        self._settings = Settings(algorithm, leaf_size, split, pivot, n_jobs)
         self._changing = threading.Lock()
-        rows = self._metric.check(X, "X", copy and not is_new, n_jobs)
+        copy = copy and not is_new and (own is None or ascends(own))  # Sorting them is a copy.
+        rows = self._metric.check(X, "X", copy, n_jobs)
         self._n_columns: int = rows.shape[1]
         self._row_shape = (self._n_columns,)
-        make_searcher = functools.partial(self._metric.searcher, settings=self._settings)
-        empty = Segments(make_searcher, rows[:0].copy())
-        self._segments = empty.restored(rows, 0, rows.shape[0])
+        settings = Settings(algorithm, leaf_size, split, pivot, n_jobs)
+        empty = Segments(self._metric, settings, rows[:0].copy())
+        self._segments = (
+            empty.restored(rows, 0, rows.shape[0]) if own is None else empty.added(rows, own)
+        )
 
     def query(
         self,
@@ -107,6 +131,9 @@ class Index:
         *,
         include_self: bool = False,
         mask: ArrayLike | None = None,
+        among: ArrayLike | None = None,
+        pad: bool = False,
+        max_distance: ArrayLike | None = None,
         n_jobs: int | None = None,
     ) -> tuple[Doubles, Ids]:
         """Find each query's k nearest rows.
@@ -117,9 +144,16 @@ class Index:
             None asks for every row's neighbours, in the order of `ids`, with itself left out.
         k : int, default 5
         include_self : bool, default False
-            With ``Q=None``, makes each row its own first neighbour, at distance 0.
+            With ``Q=None``, makes each row its own first neighbour, at distance 0. Under the
+            inner product it is ranked like any other row.
         mask : array-like of bool, optional
             One entry for each id given out so far. Only rows where it is true are searched.
+        among : array-like of int, optional
+            Only rows with these ids are searched. Ids that the index doesn't have match nothing.
+        pad : bool, default False
+            Where fewer than k rows are found, fill with the id -1 and an infinite distance.
+        max_distance : float or array-like of shape (n_queries,), optional
+            Find no row that is farther than this. It implies ``pad``.
         n_jobs : int, optional
             Overrides the index's for this call.
 
@@ -129,20 +163,31 @@ class Index:
         indices : ndarray of int64, shape (n_queries, k)
             The neighbours' ids, nearest first. Of equally distant rows the lowest id comes first.
         """
-        segments = self._segments
         if type(k) is not int or k < 1:
             k = check_count("k", k)
-        search, queries, own, allowed, n_jobs = self._check(segments, Q, include_self, mask, n_jobs)
-        searched = k + (own is not None and not include_self)
-        available = segments.size if allowed is None else segments.count_allowed(allowed)
-        if searched > available:
-            raise ValueError(too_few_rows(k, available, searched > k, mask is not None))
-        if (n_bytes := 16 * searched * queries.shape[0]) > SMALL_BYTES:
+        segments, search, queries, own, mask, n_jobs = self._check(
+            Q, include_self, mask, among, n_jobs
+        )
+        n_queries, radii = queries.shape[0], None
+        if max_distance is not None:
+            radii = check_radii(max_distance, n_queries, is_signed(self._name), "max_distance")
+        width = k if own is None or include_self else k + 1
+        available = segments.size if mask is None else segments.count_allowed(mask)
+        if (n_bytes := 16 * width * n_queries) > SMALL_BYTES and (
+            pad or radii is not None or width <= available
+        ):
             remedy = "Ask for fewer neighbours, or for fewer queries at a time."
             require_memory(n_bytes, "The results", remedy)
-        # Request(...) would add a twentieth to the time of a single query.
-        request = tuple.__new__(Request, ("nearest", searched, None, allowed, None, n_jobs))
-        found = search(queries, request)
+        if width <= available and not pad:
+            # Request(...) would add a twentieth to the time of a single query.
+            request = tuple.__new__(Request, ("nearest", width, radii, mask, None, n_jobs))
+            found = search(queries, request)
+        elif pad or radii is not None:
+            radii = np.full(n_queries, np.inf) if radii is None else radii
+            request = Request("nearest", min(width, available), radii, mask, None, n_jobs)
+            found = padded(search(queries, request) if available else None, n_queries, width)
+        else:
+            raise ValueError(too_few_rows(k, available, width > k, mask, among))
         if own is None:
             return found
         return (nearest_with_own_first if include_self else nearest_without_own)(
@@ -158,13 +203,14 @@ class Index:
         sort_results: bool = True,
         include_self: bool = False,
         mask: ArrayLike | None = None,
+        among: ArrayLike | None = None,
         n_jobs: int | None = None,
     ) -> Any:
         """Find the rows whose distance from each query is at most r.
 
         Parameters
         ----------
-        Q, include_self, mask, n_jobs
+        Q, include_self, mask, among, n_jobs
             As in `query`.
         r : float or array-like of shape (n_queries,)
         count_only : bool, default False
@@ -178,10 +224,16 @@ class Index:
             Each holds one array per query. With ``count_only``, one array of int64 instead.
         """
         if count_only:
-            (counts,), _ = self._within("count", Q, r, include_self, mask, n_jobs)
-            return counts + 1 if include_self else counts
+            (counts,), own = self._within("count", Q, r, include_self, mask, among, n_jobs)
+            return counts + 1 if include_self and own is not None else counts
         distances, ids, offsets = self.query_radius_flat(
-            Q, r, sort_results=sort_results, include_self=include_self, mask=mask, n_jobs=n_jobs
+            Q,
+            r,
+            sort_results=sort_results,
+            include_self=include_self,
+            mask=mask,
+            among=among,
+            n_jobs=n_jobs,
         )
         return split_ragged(distances, offsets), split_ragged(ids, offsets)
 
@@ -193,6 +245,7 @@ class Index:
         sort_results: bool = True,
         include_self: bool = False,
         mask: ArrayLike | None = None,
+        among: ArrayLike | None = None,
         n_jobs: int | None = None,
     ) -> tuple[Doubles, Ids, Ids]:
         """Do as `query_radius`, without making two small arrays for every query.
@@ -203,39 +256,65 @@ class Index:
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
         collector = "within" if sort_results else "within_by_row"
-        (distances, ids, offsets), own = self._within(collector, Q, r, include_self, mask, n_jobs)
+        (distances, ids, offsets), own = self._within(
+            collector, Q, r, include_self, mask, among, n_jobs
+        )
         if include_self and own is not None:
             return within_with_own_first(distances, ids, offsets, own)
         return distances, ids, offsets
 
-    def add(self, rows: Any) -> Ids:
-        """Add a copy of the rows, and return their ids. An id is never given out twice."""
+    def add(self, rows: Any, ids: ArrayLike | None = None) -> Ids:
+        """Add a copy of the rows, and return their ids.
+
+        Without ``ids`` they count on from the highest that the index has ever had. An id that is
+        repeated, or that a present row has, is refused before anything changes.
+        """
         to_dense = is_sparse(rows) and not self._metric.sparse
         rows = rows.toarray() if to_dense else rows
-        rows = self._checked(rows, "rows", not to_dense, self._settings.n_jobs)
+        rows = self._checked(rows, "rows", not to_dense, self._n_jobs, self._dtype)
+        n_rows = rows.shape[0]
+        given = None if ids is None else self._new_ids(ids, n_rows)
         with self._changing:
             before = self._segments
-            check_size(before.size + rows.shape[0])
-            self._segments = before.added(rows)
-        return np.arange(before.next_id, before.next_id + rows.shape[0])
+            check_size(before.size + n_rows)
+            new = next_ids(before.next_id, n_rows) if given is None else given
+            self._segments = before.added(rows, new)
+        return new.copy()
 
     def remove(self, ids: ArrayLike) -> None:
         """Remove the rows with these ids. The other rows keep theirs."""
-        array = np.asarray(ids)
-        if array.size and array.dtype.kind not in "iu":
-            raise TypeError(f"ids must be whole numbers, but their type is {array.dtype}.")
+        gone = distinct(as_ids(ids))
         with self._changing:
-            self._segments = self._segments.removed(np.unique(array).astype(np.int64))
+            self._segments = self._segments.removed(gone)
+
+    def get(self, ids: ArrayLike) -> Any:
+        """Return a copy of the rows with these ids. Dense rows come in the shape of ``ids``."""
+        wanted = as_ids(ids)
+        rows = self._segments.get(wanted.ravel())
+        return rows if is_sparse(rows) else rows.reshape(*wanted.shape, self._n_columns)
+
+    def build(self) -> Self:
+        """Prepare for queries now, so that none of them waits for it, and return the index.
+
+        This stays in force: `add`, `remove` and `load` prepare what they make before they return.
+        """
+        with self._changing:
+            self._segments = self._segments.built()
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rows, their ids and the settings to one file, which `load` reads."""
         write_state(path, self.__getstate__())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read an index that `save` wrote. No code from the file is run."""
+    def load(cls, path: str | os.PathLike[str], mmap: bool = False) -> Self:
+        """Read an index that `save` wrote. No code from the file is run.
+
+        With ``mmap`` the rows stay in the file, and the index is built, as by `build`. The whole
+        file is checked once, now, and must not be changed in place afterwards.
+        """
         index = cls.__new__(cls)
-        read_state(path, index.__setstate__)
+        read_state(path, index.__setstate__, mmap)
         return index
 
     @property
@@ -269,7 +348,7 @@ class Index:
 
     @property
     def algorithm(self) -> str:
-        return self._settings.algorithm
+        return self._segments.settings.algorithm
 
     def __len__(self) -> int:
         return self._segments.size
@@ -285,64 +364,92 @@ class Index:
         rows, ids = segments.living()
         return {
             "rows": rows,
-            "ids": None if segments.size == segments.next_id else ids,
+            "ids": None if segments.counts_up else ids,
             "next_id": segments.next_id,
             "metric": self.metric,
             "p": self.p,
             "metric_params": self.metric_params,
-            **self._settings._asdict(),
+            **segments.settings._asdict(),
+            "dtype": self._dtype,
             **({"columns": self._columns} if self._columns else {}),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         options = dict(state)
         rows, ids, next_id = options.pop("rows"), options.pop("ids"), options.pop("next_id")
-        columns = options.pop("columns", None)
+        columns, built = options.pop("columns", None), options.pop("built", False)
         Index.__init__(self, rows if ids is None else rows[:0], copy=False, **options)
         if ids is not None:
-            rows = self._checked(rows, "X", False, self._settings.n_jobs)
+            rows = self._checked(rows, "X", False, self._n_jobs, self._dtype)
             self._segments = self._segments.restored(rows, ids, next_id)
         self._columns = columns
+        if built:
+            self.build()
 
     def _within(
-        self, collector: str, Q: Any, r: Any, include_self: bool, mask: Any, n_jobs: int | None
+        self,
+        collector: str,
+        Q: Any,
+        r: Any,
+        include_self: bool,
+        mask: Any,
+        among: Any,
+        n_jobs: int | None,
     ) -> tuple[Answer, Ids | None]:
         """Search within radii. If the queries are the rows, leave each out and return their ids."""
-        search, queries, own, mask, n_jobs = self._check(
-            self._segments, Q, include_self, mask, n_jobs
-        )
-        radii = check_radii(r, queries.shape[0])
+        _, search, queries, own, mask, n_jobs = self._check(Q, include_self, mask, among, n_jobs)
+        radii = check_radii(r, queries.shape[0], is_signed(self._name))
         return search(queries, Request(collector, 0, radii, mask, own, n_jobs)), own
 
-    def _checked(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+    def _checked(
+        self, X: Any, name: str, copy: bool, n_jobs: int | None, dtype: str | None = None
+    ) -> Matrix:
         """Return queries or further rows as the searchers take them."""
-        if type(X) is np.ndarray and X.dtype in _PLAIN and X.shape[1:] == self._row_shape:
-            return self._metric.check(X, name, copy, n_jobs)
         if not is_sparse(X):
             order = None if self._columns is None else column_order(self._columns, X, name)
             X, is_new = dense_rows(X, name)
             X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)
+        if dtype is not None and X.dtype != dtype:
+            X, copy = as_type(X, dtype, name), False
         rows = self._metric.check(X, name, copy, n_jobs)
         if rows.shape[1] != self._n_columns:
             raise wrong_width(rows, name, self._n_columns)
         return rows
 
     def _check(
-        self, segments: Segments, Q: Any, include_self: bool, mask: Any, n_jobs: int | None
-    ) -> tuple[Searcher, Matrix, Ids | None, Mask, int | None]:
-        """Return whom to ask, the queries, their ids if they are the rows, the mask and n_jobs."""
+        self, Q: Any, include_self: bool, mask: Any, among: Any, n_jobs: int | None
+    ) -> tuple[Segments, Searcher, Matrix, Ids | None, Mask, int | None]:
+        """Return the rows to search and whom to ask; the queries, and their ids if each needs its
+        own row left out or put first; the mask; and n_jobs."""
+        segments, own, to_dense = self._segments, None, False
         if n_jobs is None:
-            n_jobs = self._settings.n_jobs
+            n_jobs = self._n_jobs
         else:
             check_n_jobs(n_jobs)
         if mask is not None:
-            mask = check_mask(mask, segments.next_id)
-        search = segments.only or segments.search
+            mask = check_mask(mask, segments.next_id, segments.lowest_id)
         if Q is None:
-            return search, *segments.living(), mask, n_jobs
-        if include_self:
+            queries, ids = segments.living()
+            own = None if include_self and is_signed(self._name) else ids
+        elif include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        if type(Q) is np.ndarray or self._metric.sparse or not is_sparse(Q):
-            return search, self._checked(Q, "Q", False, n_jobs), None, mask, n_jobs
-        search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))
-        return search, sparse_rows(Q, "Q", False), None, mask, n_jobs
+        elif type(Q) is np.ndarray and Q.dtype in _PLAIN and Q.shape[1:] == self._row_shape:
+            queries = self._metric.check(Q, "Q", False, n_jobs)
+        elif to_dense := is_sparse(Q) and not self._metric.sparse:
+            queries = sparse_rows(Q, "Q", False)
+        else:
+            queries = self._checked(Q, "Q", False, n_jobs)
+        if among is not None:
+            segments = segments.among(distinct(as_ids(among, "among")), queries.shape[0])
+        search = segments.only or segments.search
+        if to_dense:
+            search = self._of_sparse_queries(search, n_jobs)
+        return segments, search, queries, own, mask, n_jobs
+
+    def _of_sparse_queries(self, search: Searcher, n_jobs: int | None) -> Searcher:
+        return converting(search, lambda Q: self._checked(Q.toarray(), "Q", False, n_jobs))
+
+    def _new_ids(self, ids: Any, n_rows: int) -> Ids:
+        if self._name == "precomputed":
+            raise ValueError("Precomputed distances take no ids: a row's id is its column.")
+        return check_new_ids(ids, n_rows)

@@ -1,5 +1,6 @@
 """Rows and queries, from whatever was passed to the arrays that the core takes."""
 
+import contextlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,27 +8,39 @@ from numpy.typing import NDArray
 
 import nearkin._core as core
 from nearkin.base._messages import warn
-from nearkin.base._validation import as_rows, is_sparse, is_whole, nonfinite_error, refuse_nonfinite
+from nearkin.base._validation import (
+    as_rows,
+    bad_parameter,
+    cell_error,
+    is_sparse,
+    is_whole,
+    nonfinite_error,
+    refuse_nonfinite,
+)
 from nearkin.search._machine import require_memory, thread_count
 
-Matrix: TypeAlias = NDArray[Any]  # rows or queries: float64, float32 or uint8
+Matrix: TypeAlias = NDArray[Any]  # rows or queries, of one of the STORED_TYPES
 Doubles: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_] | None
 
 MAX_SPARSE_COLUMNS = 2**31 - 1
 
+_SPARSE_TYPES = ("float64", "float32", "uint8")
+_DENSE_TYPES = (*_SPARSE_TYPES, "float16", "int8")
+STORED_TYPES = frozenset(map(np.dtype, _DENSE_TYPES))
+
 _EXACT_WHOLES = 2.0**53  # float64 holds every whole number up to this.
 
 
 def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
-    """Return X as `as_rows` does, whatever its values, and whether that is a new array."""
+    """Return X as rows of a stored type, whatever its values, and whether that is a new array."""
     source = given = np.asarray(X) if hasattr(X, "columns") else X
     is_array = isinstance(source, np.ndarray)
-    if is_array and source.dtype.kind in "biu" and source.dtype != np.uint8:
+    if is_array and source.dtype.kind in "biu" and source.dtype not in STORED_TYPES:
         # One pass changes both the type and the order, which in a frame is by column.
         given = source.astype(np.uint8 if source.dtype == bool else np.float64, order="C")
-    rows = as_rows(given, name, check_finite=False)
+    rows = as_rows(given, name, check_finite=False, kept=STORED_TYPES)
     if rows is not X and (cell := _rounded_cell(X, rows)):
         _warn_of_digits(name, cell)
     is_new = rows.dtype != source.dtype if is_array else isinstance(X, list | tuple)
@@ -65,6 +78,38 @@ def _warn_of_digits(name: str, cell: tuple[int, int]) -> None:
         f"{name} loses digits at row {cell[0]}, column {cell[1]}: distances are in float64, which "
         "holds about 16. Subtract one offset from that column, in both the rows and the queries."
     )
+
+
+def check_dtype(dtype: Any, sparse: bool) -> str:
+    """Return the name of a type in which such rows can be stored."""
+    names = _SPARSE_TYPES if sparse else _DENSE_TYPES
+    with contextlib.suppress(TypeError, ValueError):
+        if (name := np.dtype(dtype).name) in names:
+            return str(name)
+    raise bad_parameter("dtype", dtype, f"None or one of {', '.join(names)}")
+
+
+def as_type(rows: Any, dtype: str, name: str) -> Any:
+    """Return dense or sparse rows in this type. Floats are rounded, and nothing else may change."""
+    if rows.dtype == dtype:
+        return rows
+    sparse = is_sparse(rows)
+    rows = sparse_rows(rows, name, True) if sparse else rows
+    values = rows.data if sparse else rows
+    with np.errstate(all="ignore"):
+        changed = values.astype(dtype, order="C")
+    is_float = changed.dtype.kind == "f"
+    if (lost := np.isinf(changed) & np.isfinite(values) if is_float else changed != values).any():
+        at = lost.argmax()
+        raise cell_error(
+            f"{name} is {values.flat[at]}",
+            cell_of(rows, at) if sparse else divmod(at, rows.shape[1]),
+            f", which {dtype} can't hold. Scale {'' if is_float else 'and round '}the rows, or "
+            "use a wider dtype.",
+        )
+    if sparse:
+        rows.data = changed
+    return rows if sparse else changed
 
 
 def own_rows(rows: Matrix, name: str, copy: bool) -> Matrix:

@@ -19,7 +19,7 @@ class Request(NamedTuple):
 
     collector: str
     k: int = 0
-    radii: Doubles | None = None  # one per query
+    radii: Doubles | None = None  # one per query; with a k, lines that they cut short are padded
     mask: Mask = None  # one entry per row; it allows at least k
     excluded: Ids | None = None  # for each query, a row that its radius leaves out, or -1
     n_jobs: int | None = None

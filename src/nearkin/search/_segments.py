@@ -4,20 +4,32 @@ Added rows make a new segment, which joins its older neighbours when it grows ne
 row is rebuilt into an engine a logarithmic number of times, and there are few segments to search.
 Removed rows are masked until they are half of their segment. A change makes a new `Segments` and
 leaves the old one whole for any query that is still using it.
+
+A segment's rows are in the order of their ids, so that an engine's ties, which go by position, go
+by id. A segment that is mapped from a file is never joined or compacted, which would read it in.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.base._validation import is_sparse
 from nearkin.search._collectors import COLLECTORS, Answer
-from nearkin.search._input import Ids, Mask, Matrix
+from nearkin.search._ids import NO_ID, ascends, unknown_id
+from nearkin.search._input import STORED_TYPES, Ids, Mask, Matrix
+from nearkin.search._mapped import mapping_of
+from nearkin.search._metrics import Metric
+from nearkin.search._planner import TREES, Settings
 from nearkin.search._request import Request, Searcher
 
 # A segment joins the one before it unless that is this many times larger.
 _GROWTH = 4
+
+# The rows that a filter allows are copied and searched by themselves if they are at most this share
+# of their segment, or more as the queries come near to the number that costs as much as a build.
+# Beyond that, or beyond so many values, the segment's own engine searches with a mask.
+_LEAST_GATHERED, _QUERIES_PER_BUILD, _MOST_GATHERED = 1 / 16, 400, 1 << 26
 
 
 class Segment(NamedTuple):
@@ -27,6 +39,9 @@ class Segment(NamedTuple):
     alive: Mask
     size: int  # of the living rows
     searcher: Searcher
+
+    def is_mapped(self) -> bool:
+        return mapping_of(self.rows) is not None
 
     def ids_at(self, positions: Ids) -> Ids:
         if self.listed_ids is not None:
@@ -63,39 +78,68 @@ class Segment(NamedTuple):
 class Segments:
     def __init__(
         self,
-        make_searcher: Callable[[Matrix, Ids | int], Searcher],
+        metric: Metric,
+        settings: Settings,
         no_rows: Matrix,
         parts: tuple[Segment, ...] = (),
         next_id: int = 0,
     ) -> None:
-        self._make_searcher, self._no_rows, self._parts = make_searcher, no_rows, parts
+        self._metric, self.settings, self._no_rows, self._parts = metric, settings, no_rows, parts
         self._kept_rows: Matrix | None = None
         self.next_id = next_id
         self.size = sum(part.size for part in parts)
+        self.lowest_id = min((part.first for part in parts), default=0)
+        self.counts_up = self.size == next_id and self.lowest_id == 0  # the ids are 0, 1, 2, ...
         # Where ids are just positions, a query of one row needn't pay for the merging.
-        self.only = parts[0].searcher if len(parts) == 1 and self.size == next_id else None
+        is_whole = len(parts) == 1 and self.counts_up and parts[0].alive is None
+        self.only = parts[0].searcher if is_whole else None
 
     def _segment(self, rows: Matrix, ids: Ids | int) -> Segment:
-        """Make a segment from its rows, and their ids or the first of a run."""
+        """Make a segment from its rows, and their ascending ids or the first of a run."""
         size = rows.shape[0]
         first = ids if isinstance(ids, int) else int(ids[0])
-        listed = None if isinstance(ids, int) or ids[-1] - first == size - 1 else ids
-        return Segment(rows, first, listed, None, size, self._make_searcher(rows, ids))
+        listed = None if isinstance(ids, int) or int(ids[-1]) - first == size - 1 else ids
+        searcher = self._metric.searcher(rows, ids, self.settings)
+        return Segment(rows, first, listed, None, size, searcher)
 
     def _with(self, parts: list[Segment], next_id: int) -> "Segments":
-        return Segments(self._make_searcher, self._no_rows, tuple(parts), next_id)
+        return Segments(self._metric, self.settings, self._no_rows, tuple(parts), next_id)
+
+    def _building(self, built: bool) -> "Segments":
+        """Return no rows, with the setting for the segments that are made from here on."""
+        return Segments(self._metric, self.settings._replace(built=built), self._no_rows)
 
     def restored(self, rows: Matrix, ids: Ids | int, next_id: int) -> "Segments":
         return self._with([self._segment(rows, ids)] if rows.shape[0] else [], next_id)
 
-    def added(self, rows: Matrix) -> "Segments":
-        parts, next_id = list(self._parts), self.next_id + rows.shape[0]
-        if next_id == self.next_id:
+    def built(self) -> "Segments":
+        """Return the same rows with their engines built, as those of later segments will be."""
+        if self.settings.built:
             return self
-        pieces, size = [(rows, np.arange(self.next_id, next_id))], rows.shape[0]
-        while parts and parts[-1].size < _GROWTH * size:
+        empty, parts = self._building(True), []
+        for part in self._parts:
+            ids = part.first if part.listed_ids is None else part.listed_ids
+            if self.settings.algorithm not in TREES:  # Those were built at once.
+                part = part._replace(searcher=empty._segment(part.rows, ids).searcher)
+            parts.append(part)
+        return empty._with(parts, self.next_id)
+
+    def added(self, rows: Matrix, ids: Ids) -> "Segments":
+        """Return the segments with these rows, whose ids are distinct."""
+        if not len(ids):
+            return self
+        parts = list(self._parts)
+        for part in parts if int(ids.min()) < self.next_id else ():
+            if len(held := ids[part.positions_of(ids) >= 0]):
+                raise ValueError(
+                    f"The index already has a row with id {held[0]}. To replace it, remove it "
+                    "first. Nothing was added."
+                )
+        pieces, size = [(rows, ids)], len(ids)
+        while parts and parts[-1].size < _GROWTH * size and not parts[-1].is_mapped():
             size += parts[-1].size
             pieces.insert(0, parts.pop().living())
+        next_id = max(self.next_id, int(ids.max()) + 1)
         return self._with([*parts, self._segment(*_joined(pieces))], next_id)
 
     def removed(self, ids: Ids) -> "Segments":
@@ -110,13 +154,39 @@ class Segments:
                 alive[positions[held]] = False
                 part = part._replace(alive=alive, size=part.size - int(held.sum()))
             if part.size:
-                parts.append(part if 2 * part.size > n_rows else self._segment(*part.living()))
+                stays = 2 * part.size > n_rows or part.is_mapped()
+                parts.append(part if stays else self._segment(*part.living()))
         if missing.any():
-            raise ValueError(
-                f"The index has no row with id {ids[missing][0]}: it was never added, or has been "
-                "removed. Nothing was removed."
-            )
+            raise ValueError(f"{unknown_id(ids[missing][0])} Nothing was removed.")
         return self._with(parts, self.next_id)
+
+    def among(self, ids: Ids, n_queries: int) -> "Segments":
+        """Return only the rows that have one of these ids, which are distinct and ascending."""
+        empty, parts = self._building(False), []
+        share = min(max(n_queries / (n_queries + _QUERIES_PER_BUILD), _LEAST_GATHERED), 0.5)
+        for part in self._parts:
+            n_rows, positions = part.rows.shape[0], part.positions_of(ids)
+            if not len(positions := positions[positions >= 0]):
+                continue
+            if len(positions) <= min(share * n_rows, _MOST_GATHERED / part.rows.shape[1]):
+                parts.append(empty._segment(part.rows[positions], part.ids_at(positions)))
+            else:
+                alive = np.zeros(n_rows, bool)
+                alive[positions] = True
+                parts.append(part._replace(alive=alive, size=len(positions)))
+        return empty._with(parts, self.next_id)
+
+    def get(self, ids: Ids) -> Matrix:
+        """Return a copy of the rows with these ids, in their order."""
+        pieces, missing = [], np.ones(len(ids), bool)
+        for part in self._parts:
+            positions = part.positions_of(ids)
+            if len(places := np.flatnonzero(positions >= 0)):
+                missing[places] = False
+                pieces.append((part.rows[positions[places]], places))
+        if missing.any():
+            raise ValueError(unknown_id(ids[missing][0]))
+        return _joined(pieces)[0] if pieces else self._no_rows.copy()
 
     def living(self) -> tuple[Matrix, Ids]:
         """Return all the rows and their ids, ascending. One whole segment is not copied."""
@@ -132,7 +202,8 @@ class Segments:
         return self._kept_rows
 
     def ids(self) -> Ids:
-        return np.concatenate([np.empty(0, np.int64), *(part.ids() for part in self._parts)])
+        ids = np.concatenate([np.empty(0, np.int64), *(part.ids() for part in self._parts)])
+        return ids if ascends(ids) else np.sort(ids, kind="stable")
 
     def count_allowed(self, mask: Mask) -> int:
         return sum(size for _, _, size in self._open_to(mask))
@@ -150,19 +221,30 @@ class Segments:
             excluded = None if request.excluded is None else part.positions_of(request.excluded)
             own = request._replace(k=min(request.k, size), mask=mask, excluded=excluded)
             answer = part.searcher(queries, own)
-            answers.append((answer[0], *map(part.ids_at, answer[1:2]), *answer[2:]))
+            if len(answer) > 1:
+                ids = part.ids_at(answer[1])
+                if request.k and request.radii is not None:
+                    ids[answer[1] < 0] = NO_ID
+                answer = answer[0], ids, *answer[2:]
+            answers.append(answer)
         if len(answers) == 1:
             return answers[0]
         return COLLECTORS[request.collector].merge(answers, queries.shape[0], request.k)
 
 
 def _joined(pieces: list[tuple[Matrix, Ids]]) -> tuple[Matrix, Ids]:
-    """Stack rows and ids. Mixed types widen to the widest, which changes no value."""
-    if len(pieces) == 1:
-        return pieces[0]
-    rows, ids = zip(*pieces, strict=True)
-    if not any(map(is_sparse, rows)):
-        return np.concatenate(rows), np.concatenate(ids)
-    from scipy.sparse import vstack
+    """Stack rows in the order of their ids. Mixed types widen, which changes no value."""
+    rows, ids = pieces[0]
+    if len(pieces) > 1:
+        blocks, ids = [block for block, _ in pieces], np.concatenate([each for _, each in pieces])
+        if any(map(is_sparse, blocks)):
+            from scipy.sparse import vstack
 
-    return vstack(rows, format="csr"), np.concatenate(ids)
+            rows = vstack(blocks, format="csr")
+        else:
+            dtype = np.result_type(*{block.dtype for block in blocks})
+            rows = np.concatenate(blocks, dtype=dtype if dtype in STORED_TYPES else np.float32)
+    if ascends(ids):
+        return rows, ids
+    order = np.argsort(ids, kind="stable")
+    return rows[order], ids[order]

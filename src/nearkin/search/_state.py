@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import warn
 from nearkin.base._validation import is_sparse
+from nearkin.search._ids import NO_ID, ascends
+from nearkin.search._mapped import mapping_of, release_pages
 from nearkin.search._metrics import look_up
 
 _PARAMETER = "metric_params."
@@ -39,11 +42,19 @@ def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     write_archive(path, "index", manifest, {k: v for k, v in arrays.items() if v is not None})
 
 
-def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]], None]) -> None:
+def read_state(
+    path: str | os.PathLike[str], restore: Callable[[dict[str, Any]], None], mapped: bool
+) -> None:
     """Call ``restore`` with the file's state, and name the file if that makes no index."""
     from nearkin.base._archive import read_archive
 
-    state, arrays = read_archive(path, "index")
+    state, arrays = read_archive(path, "index", mapped=("rows",) if mapped else ())
+    if mapped:
+        state["built"] = True
+        if mapping_of(arrays.get("rows")) is None:
+            sparse = "sparse_columns" in state
+            why = "they are sparse" if sparse else "its format is older. Save it again to map them"
+            warn(f"The rows of {path} were read into memory, because {why}.")
     try:
         rows, ids = _take_rows(state, arrays), arrays.pop("ids", None)
         if ids is not None:
@@ -56,6 +67,7 @@ def read_state(path: str | os.PathLike[str], restore: Callable[[dict[str, Any]],
         restore({**state, "rows": rows, "ids": ids, "p": p, "metric_params": params})
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise ValueError(f"{path} doesn't hold a valid index: {error}") from None
+    release_pages(rows)
 
 
 def _take_rows(state: dict[str, Any], arrays: dict[str, Any]) -> Any:
@@ -70,5 +82,5 @@ def _take_rows(state: dict[str, Any], arrays: dict[str, Any]) -> Any:
 def _check_ids(ids: Any, n_rows: int, next_id: int) -> None:
     if ids.dtype != np.int64 or ids.shape != (n_rows,) or not isinstance(next_id, int):
         raise ValueError("it needs one whole id for each row.")
-    if (np.diff(ids, prepend=-1, append=next_id) <= 0).any():
-        raise ValueError("its ids don't ascend from 0 to below the next id.")
+    if not ascends(ids) or NO_ID in ids or next_id <= int(ids.max(initial=-1)):
+        raise ValueError(f"its ids don't ascend to below the next id, or hold {NO_ID}.")

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from nearkin.search._collectors import split_ragged
 from nearkin.search._index import Index
+from nearkin.search._input import read_only
 
 
 class _Tree:
@@ -43,8 +44,9 @@ class _Tree:
 
     @property
     def data(self) -> Any:
-        """The rows, read-only."""
-        return self._index.rows
+        """The rows, read-only: in float64, unless they are float32 or uint8."""
+        rows = self._index.rows
+        return read_only(rows.astype(np.float64)) if rows.dtype in ("float16", "int8") else rows
 
     def query(
         self,

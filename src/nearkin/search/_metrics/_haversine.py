@@ -23,7 +23,7 @@ class Haversine(Transformed):
                 "Haversine distance only valid in 2 dimensions, latitude and longitude in radians, "
                 f"but X has {X.shape[1]} columns."
             )
-        if len(beyond := np.flatnonzero(np.abs(X[:, 0]) > 1.0001 * math.pi / 2)):
+        if len(beyond := np.flatnonzero(np.abs(X[:, 0], dtype=np.float64) > 1.0001 * math.pi / 2)):
             warn(
                 f"X has the latitude {X[beyond[0], 0]} at row {beyond[0]}, which is past the pole. "
                 "Haversine takes the latitude first, and radians: see numpy.radians."

@@ -1,4 +1,4 @@
-"""The Minkowski family and cosine, on dense rows and on sparse ones."""
+"""The Minkowski family and cosine, on dense rows and on sparse ones; and the inner product."""
 
 import numbers
 from typing import Any

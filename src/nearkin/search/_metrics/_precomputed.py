@@ -67,7 +67,7 @@ def _rank(table: Any, request: Request, first: int) -> Answer:
     ids, offsets = np.asarray(table.indices, np.int64), np.asarray(table.indptr, np.int64)
     mask = request.mask
     stored = np.diff(offsets if mask is None else np.append(0, mask[ids].cumsum())[offsets])
-    if (stored < request.k).any():
+    if request.radii is None and (stored < request.k).any():
         raise RowError(
             f"{request.k} neighbors per samples are required, but some samples have only "
             f"{stored.min()} neighbors in precomputed graph matrix, as row ",

@@ -11,6 +11,7 @@ import nearkin._core as core
 from nearkin.base._validation import as_rows, bad_parameter, cell_error
 from nearkin.search._collectors import Answer
 from nearkin.search._input import (
+    STORED_TYPES,
     Ids,
     Matrix,
     own_rows,
@@ -109,8 +110,10 @@ class NanEuclidean(Metric):
         self._squared = bool(squared)
 
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
-        rows = as_rows(X, name, allow_nan=True)
-        if self._marker is not None:
+        if self._marker is None:
+            rows = as_rows(X, name, allow_nan=True, kept=STORED_TYPES)
+        else:
+            rows = as_rows(X, name, allow_nan=True)
             rows, copy = np.where(rows == self._marker, np.nan, rows), False
         return own_rows(rows, name, copy)
 

@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     weighted: type[Metric] | None = None  # if the parameter "w" takes another class
     fits: str | None = None  # "variances" or "covariance", as V, where no parameter is given
     is_code: bool = False
+    is_signed: bool = False  # whether distances may be negative, and a row not its own nearest
 
     def check(self, name: Any, params: dict[str, Any], X: Any, algorithm: str) -> None:
         """Refuse parameters, rows or an algorithm that this metric doesn't take."""
@@ -88,6 +89,7 @@ METRICS = {
     **dict.fromkeys(("chebyshev", "infinity"), _MINKOWSKI._replace(p=math.inf)),
     "sqeuclidean": Entry(Minkowski, ("w",), p=2, sparse=SparseMinkowski),
     "cosine": Entry(Minkowski, p=2, sparse=SparseMinkowski),
+    "inner_product": Entry(Minkowski, trees=(), p=2, is_signed=True),
     "seuclidean": Entry(Minkowski, ("V",), formula="minkowski", p=2, fits="variances"),
     "mahalanobis": Entry(Mahalanobis, ("V", "VI"), fits="covariance"),
     "correlation": Entry(Correlation),
@@ -101,6 +103,10 @@ METRICS = {
     "precomputed": Entry(Precomputed, trees=(), sparse=Precomputed),
     "pyfunc": Entry(Function, trees=_AS_BRUTE, sparse=Function, is_code=True),
 }
+
+
+def is_signed(metric: Any) -> bool:
+    return isinstance(metric, str) and metric in METRICS and METRICS[metric].is_signed
 
 
 def look_up(metric: Any) -> Entry:

@@ -64,14 +64,20 @@ class _Search:
         k, mask = request.k, request.mask
         allowed = len(self._rows) if mask is None else int(np.count_nonzero(mask))
         width = min(k + 1 + k // 16, allowed)
-        apart, listed = self._search_points(points, request._replace(k=width))
-        offsets = np.arange(0, listed.size + 1, width)
-        distances, ids = self._rank(queries, listed.ravel(), offsets, request)
-        reach = self._metric.chord(distances[:, -1]) + slack
+        radii = request.radii
+        bounds = None if radii is None else self._metric.chord(radii) + slack
+        apart, listed = self._search_points(points, request._replace(k=width, radii=bounds))
+        if radii is None:
+            lists = listed.ravel(), np.arange(0, listed.size + 1, width)
+        else:
+            lists = listed[listed >= 0], np.append(0, (listed >= 0).sum(axis=1).cumsum())
+        distances, ids = self._rank(queries, *lists, request)
+        last = distances[:, -1] if radii is None else np.minimum(distances[:, -1], radii)
+        reach = self._metric.chord(last) + slack
         unproven = np.flatnonzero(apart[:, -1] <= reach)
         if width < allowed and len(unproven):
             distances[unproven], ids[unproven] = self._settle(
-                queries[unproven], points[unproven], reach[unproven], request
+                queries[unproven], points[unproven], reach[unproven], request.of(unproven)
             )
         return distances, ids
 
@@ -85,7 +91,7 @@ class _Search:
             if len(kept) < len(allowed):
                 fewer = _Search(self._metric, self._rows[kept], self._settings)
                 distances, ids = fewer.search(queries, request._replace(mask=None))
-                return distances, kept[ids]
+                return distances, np.where(ids < 0, ids, kept[ids])
         return self._rank_all(queries, points, reach, request)
 
     def _within(self, queries: Matrix, points: Doubles, slack: Doubles, request: Request) -> Answer:

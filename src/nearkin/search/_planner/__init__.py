@@ -1,4 +1,4 @@
-"""Building and choosing among the core's engines for Minkowski and cosine.
+"""Building and choosing among the core's engines for Minkowski, cosine and the inner product.
 
 `_planner` decides, from what `_trials` counts on a few queries and the prices in `_costs`.
 """

@@ -66,15 +66,16 @@ class Costs:
     def search(self, kind: str, work: Work, components: int = 0, batch: int = 1000) -> float:
         """Return the cost of one query among a batch of that many."""
         d = self._columns
-        # A scan pays for whole tiles of queries.
+        # A scan pays for whole tiles of queries, but one query alone mostly waits for memory.
+        waste = 3 if batch == 1 and self._p == 2 else max(1, 6 / batch)
         if kind in TREES:
             row = 0.25 + 1.15 * d * self._term
         elif kind == "floats":
             row = (0.11 + d * self._term) * max(1, 4 / batch) + (10 + 1.6 * d) / min(batch, 240)
         elif kind == "shorts":
-            row = (0.16 + d * 0.016) * max(1, 6 / batch)
+            row = (0.16 + d * 0.016) * waste
         else:
-            row = (0.19 + (components or d) * 0.0086) * max(1, 6 / batch)
+            row = (0.19 + (components or d) * 0.0086) * waste
         return (
             work.nodes * (30 + d * (1.1 + 8 * self._term))
             + work.screened * row

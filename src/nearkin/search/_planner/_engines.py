@@ -17,9 +17,9 @@ _LEAST_ENERGY = 0.7
 class Formula(NamedTuple):
     """A metric in the core's terms."""
 
-    name: str  # an Engine takes "minkowski", "sqeuclidean" and "cosine"
+    name: str  # an Engine takes "minkowski", "sqeuclidean", "cosine" and "inner_product"
     p: float = 2.0
-    parameters: Doubles | None = None  # for those three, the columns' weights
+    parameters: Doubles | None = None  # for the first two, the columns' weights
 
 
 class Settings(NamedTuple):
@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     split: str = "variance"
     pivot: str = "mean"
     n_jobs: int | None = None
+    built: bool = False  # whether engines are built before the first query
 
 
 def build_engine(
@@ -54,8 +55,14 @@ def most_components(n_columns: int) -> int:
     return min(192, n_columns // 64 * 16)
 
 
+def has_trees(formula: Formula) -> bool:
+    return formula.name != "inner_product"
+
+
 def screens_for(formula: Formula, n_columns: int) -> tuple[str, ...]:
     """Return the screens that can serve a metric."""
+    if formula.name == "inner_product":
+        return ("bytes", "shorts") if n_columns <= core.MOST_CODED_COLUMNS else ()
     if n_columns > core.MOST_CODED_COLUMNS or formula.p not in (1, 2):
         return ("floats",)
     if formula.p == 1:

@@ -4,6 +4,9 @@ It starts by verifying every row. Whenever the queries seen have doubled, it wei
 it has not tried: if the best that one could do would have repaid its building by now, it is built
 and tried on a few of the queries, and the better engine is kept. Work is counted, never timed, so
 the same calls make the same choices. No choice can change an answer.
+
+Asked to build at once, it plans for many single queries that are like its own rows. From then on
+only a large batch makes it plan again.
 """
 
 import operator
@@ -20,11 +23,12 @@ from nearkin.search._planner._engines import (
     Formula,
     Settings,
     build_engine,
+    has_trees,
     most_components,
     screens_for,
 )
 from nearkin.search._planner._trials import Trial, forecast_tree
-from nearkin.search._request import Request
+from nearkin.search._request import NO_LIMIT, Request
 
 # In nanoseconds: queries that cost less in all can't repay any engine, and a batch that costs more
 # is worth planning for afresh if it is of a new kind.
@@ -38,6 +42,15 @@ _WORTH_TRYING = 0.85
 
 # A tree that the forecast speaks against is still tried if it costs under this share to find out.
 _CHEAP_TRIAL = 0.18
+
+# Building at once plans for this k, and for this many queries and one for every so many rows.
+_BUILT_K, _BUILT_QUERIES, _ROWS_PER_BUILT_QUERY = 10, 1000, 16
+
+# Nor is a plan that was built at once reviewed for fewer queries than this.
+_FEWEST_REVIEWED = 32
+
+# Nothing is built at once for rows that one query verifies in fewer nanoseconds than this.
+_SMALL_QUERY = 1e4
 
 
 class _Plan(NamedTuple):
@@ -64,12 +77,15 @@ class Planner:
             self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
         else:
             self._plan = self._direct(1)
+        self._is_built = settings.built and self._may_choose and self._plan.rate > _SMALL_QUERY
+        if self._is_built:
+            self._build_now()
 
     def search(self, queries: Matrix, request: Request) -> Answer:
         count, k = len(queries), request.k
         self._seen += count
         kind, engine, rate, _ = self._plan
-        large = count * rate > _LARGE_BATCH
+        large = count * rate > _LARGE_BATCH and (count >= _FEWEST_REVIEWED or not self._is_built)
         if (large or self._seen >= self._next_review) and count and self._may_choose:
             with self._reviewing:  # Another thread may be building what this batch needs.
                 if self._seen >= self._next_review or (large and self._is_new(k, count)):
@@ -85,14 +101,26 @@ class Planner:
         """Say whether engines that lost on the queries last planned for might win on these."""
         return not self._k / 4 <= k <= self._k * 4 or min(count, 240) > 8 * self._batch
 
+    def _build_now(self) -> None:
+        n_rows = len(self._rows)
+        request = Request("nearest", min(_BUILT_K, n_rows), n_jobs=self._settings.n_jobs)
+        self._k, self._seen = request.k, _BUILT_QUERIES + n_rows // _ROWS_PER_BUILT_QUERY
+        self._plan = self._best_plan(Trial.sampled(self._rows, request))
+        self._seen, self._next_review = 0, NO_LIMIT
+
     def _review(self, queries: Matrix, request: Request) -> None:
-        self._next_review = 2 * self._seen
+        self._next_review = max(self._next_review, 2 * self._seen)
         if self._seen * self._plan.rate < _SMALL_TOTAL:
             return
-        trial, held = Trial.sampled(queries, request), self._plan
         if self._is_new(request.k, len(queries)):
             self._k, self._batch = request.k, len(queries)
-            self._tried = {held.kind}
+            self._tried = {self._plan.kind}
+        plan = self._best_plan(Trial.sampled(queries, request))
+        if plan.kind != "direct" or not self._is_built:  # One odd batch must not undo a build.
+            self._plan = plan
+
+    def _best_plan(self, trial: Trial) -> _Plan:
+        request, held = trial.request, self._plan
         plan = self._direct(request.k)
         if held.kind != "direct":
             plan = min(plan, self._measured(held.kind, held.engine, trial, plan.rate), key=_rate)
@@ -110,7 +138,7 @@ class Planner:
             self._tried |= {kind, rival.kind}
             plan = min(plan, rival, key=_rate)
             del rival  # A loser's memory is free before the next is built.
-        self._plan = plan
+        return plan
 
     def _best_cases(self, k: int, found: float, forecast: float | None) -> dict[str, float]:
         """Return the least that all queries so far could have cost on each untried engine."""
@@ -118,7 +146,7 @@ class Planner:
         found = max(found, k)
         scan = Work(0, n_rows, 1.3 * max(self._costs.leaders(k), found), 0, found)
         totals = {kind: self._total(kind, scan) for kind in screens_for(self._formula, n_columns)}
-        if self._settings.algorithm == "auto":
+        if self._settings.algorithm == "auto" and has_trees(self._formula):
             totals["kd_tree"] = forecast or self._total(
                 "kd_tree", Work(3, 48 + 2 * found, 2 * found, 0, found)
             )
