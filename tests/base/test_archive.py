@@ -64,7 +64,7 @@ def test_what_is_saved_comes_back(path):
 
 
 def test_the_same_content_always_gives_the_same_bytes(path):
-    assert hashlib.sha256(path.read_bytes()).hexdigest()[:16] == "0bc1cc0976950ac3"
+    assert hashlib.sha256(path.read_bytes()).hexdigest()[:16] == "ffab078a44e21a49"
 
 
 def test_the_kind_is_told_and_checked(path, tmp_path):

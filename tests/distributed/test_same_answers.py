@@ -57,6 +57,7 @@ def test_neighbours_do_not_depend_on_the_partitions(rows):
         {"p": 1},
         {"p": 0.5},
         {"metric": "chebyshev"},
+        {"metric": "inner_product"},
         {"p": 3, "metric_params": {"w": [0.01, 0, 2]}},
         *({"metric": name} for name in ("cosine", "correlation", "hamming", "nan_euclidean")),
     ],
@@ -65,6 +66,17 @@ def test_neighbours_do_not_depend_on_the_partitions(rows):
 def test_metrics_agree_with_one_machine(metric):
     many = distributed.NearestNeighbors(**metric).fit(lazy(SORTED, (1, 149, 150)))
     assert_same(many.kneighbors(Q), estimators.NearestNeighbors(**metric).fit(SORTED).kneighbors(Q))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+@pytest.mark.parametrize("metric", ["inner_product", "euclidean"])
+def test_narrow_rows_are_kept_by_the_shards(metric, dtype):
+    rows = (SORTED * 300 - 120).astype(dtype)
+    many = distributed.NearestNeighbors(metric=metric).fit(lazy(rows, (100,) * 3))
+    one = estimators.NearestNeighbors(metric=metric).fit(rows.astype(np.float64))
+    assert many._shards.shards[0].result().index.rows.dtype == dtype
+    for queries in rows[::9], None:
+        assert_same(many.kneighbors(queries), one.kneighbors(queries))
 
 
 @pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])

@@ -85,3 +85,28 @@ def test_a_whole_difference_in_one_column_comes_back_whole(p):
 def test_cosine_puts_zero_rows_and_rows_with_no_common_column_at_exactly_one():
     found = all_distances([[0, 0], [0, 3.3], [-2.2, 0]], [[0.7, 0], [0, 0]], metric="cosine")
     assert found.tolist() == [[1, 1, 2], [1, 1, 1]]
+
+
+@pytest.mark.parametrize("scale", [1, 1e-160, 1e-100, 1e150])
+def test_the_inner_product_is_within_its_documented_error(scale):
+    rows, queries = np.random.default_rng(0).normal(size=(2, 5, 21)) * scale
+    found = all_distances(rows, queries, metric="inner_product")
+    with mpmath.workprec(200):
+        for (i, j), distance in np.ndenumerate(found):
+            size = mpmath.fdot(np.abs(rows[j]).tolist(), np.abs(queries[i]).tolist())
+            error = abs(mpmath.fdot(rows[j].tolist(), queries[i].tolist()) + float(distance))
+            assert error <= 22 * size * 2.0**-53 + 21 * math.ulp(0)
+
+
+def test_an_inner_product_is_infinite_only_beyond_float64_and_never_minus_zero():
+    big = 2.0**600
+    rows = [[big, -big, 0], [big, 0, 0], [-big, 0, 0], [0, 0, 0], [2.0**424, -(2.0**423), 0]]
+    found = all_distances(rows, [[big, big, 0]], metric="inner_product")
+    assert found.tobytes() == np.array([0, -np.inf, np.inf, 0, -(2.0**1023)]).tobytes()
+
+
+def test_under_the_inner_product_a_row_is_ranked_among_its_neighbours():
+    index = Index([[1], [3]], "inner_product")
+    distances, ids = index.query(k=2, include_self=True)
+    assert (distances.tolist(), ids.tolist()) == ([[-3, -1], [-9, -3]], [[1, 0], [1, 0]])
+    assert index.query_radius(None, -2, include_self=True, count_only=True).tolist() == [1, 2]

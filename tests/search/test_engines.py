@@ -132,7 +132,9 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
     listed, listed_ids = (ranked, ranked_ids) if by_rank else (all_distances, allowed + 0 * order)
     inside = listed <= radii[:, None]
     excluded = ranked_ids[:, k // 2].copy() if seed % 5 == 0 else None
-    bounds = ranked[np.arange(len(queries)), rng.integers(min(2 * k, len(allowed)), size=len(queries))]
+    bounds = ranked[
+        np.arange(len(queries)), rng.integers(min(2 * k, len(allowed)), size=len(queries))
+    ]
     bounds[::2] = np.nextafter(bounds[::2], -np.inf if formula.name == "inner_product" else 0)
     near = ranked[:, :k] <= bounds[:, None]
     if excluded is not None:
@@ -149,7 +151,9 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
             assert_same_bits(distances, ranked[:, :k], kind)
 
             if seed % 7 < 3:
-                (distances, ids), _ = ask(engine, queries, Request("nearest", k, bounds, mask), threads)
+                (distances, ids), _ = ask(
+                    engine, queries, Request("nearest", k, bounds, mask), threads
+                )
                 assert_same_bits(ids, np.where(near, ranked_ids[:, :k], -1), kind)
                 assert_same_bits(distances, np.where(near, ranked[:, :k], np.inf), kind)
 

@@ -45,3 +45,11 @@ def test_a_file_of_sparse_rows_in_format_1_opens():
     index = Index.load(FIXTURES / "sparse-format-1.kin")
     assert (index.metric, index.ids.tolist()) == ("manhattan", [0, 2])
     assert index.rows.toarray().tolist() == [[0, 3, 0, 4], [1, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_file_of_format_2_opens(mmap):
+    index = Index.load(FIXTURES / "index-format-2.kin", mmap=mmap)
+    distances, ids = index.query([[1, 1]], 2)
+    assert (distances.tolist(), ids.tolist()) == ([[-7, -3]], [[-5, 40]])
+    assert (index.add([[0.1, 1]]).tolist(), index.rows.dtype) == ([91], np.float16)

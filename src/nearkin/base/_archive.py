@@ -12,15 +12,16 @@ zip header has an extra field that aligns its values to 64 bytes, so that it can
 
 import hashlib
 import io
+import itertools
 import json
 import math
 import mmap
 import os
 import struct
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,11 +47,19 @@ class _Refusal(Exception):
     """The end of a sentence that starts with the file's name."""
 
 
+class Blocks(NamedTuple):
+    """An array that is saved a few rows at a time, and is never in memory as a whole."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    blocks: Iterable[NDArray[Any]]
+
+
 def write_archive(
     path: str | os.PathLike[str],
     kind: str,
     manifest: Mapping[str, Any],
-    arrays: Mapping[str, NDArray[Any]],
+    arrays: Mapping[str, NDArray[Any] | Blocks],
 ) -> None:
     """Save JSON settings and arrays atomically. The same content gives the same bytes."""
     head = {"format": "nearkin", "format_version": FORMAT_VERSION, "kind": kind}
@@ -63,10 +72,10 @@ def write_archive(
     digest = hashlib.sha256()
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
 
-        def add(name: str, *parts: bytes | memoryview) -> None:
+        def add(name: str, size: int, parts: Iterable[bytes | memoryview]) -> None:
             info = zipfile.ZipInfo(name)  # Dated 1980, so that the bytes don't follow the clock.
             info.create_system, info.external_attr = 3, 0o644 << 16
-            info.file_size = sum(map(len, parts))
+            info.file_size = size
             digest.update(name.encode())
             is_large = info.file_size > 1 << 30
             if name.endswith(".npy"):  # NumPy pads its own header to the same alignment.
@@ -78,10 +87,10 @@ def write_archive(
                     digest.update(part)
                     member.write(part)
 
-        add(_MANIFEST, text)
+        add(_MANIFEST, len(text), [text])
         for name in sorted(arrays):
             add(f"{name}.npy", *_npy_parts(name, arrays[name]))
-        add(_CHECKSUM, digest.hexdigest().encode())
+        add(_CHECKSUM, 2 * digest.digest_size, [digest.hexdigest().encode()])
 
 
 def read_archive(
@@ -124,13 +133,19 @@ def archive_kind(path: str | os.PathLike[str]) -> str | None:
         return str(_read_manifest(archive)[0]["kind"])
 
 
-def _npy_parts(name: str, array: NDArray[Any]) -> tuple[bytes, memoryview]:
+def _npy_parts(name: str, array: NDArray[Any] | Blocks) -> tuple[int, Iterable[bytes | memoryview]]:
+    """Return the size of an array's member, and its bytes."""
     if array.dtype.kind not in _PLAIN_KINDS:
         raise TypeError(f"Array {name!r} is of {array.dtype}; archives hold numbers and booleans.")
-    array = np.asarray(array, order="C")
+    shape, dtype, blocks = (
+        array if isinstance(array, Blocks) else (array.shape, array.dtype, [array])
+    )
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    return header.getvalue(), _bytes_of(array)
+    fields = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    values = (_bytes_of(np.asarray(block, dtype, order="C")) for block in blocks)
+    size = header.tell() + math.prod(shape) * dtype.itemsize
+    return size, itertools.chain([header.getvalue()], values)
 
 
 def _bytes_of(array: NDArray[Any]) -> memoryview:

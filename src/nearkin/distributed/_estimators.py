@@ -19,7 +19,6 @@ from nearkin.distributed._shard import Found
 from nearkin.estimators._labels import Labels, encode_outputs, join
 from nearkin.estimators._predictor import KPredictor
 from nearkin.estimators._queries import KQueries
-from nearkin.estimators._weights import neighbor_weights
 from nearkin.metrics import accuracy_score, r2_score
 from nearkin.search import _fitting
 
@@ -214,7 +213,7 @@ def _voted(
     voter: _ShardedPredictor, count: Callable[..., Any], options: Sequence[Any], found: Found
 ) -> Sequence[Array]:
     k = voter.n_neighbors
-    weights = neighbor_weights(found.distances, voter.weights, k)
+    weights = voter._weights_of(found.distances, k)
     outputs = enumerate(voter._outputs)
     votes = [(each, voter._vote(each, found.targets[:, :k, i], weights)) for i, each in outputs]
     return _several(count(voter, votes, *options))

@@ -13,6 +13,7 @@ from nearkin.estimators._indexed import Indexed, as_searchable
 from nearkin.estimators._queries import KQueries
 from nearkin.estimators._voting import Vote
 from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
+from nearkin.search._metrics import is_signed
 
 # Each output with its vote. They travel together, since `partial_fit` may renumber the classes.
 Votes = list[tuple[Any, Vote]]
@@ -50,7 +51,15 @@ class Predictor(Indexed, ABC):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_weights(self.weights)
-        if self.weights == "distance" or is_kernel(self.weights):
+        self._check_weighable()
+
+    def _weights_of(self, distances: Array, k: int) -> Array | None:
+        if self.weights != "uniform":  # They may have been set since the fit.
+            self._check_weighable()
+        return neighbor_weights(distances, self.weights, k)
+
+    def _check_weighable(self) -> None:
+        if is_signed(self.metric) and (self.weights == "distance" or is_kernel(self.weights)):
             self._require_true_distance(
                 f"weights={self.weights!r}", "weights='uniform', a function, or "
             )
@@ -130,6 +139,6 @@ class KPredictor(KQueries, Predictor):
         """Return ``count(self, votes, *options)`` for the queries X."""
         distances, indices = self._nearest(self._as_queries(X), self._n_searched(X is None))
         k = self.n_neighbors
-        weights = neighbor_weights(distances, self.weights, k)
+        weights = self._weights_of(distances, k)
         rows = indices if indices.shape[1] == k else indices[:, :k]
         return count(self, self._votes(rows, weights), *options)

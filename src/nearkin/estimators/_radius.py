@@ -17,7 +17,7 @@ from nearkin.estimators._labels import Labels, per_output, same_kind
 from nearkin.estimators._predictor import Predictor, Votes
 from nearkin.estimators._queries import RadiusQueries
 from nearkin.estimators._regressor import Regressor
-from nearkin.estimators._weights import Weights, neighbor_weights
+from nearkin.estimators._weights import Weights
 
 # A wide radius can hold every row for every query, so queries go in blocks of about this many
 # neighbours. The first block is sized for that worst case, and the next by what was found.
@@ -65,7 +65,7 @@ class _RadiusPredictor(RadiusQueries, Predictor):
             for k, group in zip(ks, np.split(order, firsts[1:]), strict=False):
                 cells = offsets[group, None] + np.arange(k)
                 reach = np.full((len(group), 1), float(self.radius))
-                weights = neighbor_weights(np.hstack([distances[cells], reach]), self.weights, k)
+                weights = self._weights_of(np.hstack([distances[cells], reach]), k)
                 try:
                     results = count(self._votes(indices[cells], weights))
                 except RowError as error:

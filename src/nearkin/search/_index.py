@@ -28,11 +28,12 @@ from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
 from nearkin.search._metrics import is_signed
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
 from nearkin.search._planner import Settings
-from nearkin.search._request import Request, Searcher, converting
+from nearkin.search._request import Request, Searcher, converting, nearest
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
 _PLAIN = np.dtype(np.float64), np.dtype(np.float32)  # Arrays of these need no conversion.
+_FEW_RESULTS = SMALL_BYTES // 16
 
 
 class Index:
@@ -165,6 +166,23 @@ class Index:
         """
         if type(k) is not int or k < 1:
             k = check_count("k", k)
+        segments = self._segments
+        # The usual call needs none of the steps below, which would add a fifth to a single query.
+        if (
+            type(Q) is np.ndarray
+            and Q.dtype in _PLAIN
+            and (shape := Q.shape)[1:] == self._row_shape
+            and mask is None
+            and among is None
+            and max_distance is None
+            and (n_jobs is None or n_jobs is self._n_jobs)
+            and not include_self
+            and k <= segments.size
+            and k * shape[0] < _FEW_RESULTS
+        ):
+            queries = self._metric.check(Q, "Q", False, self._n_jobs)
+            return (segments.only or segments.search)(queries, nearest(k, self._n_jobs))
+
         segments, search, queries, own, mask, n_jobs = self._check(
             Q, include_self, mask, among, n_jobs
         )
@@ -173,21 +191,14 @@ class Index:
             radii = check_radii(max_distance, n_queries, is_signed(self._name), "max_distance")
         width = k if own is None or include_self else k + 1
         available = segments.size if mask is None else segments.count_allowed(mask)
-        if (n_bytes := 16 * width * n_queries) > SMALL_BYTES and (
-            pad or radii is not None or width <= available
-        ):
-            remedy = "Ask for fewer neighbours, or for fewer queries at a time."
-            require_memory(n_bytes, "The results", remedy)
-        if width <= available and not pad:
-            # Request(...) would add a twentieth to the time of a single query.
-            request = tuple.__new__(Request, ("nearest", width, radii, mask, None, n_jobs))
-            found = search(queries, request)
-        elif pad or radii is not None:
-            radii = np.full(n_queries, np.inf) if radii is None else radii
-            request = Request("nearest", min(width, available), radii, mask, None, n_jobs)
-            found = padded(search(queries, request) if available else None, n_queries, width)
-        else:
+        if width > available and not pad and radii is None:
             raise ValueError(too_few_rows(k, available, width > k, mask, among))
+        remedy = "Ask for fewer neighbours, or for fewer queries at a time."
+        require_memory(16 * width * n_queries, "The results", remedy)
+        if pad and radii is None and self._name == "precomputed":
+            radii = np.full(n_queries, np.inf)  # A sparse graph may hold fewer than k for a query.
+        request = Request("nearest", min(width, available), radii, mask, None, n_jobs)
+        found = padded(search(queries, request) if available else None, n_queries, width)
         if own is None:
             return found
         return (nearest_with_own_first if include_self else nearest_without_own)(
@@ -304,7 +315,8 @@ class Index:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rows, their ids and the settings to one file, which `load` reads."""
-        write_state(path, self.__getstate__())
+        segments = self._segments
+        write_state(path, self._state(segments, *segments.to_save()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], mmap: bool = False) -> Self:
@@ -361,7 +373,9 @@ class Index:
 
     def __getstate__(self) -> dict[str, Any]:
         segments = self._segments
-        rows, ids = segments.living()
+        return self._state(segments, *segments.living())
+
+    def _state(self, segments: Segments, rows: Any, ids: Ids) -> dict[str, Any]:
         return {
             "rows": rows,
             "ids": None if segments.counts_up else ids,
@@ -405,7 +419,8 @@ class Index:
         self, X: Any, name: str, copy: bool, n_jobs: int | None, dtype: str | None = None
     ) -> Matrix:
         """Return queries or further rows as the searchers take them."""
-        if not is_sparse(X):
+        is_plain = type(X) is np.ndarray and X.dtype in _PLAIN and X.shape[1:] == self._row_shape
+        if not is_plain and not is_sparse(X):
             order = None if self._columns is None else column_order(self._columns, X, name)
             X, is_new = dense_rows(X, name)
             X, copy = (X.take(order, axis=1), False) if order else (X, copy and not is_new)
@@ -433,8 +448,6 @@ class Index:
             own = None if include_self and is_signed(self._name) else ids
         elif include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        elif type(Q) is np.ndarray and Q.dtype in _PLAIN and Q.shape[1:] == self._row_shape:
-            queries = self._metric.check(Q, "Q", False, n_jobs)
         elif to_dense := is_sparse(Q) and not self._metric.sparse:
             queries = sparse_rows(Q, "Q", False)
         else:
@@ -443,11 +456,8 @@ class Index:
             segments = segments.among(distinct(as_ids(among, "among")), queries.shape[0])
         search = segments.only or segments.search
         if to_dense:
-            search = self._of_sparse_queries(search, n_jobs)
+            search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))
         return segments, search, queries, own, mask, n_jobs
-
-    def _of_sparse_queries(self, search: Searcher, n_jobs: int | None) -> Searcher:
-        return converting(search, lambda Q: self._checked(Q.toarray(), "Q", False, n_jobs))
 
     def _new_ids(self, ids: Any, n_rows: int) -> Ids:
         if self._name == "precomputed":

@@ -1,5 +1,6 @@
 """What a call asks. The same request goes from `Index`, through a searcher, to the core."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +13,9 @@ from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 BLOCK_VALUES = 1 << 21
 
 NO_LIMIT = 2**62
+
+# What follows a request's first five fields in the core, for one thread and no limits.
+ALONE = (1, NO_LIMIT, None)
 
 
 class Request(NamedTuple):
@@ -54,6 +58,12 @@ class Request(NamedTuple):
         if len(blocks) == 1:
             return next(answers)
         return COLLECTORS[self.collector].stack(answers, blocks[-1].stop, self.k)
+
+
+@functools.lru_cache
+def nearest(k: int, n_jobs: int | None) -> Request:
+    """Return the plain request, which takes longer to make than to look up."""
+    return Request("nearest", k, n_jobs=n_jobs)
 
 
 # Answers a request about some queries from fixed rows, which it names by position.

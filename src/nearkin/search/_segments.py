@@ -10,7 +10,7 @@ by id. A segment that is mapped from a file is never joined or compacted, which 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from nearkin.search._input import STORED_TYPES, Ids, Mask, Matrix
 from nearkin.search._mapped import mapping_of
 from nearkin.search._metrics import Metric
 from nearkin.search._planner import TREES, Settings
-from nearkin.search._request import Request, Searcher
+from nearkin.search._request import Request, Searcher, even_blocks
 
 # A segment joins the one before it unless that is this many times larger.
 _GROWTH = 4
@@ -195,6 +195,17 @@ class Segments:
         pieces = [part.living() for part in self._parts]
         return _joined(pieces or [(self._no_rows, np.empty(0, np.int64))])
 
+    def to_save(self) -> tuple[Any, Ids]:
+        """Return what `living` does, but dense rows in blocks, since they may not fit in memory."""
+        from nearkin.base._archive import Blocks
+
+        if self.only or not self._parts or any(is_sparse(part.rows) for part in self._parts):
+            return self.living()
+        ids, n_columns = self.ids(), self._no_rows.shape[1]
+        blocks = (self.get(ids[block]) for block in even_blocks(len(ids), 8 * n_columns))
+        dtype = _common_type([part.rows for part in self._parts])
+        return Blocks((len(ids), n_columns), dtype, blocks), ids
+
     def kept_rows(self) -> Matrix:
         """Return all the rows, and keep any copy that this takes until the next change."""
         if self._kept_rows is None:
@@ -232,6 +243,11 @@ class Segments:
         return COLLECTORS[request.collector].merge(answers, queries.shape[0], request.k)
 
 
+def _common_type(blocks: list[Matrix]) -> np.dtype[Any]:
+    dtype = np.result_type(*{block.dtype for block in blocks})
+    return dtype if dtype in STORED_TYPES else np.dtype(np.float32)  # for int8 with uint8
+
+
 def _joined(pieces: list[tuple[Matrix, Ids]]) -> tuple[Matrix, Ids]:
     """Stack rows in the order of their ids. Mixed types widen, which changes no value."""
     rows, ids = pieces[0]
@@ -242,8 +258,7 @@ def _joined(pieces: list[tuple[Matrix, Ids]]) -> tuple[Matrix, Ids]:
 
             rows = vstack(blocks, format="csr")
         else:
-            dtype = np.result_type(*{block.dtype for block in blocks})
-            rows = np.concatenate(blocks, dtype=dtype if dtype in STORED_TYPES else np.float32)
+            rows = np.concatenate(blocks, dtype=_common_type(blocks))
     if ascends(ids):
         return rows, ids
     order = np.argsort(ids, kind="stable")

@@ -13,7 +13,16 @@ from nearkin.search import _machine, _request
 from nearkin.search._metrics import _transformed
 
 TREES = ["seuclidean", "mahalanobis", "correlation", "haversine"]
-SCANS = ["nan_euclidean", "hamming", "canberra", "braycurtis", "jaccard", "yule", "russellrao"]
+SCANS = [
+    "inner_product",
+    "nan_euclidean",
+    "hamming",
+    "canberra",
+    "braycurtis",
+    "jaccard",
+    "yule",
+    "russellrao",
+]
 SPARSE = ["sparse cosine", "sparse euclidean", "sparse sqeuclidean", "sparse manhattan"]
 SHAPES = ["smooth", "tied", "binary", "duplicated", "heavy", "offset"]
 
@@ -67,6 +76,9 @@ def assert_follows(index, Q, table, rng, mask=None, alive=None):
 
     radii = ranked[np.arange(len(table)), rng.integers(0, min(30, len(ids)), len(table))]
     inside = ranked <= radii[:, None]
+    distances, found = index.query(Q, 7, among=None if mask is None else ids, max_distance=radii)
+    assert_array_equal(found[:, : len(ids)], np.where(inside, order, -1)[:, :7])
+    assert_array_equal(distances[:, : len(ids)], np.where(inside, ranked, np.inf)[:, :7])
     distances, found, offsets = index.query_radius_flat(Q, radii, mask=mask)
     assert_array_equal(np.diff(offsets), inside.sum(1))
     assert_array_equal(found, order[inside])
@@ -225,3 +237,15 @@ def test_precomputed_distances_are_ranked_as_any_metric(stored, tmp_path):
     for copy in (index, Index.load(tmp_path / "index")):
         assert_follows(copy, Q, table, rng, rng.random(600) < 0.5, index.ids)
         assert np.isin(copy.query(None, 3)[1], index.ids).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+@pytest.mark.parametrize("metric", [*TREES, *SCANS, "precomputed", lambda x, q: (x * q).sum()])
+def test_narrow_rows_are_kept_and_answer_as_their_float64_copies(metric, dtype):
+    X = np.random.default_rng(0).uniform(-128, 128, (20, 20))
+    X = {"haversine": X[:, :2] / 90, "precomputed": abs(X) / 2}.get(metric, X).astype(dtype)
+    if metric == "nan_euclidean" and dtype == np.float16:
+        X[::3, ::2] = np.nan
+    index, wide = Index(X, metric), X.astype(np.float64)
+    assert index.rows.dtype == dtype
+    assert_array_equal(index.query(X, 4), Index(wide, metric).query(wide, 4))

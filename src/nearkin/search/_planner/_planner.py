@@ -28,7 +28,7 @@ from nearkin.search._planner._engines import (
     screens_for,
 )
 from nearkin.search._planner._trials import Trial, forecast_tree
-from nearkin.search._request import NO_LIMIT, Request
+from nearkin.search._request import ALONE, NO_LIMIT, Request
 
 # In nanoseconds: queries that cost less in all can't repay any engine, and a batch that costs more
 # is worth planning for afresh if it is of a new kind.
@@ -75,6 +75,7 @@ class Planner:
         if not self._may_choose:
             engine = self._build(settings.algorithm, settings.n_jobs)
             self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
+            self._next_review = NO_LIMIT
         else:
             self._plan = self._direct(1)
         self._is_built = settings.built and self._may_choose and self._plan.rate > _SMALL_QUERY
@@ -84,7 +85,10 @@ class Planner:
     def search(self, queries: Matrix, request: Request) -> Answer:
         count, k = len(queries), request.k
         self._seen += count
-        kind, engine, rate, _ = self._plan
+        plan = self._plan
+        if count == 1 and k and plan.kind in TREES and self._seen < self._next_review:
+            return plan.engine.search(request[:5] + ALONE, queries)[0]  # as below, but sooner
+        kind, engine, rate, _ = plan
         large = count * rate > _LARGE_BATCH and (count >= _FEWEST_REVIEWED or not self._is_built)
         if (large or self._seen >= self._next_review) and count and self._may_choose:
             with self._reviewing:  # Another thread may be building what this batch needs.
