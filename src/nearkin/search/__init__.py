@@ -1,9 +1,11 @@
 """Exact nearest-neighbour search.
 
-An `Index` converts its input (`_input`, `_columns`) and keeps its rows in segments (`_segments`).
+An `Index` converts its input (`_input`, `_columns`, `_ids`) and keeps its rows in segments
+(`_segments`), which may stay in a file (`_state`, `_mapped`).
 Every query is one `Request` (`_request`), which names the collector of its answer (`_collectors`).
-Each segment has a searcher, made by the index's metric (`_metrics`). For the Minkowski family and
-cosine that is the planner (`_planner`), which builds and chooses among the core's engines.
+Each segment has a searcher, made by the index's metric (`_metrics`). For the Minkowski family,
+cosine and the inner product that is the planner (`_planner`), which builds and chooses among the
+core's engines.
 """
 
 from nearkin.base._public import publish

@@ -148,7 +148,7 @@ class Index:
             With ``Q=None``, makes each row its own first neighbour, at distance 0. Under the
             inner product it is ranked like any other row.
         mask : array-like of bool, optional
-            One entry for each id given out so far. Only rows where it is true are searched.
+            One entry for each id up to the highest so far. Only rows where it is true are searched.
         among : array-like of int, optional
             Only rows with these ids are searched. Ids that the index doesn't have match nothing.
         pad : bool, default False
