@@ -39,7 +39,10 @@ def timed(function, *arguments):
 
 
 def batches(rows):
-    """Each library builds its index and answers one call on two threads, in turns."""
+    """Each library builds its index and answers one call on two threads, in turns.
+
+    Scores are compared, since some glosses are repeated and faiss orders ties in its own way.
+    """
     scales = 100 ** np.random.default_rng(0).random((len(rows), 1), np.float32)
     graph = unit(rows[:GRAPH_ROWS])
     cases = {
@@ -50,18 +53,18 @@ def batches(rows):
     }
 
     def ours(metric, X, Q, k):
-        return Index(X, metric, n_jobs=2).query(Q, k)[1]
+        return (metric == "cosine") - Index(X, metric, n_jobs=2).query(Q, k)[0]
 
     def theirs(_, X, Q, k):
-        return flat_index(X, 2).search(X if Q is None else Q, k + (Q is None))[1][:, -k:]
+        return flat_index(X, 2).search(X if Q is None else Q, k + (Q is None))[0][:, -k:]
 
     for name, case in cases.items():
         turns = [[timed(each, *case) for each in (ours, theirs)] for _ in range(TURNS)]
         mine, peer = np.min([[seconds for _, seconds in turn] for turn in turns], axis=0)
-        same = np.mean(turns[0][0][0] == turns[0][1][0])
+        np.testing.assert_allclose(turns[0][0][0], turns[0][1][0], rtol=1e-4)
         print(
             f"{name:17} {mine[0]:.2f} s, faiss {peer[0]:.2f} s: {peer[0] / mine[0]:.1f}x, and "
-            f"{peer[1] / mine[1]:.1f}x in CPU time. {same:.2%} of the ids agree."
+            f"{peer[1] / mine[1]:.1f}x in CPU time"
         )
 
 

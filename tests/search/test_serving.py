@@ -200,6 +200,8 @@ def test_a_pinned_type_refuses_what_it_cannot_hold(dtype, value):
     assert len(index) == 1
     with pytest.raises(ValueError, match="'dtype' parameter"):
         Index([[1]], dtype="int32")
+    with pytest.raises(ValueError, match="Mark gaps with NaN"):
+        Index([[1]], "nan_euclidean", metric_params={"missing_values": -9999}, dtype=dtype)
 
 
 @pytest.mark.parametrize("metric", ["inner_product", "cosine", "correlation"])

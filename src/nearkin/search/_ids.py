@@ -1,5 +1,6 @@
 """Checking the ids that users give."""
 
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ MAX_ID = 2**63 - 1
 
 def as_ids(given: Any, name: str = "ids") -> Ids:
     """Return a new int64 array of the same shape."""
-    array = np.asarray(list(given) if isinstance(given, set | frozenset) else given)
+    array = np.asarray(list(given) if isinstance(given, Set) else given)
     if array.size and array.dtype.kind not in "iu":
         raise TypeError(
             f"{name} must be whole numbers that fit in int64, but their type is {array.dtype}."

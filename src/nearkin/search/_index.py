@@ -104,16 +104,17 @@ class Index:
             leaf_size = check_count("leaf_size", leaf_size)
         if metric_params is not None and not isinstance(metric_params, dict):
             raise bad_parameter("metric_params", metric_params, "a dict or None")
+        params = metric_params or {}
         self._columns = column_names(X)
         X, is_new = (X, False) if is_sparse(X) else dense_rows(X, "X")
         check_size(X.shape[0])
         self._name, self._n_jobs = metric, n_jobs
-        self._dtype = None if dtype is None else check_dtype(dtype, is_sparse(X))
+        self._dtype = None if dtype is None else check_dtype(dtype, is_sparse(X), params)
         if self._dtype is not None and X.dtype != self._dtype:
             X, is_new = as_type(X, self._dtype, "X"), True
         own = None if ids is None else self._new_ids(ids, X.shape[0])
 
-        self._metric = fit_metric(metric, p, metric_params or {}, X, algorithm)
+        self._metric = fit_metric(metric, p, params, X, algorithm)
         self._changing = threading.Lock()
         copy = copy and not is_new and (own is None or ascends(own))  # Sorting them is a copy.
         rows = self._metric.check(X, "X", copy, n_jobs)

@@ -80,8 +80,10 @@ def _warn_of_digits(name: str, cell: tuple[int, int]) -> None:
     )
 
 
-def check_dtype(dtype: Any, sparse: bool) -> str:
+def check_dtype(dtype: Any, sparse: bool, metric_params: dict[str, Any]) -> str:
     """Return the name of a type in which such rows can be stored."""
+    if (marker := metric_params.get("missing_values")) is not None and marker == marker:
+        raise ValueError("dtype could round values to or from missing_values. Mark gaps with NaN.")
     names = _SPARSE_TYPES if sparse else _DENSE_TYPES
     with contextlib.suppress(TypeError, ValueError):
         if (name := np.dtype(dtype).name) in names:
@@ -91,8 +93,6 @@ def check_dtype(dtype: Any, sparse: bool) -> str:
 
 def as_type(rows: Any, dtype: str, name: str) -> Any:
     """Return dense or sparse rows in this type. Floats are rounded, and nothing else may change."""
-    if rows.dtype == dtype:
-        return rows
     sparse = is_sparse(rows)
     rows = sparse_rows(rows, name, True) if sparse else rows
     values = rows.data if sparse else rows

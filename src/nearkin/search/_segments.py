@@ -168,7 +168,7 @@ class Segments:
             n_rows, positions = part.rows.shape[0], part.positions_of(ids)
             if not len(positions := positions[positions >= 0]):
                 continue
-            if len(positions) <= min(share * n_rows, _MOST_GATHERED / part.rows.shape[1]):
+            if len(positions) <= n_rows * min(share, _MOST_GATHERED / (1 + part.rows.size)):
                 parts.append(empty._segment(part.rows[positions], part.ids_at(positions)))
             else:
                 alive = np.zeros(n_rows, bool)
