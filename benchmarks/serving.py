@@ -6,7 +6,9 @@ python -m benchmarks.serving [batches] [single] [filters] [mapped]
 import multiprocessing
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -68,20 +70,39 @@ def batches(rows):
         )
 
 
-def latencies(search, queries, between=None):
-    """Return each query's milliseconds on this thread's CPU clock."""
+def latencies(search, queries, clock=time.thread_time):
+    """Return each query's milliseconds."""
     times = []
     for query in queries[:, None]:
-        if between:
-            between()
-        start = time.thread_time()
+        start = clock()
         search(query, 10)
-        times.append(time.thread_time() - start)
+        times.append(clock() - start)
     return 1e3 * np.array(times)
 
 
+def while_changing(index, queries, spare):
+    """Time queries by the clock while another thread adds and removes 10 rows at a time."""
+    done = threading.Event()
+
+    def change():
+        step = 0
+        while not done.wait(0.001):
+            index.remove(np.arange(10) + 10 * step)
+            index.add(spare.take(np.arange(10) + 10 * step, axis=0, mode="wrap"))
+            step += 1
+        return step
+
+    with ThreadPoolExecutor(1) as pool:
+        steps = pool.submit(change)
+        try:
+            times = latencies(index.query, queries, time.perf_counter)
+        finally:
+            done.set()
+    return times, steps.result()
+
+
 def single(rows):
-    """One query at a time on one thread: after build(), and then between changes."""
+    """One query at a time on one thread: after build(), and then beside changes."""
     for metric, points in ("cosine", unit(rows)), ("inner_product", rows):
         queries, spare, X = np.split(points, [1000, 11_000])
         index, (seconds, _) = timed(Index(X, metric, n_jobs=1).build)
@@ -92,17 +113,11 @@ def single(rows):
             f"{metric:14} build {seconds:.2f} s, first query {times[0, 0]:.2f} ms, median "
             f"{mine:.2f} ms, faiss {peer:.2f} ms: {peer / mine:.1f}x"
         )
-        changes = zip(np.split(spare, 1000), np.arange(10_000).reshape(1000, -1) * 7, strict=True)
-
-        def change(index=index, changes=changes):
-            added, removed = next(changes)
-            index.add(added)
-            index.remove(removed)
-
-        median, tail, worst = np.percentile(latencies(index.query, queries, change), [50, 99, 100])
+        times, steps = while_changing(index, queries, spare)
+        median, tail, worst = np.percentile(times, [50, 99, 100])
         print(
-            f"{'':14} adding and removing 10 rows before each: median {median:.2f} ms, 99th "
-            f"percentile {tail:.2f} ms ({tail / median:.1f}x), worst {worst:.2f} ms"
+            f"{'':14} beside {steps} changes: median {median:.2f} ms, 99th percentile "
+            f"{tail:.2f} ms ({tail / median:.1f}x), worst {worst:.2f} ms"
         )
 
 
