@@ -81,7 +81,7 @@ def latencies(search, queries, clock=time.thread_time):
 
 
 def while_changing(index, queries, spare):
-    """Time queries by the clock while another thread adds and removes 10 rows at a time."""
+    """Time queries, by the clock and the CPU, while another thread adds and removes 10 rows at a time."""
     done = threading.Event()
 
     def change():
@@ -95,7 +95,9 @@ def while_changing(index, queries, spare):
     with ThreadPoolExecutor(1) as pool:
         steps = pool.submit(change)
         try:
-            times = latencies(index.query, queries, time.perf_counter)
+            times = latencies(
+                index.query, queries, lambda: np.array([time.perf_counter(), time.thread_time()])
+            )
         finally:
             done.set()
     return times, steps.result()
@@ -114,11 +116,12 @@ def single(rows):
             f"{mine:.2f} ms, faiss {peer:.2f} ms: {peer / mine:.1f}x"
         )
         times, steps = while_changing(index, queries, spare)
-        median, tail, worst = np.percentile(times, [50, 99, 100])
-        print(
-            f"{'':14} beside {steps} changes: median {median:.2f} ms, 99th percentile "
-            f"{tail:.2f} ms ({tail / median:.1f}x), worst {worst:.2f} ms"
-        )
+        for clock, each in zip(("by the clock", "in CPU time"), times.T, strict=True):
+            median, tail, worst = np.percentile(each, [50, 99, 100])
+            print(
+                f"{'':14} beside {steps} changes, {clock}: median {median:.2f} ms, 99th percentile "
+                f"{tail:.2f} ms ({tail / median:.1f}x), worst {worst:.2f} ms"
+            )
 
 
 def filters(rows):

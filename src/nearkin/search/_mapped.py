@@ -1,6 +1,5 @@
 """Rows that stay in a file, and are read through a memory map."""
 
-import contextlib
 import mmap
 from typing import Any
 
@@ -16,5 +15,3 @@ def release_pages(rows: Any) -> None:
     if (mapping := mapping_of(rows)) is not None:
         mapping.madvise(mmap.MADV_DONTNEED)
         mapping.madvise(mmap.MADV_RANDOM)
-        with contextlib.suppress(AttributeError, OSError):  # Or Linux maps 2 MB around each row.
-            mapping.madvise(mmap.MADV_NOHUGEPAGE)
