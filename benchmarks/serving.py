@@ -81,7 +81,7 @@ def latencies(search, queries, clock=time.thread_time):
 
 
 def while_changing(index, queries, spare):
-    """Time queries, by the clock and the CPU, while another thread adds and removes 10 rows at a time."""
+    """Time queries, by the clock and the CPU, while another thread replaces 10 rows at a time."""
     done = threading.Event()
 
     def change():
