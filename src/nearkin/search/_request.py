@@ -1,5 +1,6 @@
 """What a call asks. The same request goes from `Index`, through a searcher, to the core."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -13,13 +14,16 @@ BLOCK_VALUES = 1 << 21
 
 NO_LIMIT = 2**62
 
+# What follows a request's first five fields in the core, for one thread and no limits.
+ALONE = (1, NO_LIMIT, None)
+
 
 class Request(NamedTuple):
     """All of it has been checked. The first five fields are the core's."""
 
     collector: str
     k: int = 0
-    radii: Doubles | None = None  # one per query
+    radii: Doubles | None = None  # one per query; with a k, lines that they cut short are padded
     mask: Mask = None  # one entry per row; it allows at least k
     excluded: Ids | None = None  # for each query, a row that its radius leaves out, or -1
     n_jobs: int | None = None
@@ -54,6 +58,12 @@ class Request(NamedTuple):
         if len(blocks) == 1:
             return next(answers)
         return COLLECTORS[self.collector].stack(answers, blocks[-1].stop, self.k)
+
+
+@functools.lru_cache
+def nearest(k: int, n_jobs: int | None) -> Request:
+    """Return the plain request, which takes longer to make than to look up."""
+    return Request("nearest", k, n_jobs=n_jobs)
 
 
 # Answers a request about some queries from fixed rows, which it names by position.
