@@ -149,6 +149,13 @@ def test_selection_finds_iris_among_noise(quick):
     assert "noise0" not in selected["dropped"]
 
 
+def test_a_small_table_of_mostly_noise_gets_the_plain_distance_with_selection():
+    table = pd.concat([noise(150, 20), load_iris(as_frame=True).frame], axis=1)
+    summary = train(table, folds=2).summary
+    assert summary["params"]["distance"] == "plain"
+    assert len(summary["dropped"]) >= 16
+
+
 def test_selection_finds_columns_that_matter_only_together(quick):
     table = noise(400, 10)
     table["y"] = table.noise0 * table.noise1 > 0

@@ -1,6 +1,8 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
@@ -40,3 +42,9 @@ def test_it_serves_in_a_pipeline_and_names_its_output(houses):
         pipeline.predict(frame.drop(columns="area"))
     with pytest.raises(nearkin.NotFittedError):
         nearkin.TableEncoder().transform(frame)
+
+
+def test_a_pickle_of_format_version_2_opens():
+    """The fixture, which is never regenerated, holds an encoder, two rows and their points."""
+    encoder, rows, points = pickle.loads((Path(__file__).parent / "encoder-2.pickle").read_bytes())
+    assert encoder.transform(pd.DataFrame(rows)).tolist() == points

@@ -246,7 +246,7 @@ class Matcher:
                 what = _unit_clash(feature, column.take(reading.strange[:1000]))
                 message = f"Column {name} holds {what}, so these count as missing: {cells}."
             self._warn(feature.name, "strange", Caution(message))
-        elif feature.name in self._needed and np.isnan(reading.values).all():
+        elif feature.in_plain and feature.name in self._needed and np.isnan(reading.values).all():
             rows = f"{count(len(column), 'row')} from row {self.first_row:,}"
             self._warn(feature.name, "blank", Caution(f"Column {name} is missing in {rows}."))
 

@@ -15,6 +15,7 @@ DISTANCES = ("plain", "learned")
 LEAST_LEARNED_ROWS = 40
 # In standard errors. A learned distance is judged by single maps, which do worse than all joined.
 _PLAIN_MARGIN = 1.0
+_SELECTING_ROWS = 500
 _HOPELESS_MARGIN = 6.0  # A plain distance that starts this far behind is not tuned.
 
 
@@ -46,7 +47,21 @@ def tune(trials: Trials, pins: Pins, seed: int, n_rows: int) -> Tuned:
     if pins.distance is None and any(feature.in_plain for feature in trials.rows.features):
         plain = first_plain(trials, pins)
         if challenge(trials, plain, learned, seed, _HOPELESS_MARGIN) is plain:
-            # The learned distance weighs the columns, so its rival needn't.
-            plain, _ = tune_plain(trials, replace(pins, select=False), seed, plain)
-            best = challenge(trials, learned, plain, seed, _PLAIN_MARGIN)
+            best = challenge(
+                trials, learned, _rival(trials, pins, seed, plain), seed, _PLAIN_MARGIN
+            )
     return Tuned(best, importance, (learned.settings, space))
+
+
+def _rival(trials: Trials, pins: Pins, seed: int, first: Choice) -> Choice:
+    """Tune the plain distance, with selection only where that can beat a learned one.
+
+    That is a small table of mostly useless columns, which a map has too few rows to tell apart.
+    """
+    features = trials.rows.features
+    if len(trials.rows) <= _SELECTING_ROWS and all(feature.in_plain for feature in features):
+        selected, _ = tune_plain(trials, pins, seed, first)
+        weights = selected.settings.column_weights
+        if set(weights) == {1} or weights.count(0) >= 2 * len(features) / 3:
+            return selected
+    return tune_plain(trials, replace(pins, select=False), seed, first)[0]
