@@ -1,8 +1,17 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.26)
 project(nearkin LANGUAGES CXX)
 
 option(NEARKIN_WERROR "Treat compiler warnings as errors" OFF)
 option(NEARKIN_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+# The kernels use the vector extensions of GCC and Clang. GCC for Windows spills AVX registers with
+# aligned stores to a stack that it doesn't align, which crashes.
+if(MSVC OR (WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
+  message(FATAL_ERROR "On Windows, nearkin needs Clang for MinGW. `pip install .` fetches one.")
+endif()
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "nearkin needs a 64-bit system and a 64-bit Python.")
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -53,18 +62,28 @@ function(add_level name optimisation)
   target_compile_definitions(engine PRIVATE NEARKIN_HAS_${upper})
 endfunction()
 
+# The compiler is asked for its target, since a Mac may build for another processor than its own.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" NEARKIN_FOR_X86)
+check_cxx_symbol_exists(__aarch64__ "" NEARKIN_FOR_ARM)
+
 add_level(portable -O2)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+if(NEARKIN_FOR_X86)
   add_level(avx2 -O3 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+elseif(NEARKIN_FOR_ARM)
   add_level(neon -O3)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS core/bindings/module.cpp)
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS core/bindings/module.cpp)
 target_link_libraries(_core PRIVATE engine)
 optimise(_core -O1 -O0)
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-optimise(nanobind-static -O1 -O0)
+
+# nanobind names its library after the ABI, which is the stable one from Python 3.12 on.
+get_target_property(nanobind _core LINK_LIBRARIES)
+list(FILTER nanobind INCLUDE REGEX "^nanobind-")
+set_target_properties(${nanobind} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+optimise(${nanobind} -O1 -O0)
+
 install(TARGETS _core LIBRARY DESTINATION nearkin)

@@ -13,7 +13,9 @@ constexpr std::chrono::milliseconds kPollInterval{100};
 }  // namespace
 
 Team::Team(size_t threads, void (*poll)())
-    : threads_(std::max<size_t>(threads, 1)), poll_(poll), free_(static_cast<long>(threads_) - 1) {}
+    : threads_(std::max<size_t>(threads, 1)),
+      poll_(poll),
+      free_(static_cast<int64_t>(threads_) - 1) {}
 
 void Team::check_in() {
   throw_if_failed();

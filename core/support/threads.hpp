@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <future>
@@ -39,7 +40,7 @@ class Team {
   void (*const poll_)();
   const std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point last_poll_{};
-  std::atomic<long> free_;
+  std::atomic<int64_t> free_;
   std::atomic<bool> failed_ = false;
   std::mutex failure_lock_;
   std::exception_ptr failure_;
