@@ -27,6 +27,20 @@ inline void project_terms(std::string_view level, const PyTerms& arrays,
   kernels.project(terms, 0, rows, map.data(), axes, points.data());
 }
 
+inline double class_share_loss(std::string_view level, const Array<const double>& norms,
+                               const Array<const double>& classes, size_t first,
+                               const Array<double, 2>& pairs, const Array<double>& sums) {
+  const size_t width = norms.size(), queries = pairs.shape(0);
+  require(classes.size() == width && pairs.shape(1) == width && sums.size() == width &&
+              width % kPanelUnit == 0 && first <= width && queries <= width - first,
+          "shapes differ");
+  const Kernels& kernels = kernels_of(level);
+  const nb::gil_scoped_release released;
+  std::vector<double> scratch(2 * width);
+  return kernels.class_share_loss({norms.data(), classes.data(), width}, first, first + queries,
+                                  pairs.data(), sums.data(), scratch.data());
+}
+
 // Rows to learn from, checked once and kept alive. It doesn't change, so threads may share it.
 class Learner {
  public:

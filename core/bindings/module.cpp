@@ -178,6 +178,8 @@ NB_MODULE(_core, module) {
 
   module.attr("LEARNED_AXES") = kLearnedAxes;
   module.def("project", project_terms, "level"_a, "terms"_a, "map"_a, out("points"));
+  module.def("class_share_loss", class_share_loss, "level"_a, "norms"_a, "classes"_a, "first"_a,
+             out("pairs"), out("sums"));
   nb::class_<Learner>(module, "Learner")
       .def(nb::init<Name, const PyTerms&, size_t, const Array<const float>&,
                     const Array<const int32_t>&, bool, bool>())

@@ -37,6 +37,14 @@ constexpr size_t scratch_floats(size_t count, size_t queries) {
   return (count + 16) * (queries + 4 * kLearnedAxes + 8);
 }
 
+// Points for neighbourhood components analysis, where each is predicted from all the others. They
+// are padded to whole panels with points of infinite norm.
+struct LabelledPoints {
+  const double* norms;  // squared
+  const double* classes;
+  size_t width;
+};
+
 // Adam's state. Each array has kLearnedAxes values per term.
 struct Optimiser {
   float* map;

@@ -1,10 +1,12 @@
 // One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
 
-#define NEARKIN_TABLE(level)                                                                       \
-  extern const Kernels kernels_##level = {                                                         \
-      #level,      normalise,    embed,        farthest, multiply,      encode,   search_directly, \
-      search_tree, search_codes, scan_formula, project,  neighbor_loss, adam_step}
+#define NEARKIN_TABLE(level)                                                               \
+  extern const Kernels kernels_##level = {#level,          normalise,       embed,         \
+                                          farthest,        multiply,        encode,        \
+                                          search_directly, search_tree,     search_codes,  \
+                                          scan_formula,    project,         neighbor_loss, \
+                                          adam_step,       class_share_loss}
 #define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
 
 namespace nearkin {
@@ -74,6 +76,7 @@ SearchCodes search_codes;
 Project project;
 NeighborLoss neighbor_loss;
 AdamStep adam_step;
+ClassShareLoss class_share_loss;
 }  // namespace NEARKIN_LEVEL
 
 NEARKIN_TABLE_OF(NEARKIN_LEVEL);

@@ -37,6 +37,10 @@ using Project = void(const Terms&, size_t begin, size_t end, const float* map, s
                      float* points);
 // Returns the sum of the queries' losses, and adds the gradient of their mean, unless that is null.
 using NeighborLoss = double(const Batch&, const float* map, float* scratch, float* gradient);
+// Takes a line of dot products for each query in [begin, end), and returns the sum of their losses.
+// The products become pulls, which are added to both points' `sums`. `scratch` holds two lines.
+using ClassShareLoss = double(const LabelledPoints&, size_t begin, size_t end, double* pairs,
+                              double* sums, double* scratch);
 // Steps count from 1.
 using AdamStep = void(const Optimiser&, const float* gradient, size_t step, float rate,
                       float damping, float decay);
@@ -55,6 +59,7 @@ struct Kernels {
   Project* project;
   NeighborLoss* neighbor_loss;
   AdamStep* adam_step;
+  ClassShareLoss* class_share_loss;
 };
 
 // The levels that this build has and this CPU runs, the fastest first; past the last, null.

@@ -90,6 +90,11 @@ def drop_own(distances: _Doubles, ids: _Ids, own: _Ids) -> None:
 def project(level: str, terms: _Terms, map: _Matrix, points: _Matrix) -> None:
     """Write terms times a float32 map of 16, 32, ... columns, in the same bits at any level."""
 
+def class_share_loss(
+    level: str, norms: _Doubles, classes: _Doubles, first: int, pairs: _Doubles, sums: _Doubles
+) -> float:
+    """Turn the dot products of the points from ``first`` on into pulls. See simd/kernels.hpp."""
+
 class Learner:
     """Rows from which to learn a map of `LEARNED_AXES` columns. See core/learning/learning.hpp."""
 

@@ -70,3 +70,25 @@ def test_rows_and_terms_that_are_not_there_are_refused():
     learner = core.Learner(level, TERMS, N_TERMS, targets, GROUPS, True, False)
     with pytest.raises(ValueError, match="bad batch"):
         learner.loss(MAP, ROWS + 1, N_QUERIES)
+
+
+@pytest.mark.parametrize("level", core.SIMD_LEVELS)
+@pytest.mark.parametrize("scale", [0.1, 1, 30])
+def test_the_share_of_a_rows_own_class_and_its_pulls(level, scale):
+    random, width, first = np.random.default_rng(1), 48, 7
+    points, classes = random.normal(0, scale, (N_ROWS, 3)), random.integers(3, size=N_ROWS)
+    squares = cdist(points, points, "sqeuclidean") + np.diag(np.full(N_ROWS, np.inf))
+    shares = softmax(-squares, axis=1)[first:]
+    agrees = classes == classes[first:, None]
+    own = (shares * agrees).sum(axis=1, keepdims=True)
+    pulls = 2 * shares * (agrees - own)
+
+    padding = 0, width - N_ROWS
+    norms = np.pad((points**2).sum(axis=1), padding, constant_values=np.inf)
+    pairs, sums = np.pad(points[first:] @ points.T, ((0, 0), padding)), np.zeros(width)
+    loss = core.class_share_loss(level, norms, np.pad(classes * 1.0, padding), first, pairs, sums)
+    assert loss == pytest.approx(-own.sum(), rel=1e-12)
+    np.testing.assert_allclose(pairs, np.pad(pulls, ((0, 0), padding)), atol=1e-11)
+    np.testing.assert_allclose(sums, np.pad(pulls.sum(axis=0), padding), atol=1e-11)
+    with pytest.raises(ValueError, match="shapes differ"):
+        core.class_share_loss(level, norms, norms, first + 4, pairs, sums)

@@ -1,6 +1,6 @@
 // The map from terms to points, the soft-neighbour loss with its gradient, and Adam's step.
 #include "simd/kernels.hpp"
-#include "simd/vector.hpp"
+#include "simd/learning/soft_neighbors.hpp"
 
 namespace nearkin {
 inline namespace NEARKIN_LEVEL {
@@ -91,58 +91,64 @@ void place_batch(const Batch& batch, const float* map, const Workspace& work) {
   }
 }
 
-// Returns a query's loss, and turns its line of dot products into the loss's derivative by each
-// distance, over that distance.
-//
-// With shares w = softmax(-d) and the prediction m = sum(w t), dm/dd = -w (t - m). For a class, t
-// is 1 where the candidate agrees and the loss is -log m; for an amount y it is (y - m)^2.
-float query_loss(const Batch& batch, const Workspace& work, size_t query) {
-  float* const line = work.pairs + query * work.width;
-  const Floats norm = splat(work.norms[query]), target = splat(work.targets[query]);
-  const Ints group = load<int32_t>(work.groups + query) - Ints{};
-  const auto first = static_cast<int32_t>(batch.first_candidate);
-  Floats nearest = splat(kFar);
-  for (size_t j = 0; j < work.width; j += kLanes) {
-    const Ints other = load<Ints>(work.groups + j);
-    const Ints allowed = (batch.periods ? other < group : other != group) &
+// For a class, a candidate votes 1 if it agrees, and the loss of the mean vote m is -log m. For an
+// amount y it votes its own, and the loss is (y - m)^2.
+class PredictionError {
+ public:
+  static constexpr float kNone = kFar;
+
+  PredictionError(const Batch& batch, const Workspace& work, size_t query)
+      : batch_(batch),
+        work_(work),
+        norm_(splat(work.norms[query])),
+        target_(splat(work.targets[query])),
+        group_(load<int32_t>(work.groups + query) - Ints{}) {}
+
+  Floats distances(size_t j, Floats products) const {
+    const auto first = static_cast<int32_t>(batch_.first_candidate);
+    const Ints other = load<Ints>(work_.groups + j);
+    const Ints allowed = (batch_.periods ? other < group_ : other != group_) &
                          (lane_numbers() + static_cast<int32_t>(j) >= first);
-    const Floats square = norm + load<Floats>(work.norms + j) - 2 * load<Floats>(line + j);
-    const Floats distance =
-        square_root(allowed ? greater(square, Floats{}) + kLeastSquare : splat(kFar));
-    store(work.distances + j, distance);
-    nearest = lesser(nearest, distance);
+    const Floats square = norm_ + load<Floats>(work_.norms + j) - 2 * products;
+    return square_root(allowed ? greater(square, Floats{}) + kLeastSquare : splat(kFar));
   }
-  nearest = splat(lane_least(nearest));
-  const auto votes_for = [&](size_t j) {
-    const Floats theirs = load<Floats>(work.targets + j);
-    return batch.classes ? theirs == target ? splat(1.0f) : Floats{} : theirs;
-  };
-  Floats totals = {}, sums = {};
-  for (size_t j = 0; j < work.width; j += kLanes) {
-    const Floats gap = nearest - load<Floats>(work.distances + j);
-    // Weights too small to matter are 0, which keeps subnormal numbers out of the gradient.
-    const Floats weight = gap > -30 ? exponential(greater(gap, splat(-30.0f))) : Floats{};
-    store(work.weights + j, weight);
-    totals += weight;
-    sums = multiply_add(weight, votes_for(j), sums);
+  // Weights too small to matter are 0, which keeps subnormal numbers out of the gradient.
+  Floats weights(Floats gaps) const {
+    return gaps > -30 ? exponential(greater(gaps, splat(-30.0f))) : Floats{};
   }
-  const float total = lane_sum(totals), mean = lane_sum(sums) / total, error = target[0] - mean;
-  const float has_candidate = nearest[0] * nearest[0] < kFar / 4;
-  const float slope =
-      has_candidate * (batch.classes ? 1 / (mean + kLeastShare) : 2 * error) / total;
-  Floats pulls = {};
-  for (size_t j = 0; j < work.width; j += kLanes) {
-    const Floats pull = slope * load<Floats>(work.weights + j) * (votes_for(j) - mean) /
-                        load<Floats>(work.distances + j);
-    store(line + j, pull);
-    store(work.candidate_sums + j, load<Floats>(work.candidate_sums + j) + pull);
-    pulls += pull;
+  Floats votes(size_t j) const {
+    const Floats theirs = load<Floats>(work_.targets + j);
+    return batch_.classes ? theirs == target_ ? splat(1.0f) : Floats{} : theirs;
   }
-  work.query_sums[query] = lane_sum(pulls);
-  return has_candidate * (batch.classes ? -__builtin_logf(mean + kLeastShare) : error * error);
+  float loss(float mean, float nearest) const {
+    const float error = target_[0] - mean;
+    return is_candidate(nearest) *
+           (batch_.classes ? -__builtin_logf(mean + kLeastShare) : error * error);
+  }
+  float slope(float mean, float nearest) const {
+    return is_candidate(nearest) *
+           (batch_.classes ? 1 / (mean + kLeastShare) : 2 * (target_[0] - mean));
+  }
+  Floats pulls(Floats slopes, Floats distances) const { return slopes / distances; }
+
+ private:
+  static float is_candidate(float distance) { return distance * distance < kFar / 4; }
+
+  const Batch& batch_;
+  const Workspace& work_;
+  const Floats norm_, target_;
+  const Ints group_;
+};
+
+float query_loss(const Batch& batch, const Workspace& work, size_t query) {
+  const Line<float> line = {work.width, work.pairs + query * work.width, work.candidate_sums,
+                            work.distances, work.weights};
+  const Pulled<float> pulled = pull_candidates(PredictionError(batch, work, query), line);
+  work.query_sums[query] = pulled.sum;
+  return pulled.loss;
 }
 
-// A pair with the pull c adds c (x - z) to the gradient by its point x, and c (z - x) to that by z.
+// Sums the pulls on each point, and carries them back to its terms.
 void add_gradient(const Batch& batch, const Workspace& work, float* gradient) {
   const size_t width = work.width, queries = batch.queries;
   multiply({work.pairs, width, 1}, work.points, queries, width, kAxes, work.as_query);
