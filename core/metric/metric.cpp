@@ -62,7 +62,8 @@ double minkowski(const Metric& metric, const T* row, const double* query, size_t
 template <class T>
 double unit_scale(const T* point, size_t columns) {
   double largest = 0;
-  for (size_t c = 0; c < columns; ++c) largest = std::max<double>(largest, std::abs(point[c]));
+  for (size_t c = 0; c < columns; ++c)
+    largest = std::max(largest, std::abs(static_cast<double>(point[c])));
   return largest > 0 ? inverse_power_of_two(largest) : 1;
 }
 

@@ -1,6 +1,7 @@
 """Rows that stay in a file, and are read through a memory map."""
 
 import mmap
+import sys
 from typing import Any
 
 
@@ -12,6 +13,6 @@ def mapping_of(rows: Any) -> mmap.mmap | None:
 
 def release_pages(rows: Any) -> None:
     """Let go of what a pass over mapped rows has read. Queries read only a few, here and there."""
-    if (mapping := mapping_of(rows)) is not None:
+    if sys.platform != "win32" and (mapping := mapping_of(rows)) is not None:
         mapping.madvise(mmap.MADV_DONTNEED)
         mapping.madvise(mmap.MADV_RANDOM)
