@@ -1,6 +1,7 @@
 """Run the tests inside the installed scikit-learn on nearkin's classes, and count the passes.
 
 Only tests that call into nearkin count. Arguments go to pytest: ``-k radius --tb=short``.
+`run` and `report` serve any library that ships its tests.
 """
 
 import importlib
@@ -20,6 +21,8 @@ MODULES = [
     "sklearn.neighbors.tests.test_neighbors_pipeline",
     "sklearn.neighbors.tests.test_graph",
     "sklearn.neighbors.tests.test_lof",
+    "sklearn.neighbors.tests.test_nca",
+    "sklearn.neighbors.tests.test_nearest_centroid",
     "sklearn.neighbors.tests.test_neighbors_tree",
     "sklearn.neighbors.tests.test_kd_tree",
     "sklearn.neighbors.tests.test_ball_tree",
@@ -77,17 +80,26 @@ class Tally:
 def subject(test):
     if re.search("kernel_density|kde|two_point", test):
         return "The trees' density and two-point methods (not offered)"
-    return "KDTree and BallTree" if "tree.py" in test else "Estimators"
+    if "test_nca.py" in test:
+        return "NeighborhoodComponentsAnalysis"
+    if "test_nearest_centroid.py" in test:
+        return "NearestCentroid"
+    return "KDTree and BallTree" if "tree.py" in test else "The other estimators"
 
 
-def main():
-    swap_classes()
+def run(modules, arguments=()):
+    """Run test modules of one installed library, whose names are swapped already."""
     tally = Tally()
-    home = Path(sys.modules["sklearn"].__file__).parent
+    home = Path(importlib.import_module(modules[0].partition(".")[0]).__file__).parent
     options = ["-qq", "--tb=no", "-rN", "--disable-warnings", "-p", "no:cacheprovider"]
     # An empty configuration keeps this project's pytest settings away from these tests.
     isolation = ["-c", "/dev/null", "--rootdir", str(home), "--confcutdir", str(home)]
-    pytest.main([*options, *isolation, *sys.argv[1:], "--pyargs", *MODULES], [tally])
+    pytest.main([*options, *isolation, *arguments, "--pyargs", *modules], [tally])
+    return tally
+
+
+def report(tally, subject):
+    """Print the tests that fail, and the share that passes for each ``subject(test)``."""
     failed = +tally.failed
     print("\n| Test | Cases that fail |\n|---|---|")
     for test, count in failed.items():
@@ -99,6 +111,11 @@ def main():
         passed = total - sum(failed[test] for test in tests)
         whole = sum(test not in failed for test in tests)
         print(f"| {name} | {passed} of {total} | {passed / total:.1%} | {whole} of {len(tests)} |")
+
+
+def main():
+    swap_classes()
+    report(run(MODULES, sys.argv[1:]), subject)
     print(f"\nThe bar is {BAR:.0%} of the cases, for what is offered.")
 
 

@@ -15,13 +15,17 @@ if TYPE_CHECKING:
         KNeighborsTransformer,
         KNNImputer,
         LocalOutlierFactor,
+        NearestCentroid,
         NearestNeighbors,
+        NeighborhoodComponentsAnalysis,
         RadiusNeighborsClassifier,
         RadiusNeighborsRegressor,
         RadiusNeighborsTransformer,
         kneighbors_graph,
         radius_neighbors_graph,
+        sort_graph_by_row_values,
     )
+    from nearkin.estimators._valid_metrics import VALID_METRICS, VALID_METRICS_SPARSE
     from nearkin.model import Model, load, train
     from nearkin.search import BallTree, Index, KDTree
     from nearkin.unsupervised import TableEncoder, fill, outliers, similar
@@ -29,6 +33,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "VALID_METRICS",
+    "VALID_METRICS_SPARSE",
     "BallTree",
     "Index",
     "KDTree",
@@ -38,7 +44,9 @@ __all__ = [
     "KNeighborsTransformer",
     "LocalOutlierFactor",
     "Model",
+    "NearestCentroid",
     "NearestNeighbors",
+    "NeighborhoodComponentsAnalysis",
     "NotFittedError",
     "Pipeline",
     "RadiusNeighborsClassifier",
@@ -52,18 +60,20 @@ __all__ = [
     "outliers",
     "radius_neighbors_graph",
     "similar",
+    "sort_graph_by_row_values",
     "train",
 ]
 
 _PACKAGES = (
     *("distributed", "metrics", "model", "model_selection"),
-    *("plots", "preprocessing", "report", "textbook"),
+    *("plots", "preprocessing", "report", "spatial", "textbook"),
 )
 
 # The other public names are in nearkin.estimators.
 _HOMES = {
     "NotFittedError": "base._errors",
     **dict.fromkeys(("Pipeline", "make_pipeline"), "base._pipeline"),
+    **dict.fromkeys(("VALID_METRICS", "VALID_METRICS_SPARSE"), "estimators._valid_metrics"),
     **dict.fromkeys(("Model", "load", "train"), "model"),
     **dict.fromkeys(("BallTree", "Index", "KDTree"), "search"),
     **dict.fromkeys(("TableEncoder", "fill", "outliers", "similar"), "unsupervised"),

@@ -173,3 +173,9 @@ def test_bad_arguments_are_refused():
     with pytest.raises(ValueError, match="X has 2 features"):
         model.predict(lazy(X)[:, :2])
     assert not hasattr(model, "partial_fit")
+
+
+@pytest.mark.parametrize("name", ["KNeighborsClassifier", "KNeighborsRegressor"])
+def test_weights_for_the_training_rows_are_refused(name):
+    with pytest.raises(ValueError, match="can't fit with sample_weight"):
+        getattr(distributed, name)().fit(lazy(X), np.arange(300) % 2, sample_weight=X[:, 0])

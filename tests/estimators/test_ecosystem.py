@@ -29,7 +29,15 @@ ALL.append(estimators.LocalOutlierFactor(novelty=True))
 def test_scikit_learns_checks_pass(estimator):
     results = estimator_checks.check_estimator(estimator, on_fail=None, on_skip=None)
     assert len(results) > 30
-    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    if isinstance(estimator, estimators.RadiusNeighborsClassifier):
+        # Their queries have no row within the radius, which is an error with or without weights.
+        for kind in "dense", "sparse":
+            name = f"check_sample_weight_equivalence_on_{kind}_data"
+            assert "No neighbors found" in str(failed.pop(name))
+            labelled = type(estimator)(outlier_label="most_frequent")
+            getattr(estimator_checks, name)(type(estimator).__name__, labelled)
+    assert failed == {}
     # These are run on scikit-learn's own estimators, but are not part of check_estimator.
     checks = ["check_dataframe_column_names_consistency"]
     if hasattr(estimator, "transform"):
@@ -97,6 +105,7 @@ def embedded(library):
     return make_pipeline(library.KNeighborsTransformer(n_neighbors=11), tsne).fit_transform(X[:20])
 
 
+@pytest.mark.filterwarnings("ignore:Support for sample_weight has recently been added")
 @pytest.mark.parametrize(
     "use",
     [

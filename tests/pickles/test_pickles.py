@@ -1,8 +1,9 @@
 """What the first release pickled loads, and answers as it did.
 
 Those pickles name private modules and attributes, so renaming either needs a migration.
-`public-classes-1.pickle.xz` was written by running this file under that release, and is never
-regenerated.
+`public-classes-1.pickle.xz` holds `examples`, as that release pickled them, and
+`public-classes-2.pickle.xz` holds `later_examples`. Running this file writes a fixture that is
+missing. None is ever regenerated.
 """
 
 import lzma
@@ -17,7 +18,6 @@ import nearkin
 from nearkin import distributed, estimators, metrics, preprocessing, textbook
 from nearkin import model_selection as selection
 
-FIXTURE = Path(__file__).with_name("public-classes-1.pickle.xz")
 ROW = np.arange(24)
 X = np.c_[ROW * 7 % 24, ROW * 5 % 13] / 4 + 1
 Q = X[:6] + 0.25
@@ -79,6 +79,17 @@ def examples():
     yield metrics.UndefinedMetricWarning("Undefined.")
 
 
+def later_examples():
+    """Yield a fitted example of each class and kind of state that the first release lacked."""
+    weights = ROW % 5 / 2
+    yield nearkin.KNeighborsClassifier(class_weight="balanced").fit(X, CODES, weights)
+    yield nearkin.KNeighborsRegressor(metric="seuclidean").fit(X, ROW / 3, weights)
+    yield nearkin.RadiusNeighborsClassifier(outlier_label="most_frequent").fit(X, CODES, weights)
+    yield nearkin.RadiusNeighborsRegressor(2).fit(X, ROW, weights)
+    yield nearkin.NearestCentroid(shrink_threshold=0.01, priors=[0.5, 0.3, 0.2]).fit(X, CODES)
+    yield nearkin.NeighborhoodComponentsAnalysis(1).fit(X, CODES)
+
+
 def answers(thing):
     """Return, as a list of arrays, what an object says when it is used."""
     kind = type(thing).__name__
@@ -107,12 +118,13 @@ def as_array(answer):
     return np.hstack(answer) if isinstance(answer, list) else np.asarray(answer)
 
 
-if __name__ == "__main__":
-    saved = [(type(each).__name__, pickle.dumps(each), answers(each)) for each in examples()]
-    with lzma.open(FIXTURE, "xb") as file:
-        pickle.dump(saved, file)
-
-SAVED = pickle.loads(lzma.decompress(FIXTURE.read_bytes()))
+SAVED = []
+for number, made in enumerate((examples, later_examples), 1):
+    fixture = Path(__file__).with_name(f"public-classes-{number}.pickle.xz")
+    if __name__ == "__main__" and not fixture.exists():
+        saved = [(type(each).__name__, pickle.dumps(each), answers(each)) for each in made()]
+        fixture.write_bytes(lzma.compress(pickle.dumps(saved)))
+    SAVED += pickle.loads(lzma.decompress(fixture.read_bytes()))
 
 
 @pytest.mark.parametrize(("name", "pickled", "expected"), SAVED, ids=[each[0] for each in SAVED])

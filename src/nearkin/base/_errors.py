@@ -46,5 +46,13 @@ class DataConversionWarning(_Shared, UserWarning):
     """Input was reshaped in a way that the user may not expect."""
 
 
+class ConvergenceWarning(_Shared, UserWarning):
+    """An optimiser stopped before it had converged."""
+
+
+class EfficiencyWarning(_Shared, UserWarning):
+    """Input needs work that the user could have saved."""
+
+
 class UndefinedMetricWarning(_Shared, UserWarning):
     """A score has no defined value for these labels."""

@@ -55,6 +55,11 @@ class _RequestSetter:
 class MetadataConsumer:
     """The consumer's side of scikit-learn's metadata routing."""
 
+    # The (method, argument) pairs that scikit-learn's class of the same name doesn't take. A router
+    # that holds such metadata for another consumer would fail if they were left unrequested, so
+    # until the user chooses, it warns and withholds them.
+    _new_metadata: tuple[tuple[str, str], ...] = ()
+
     set_fit_request = _RequestSetter("fit")
     set_partial_fit_request = _RequestSetter("partial_fit")
     set_predict_request = _RequestSetter("predict")
@@ -64,12 +69,13 @@ class MetadataConsumer:
 
     def get_metadata_routing(self) -> Any:
         """Return this estimator's requests as scikit-learn's ``MetadataRequest``."""
-        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+        from sklearn.utils.metadata_routing import WARN, MetadataRequest, get_routing_for_object
 
         if hasattr(self, "_metadata_request"):
             return get_routing_for_object(self._metadata_request)
         routing = MetadataRequest(owner=type(self).__name__)
         for method in _METHODS:
             for name in _metadata_of(type(self), method):
-                getattr(routing, method).add_request(param=name, alias=None)
+                alias = WARN if (method, name) in self._new_metadata else None
+                getattr(routing, method).add_request(param=name, alias=alias)
         return routing

@@ -248,8 +248,10 @@ def check_same_length(**arrays: Any) -> None:
         raise ValueError(f"Found input variables with inconsistent numbers of samples: {found}.")
 
 
-def as_sample_weight(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
-    """Return one weight per row, none negative and not all zero; None stays None."""
+def as_sample_weight(
+    sample_weight: Any, n_rows: int, all_may_be_zero: bool = False
+) -> NDArray[np.float64] | None:
+    """Return one weight per row, none negative; None stays None."""
     if sample_weight is None:
         return None
     weights = as_numbers(sample_weight, "sample_weight")
@@ -259,7 +261,7 @@ def as_sample_weight(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | N
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
     if (weights < 0).any():
         raise RowError("sample_weight is negative at row ", (weights < 0).argmax(), ".")
-    if not weights.any():
+    if not all_may_be_zero and not weights.any():
         raise ValueError("Every sample_weight is zero. At least one must be positive.")
     return weights
 

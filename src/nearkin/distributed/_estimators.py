@@ -114,7 +114,7 @@ class _ShardedPredictor(_Sharded, KPredictor):
     predict: Callable[..., Any]
     _score: Callable[..., Any]
 
-    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: None = None) -> Self:  # type: ignore[override]
         """Index each partition of X, with its targets, on the current client's workers.
 
         Parameters
@@ -123,7 +123,14 @@ class _ShardedPredictor(_Sharded, KPredictor):
         y : Dask collection or array of shape (rows,) or (rows, outputs)
             In the same order as X. It may be partitioned differently. After a shuffle, a join or
             a sort with equal keys, X and y must be columns of the same frame.
+        sample_weight : None
+            Weights are refused.
         """
+        if sample_weight is not None:
+            raise ValueError(
+                "nearkin.distributed can't fit with sample_weight. Use "
+                f"nearkin.{type(self).__name__} on one machine, or repeat the rows."
+            )
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y, but the target y is None.")
         self._check_parameters()

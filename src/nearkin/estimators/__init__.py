@@ -7,12 +7,15 @@ sweep and on a cluster.
 """
 
 from nearkin.base._public import publish
+from nearkin.estimators._centroid import NearestCentroid
 from nearkin.estimators._classifier import KNeighborsClassifier
+from nearkin.estimators._components import NeighborhoodComponentsAnalysis
 from nearkin.estimators._graph import (
     KNeighborsTransformer,
     RadiusNeighborsTransformer,
     kneighbors_graph,
     radius_neighbors_graph,
+    sort_graph_by_row_values,
 )
 from nearkin.estimators._imputer import KNNImputer
 from nearkin.estimators._outliers import LocalOutlierFactor
@@ -26,11 +29,14 @@ __all__ = [
     "KNeighborsRegressor",
     "KNeighborsTransformer",
     "LocalOutlierFactor",
+    "NearestCentroid",
     "NearestNeighbors",
+    "NeighborhoodComponentsAnalysis",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
     "kneighbors_graph",
     "radius_neighbors_graph",
+    "sort_graph_by_row_values",
 ]
 publish("nearkin", globals(), __all__)

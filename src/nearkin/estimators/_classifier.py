@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
-from nearkin.base._errors import DataConversionWarning
 from nearkin.base._estimator import with_parameters
-from nearkin.base._validation import Array, as_labels, check_choice
+from nearkin.base._validation import Array, check_choice
 from nearkin.estimators._indexed import Metric
-from nearkin.estimators._labels import Labels, encode_outputs, join, per_output, weigh_classes
+from nearkin.estimators._labels import (
+    Labels,
+    encode_outputs,
+    join,
+    per_output,
+    read_labels,
+    weigh_classes,
+)
 from nearkin.estimators._predictor import KPredictor, Predictor, Votes
 from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import Weights
@@ -33,20 +38,19 @@ class Classifier(Predictor):
         check_choice("tie_break", self.tie_break, ("label", "nearest"))
 
     def _as_targets(self, y: Any) -> Array:
-        labels = as_labels(y)
-        if labels.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(DataConversionWarning(message), stacklevel=4)
-            return labels[:, 0]
-        return labels
+        return read_labels(y)
 
     def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
         outputs = encode_outputs(targets, classes)
         self._class_weights(outputs)
         return outputs
 
-    def _keep(self, outputs: list[Labels], two_dimensional: bool) -> None:
-        super()._keep(outputs, two_dimensional)
+    def _keep(
+        self, outputs: list[Labels], two_dimensional: bool, sample_weight: Array | None = None
+    ) -> None:
+        if sample_weight is not None:
+            outputs = [labels.sized_by(sample_weight) for labels in outputs]
+        super()._keep(outputs, two_dimensional, sample_weight)
         self.classes_ = self._per_output([labels.classes for labels in outputs])
 
     def _per_output(self, results: list[Array]) -> Any:
@@ -96,8 +100,9 @@ class KNeighborsClassifier(KPredictor, Classifier):
     tie_break : {"label", "nearest"}, default "label"
         A tied vote goes to the class that sorts first, or to the one with the nearest member.
     class_weight : "balanced", mapping or list of them, optional
-        Multiplies each class's vote: by the inverse of its number of training rows, or by the
-        mapping's value (1 if it has none). A list has an entry for each output.
+        Multiplies each class's vote: by the inverse of its number of training rows (their total
+        ``sample_weight``), or by the mapping's value (1 if it has none). A list has an entry for
+        each output.
 
     Attributes
     ----------
@@ -125,20 +130,21 @@ class KNeighborsClassifier(KPredictor, Classifier):
     tie_break: str = "label"
     class_weight: Any = None
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far.
 
         Parameters
         ----------
-        X, y
+        X, y, sample_weight
             As for `fit`. y may hold classes that are new.
         classes : array-like, or a list of them for several outputs, optional
             All the classes that y may hold. Each gets its column in `predict_proba` at once.
         """
         if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, lambda targets: self._split(targets, classes))
+            return self._fit(X, y, sample_weight, lambda targets: self._split(targets, classes))
         rows, targets = self._read_more(X, y)
-        self._grow(rows, list(map(join, self._outputs, encode_outputs(targets, classes))))
+        outputs = list(map(join, self._outputs, encode_outputs(targets, classes)))
+        self._grow(rows, outputs, sample_weight)
         return self
 
     def predict(self, X: Any) -> Array:

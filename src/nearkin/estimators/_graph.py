@@ -1,16 +1,18 @@
-"""Neighbour graphs as sparse matrices: two transformers and two functions."""
+"""Neighbour graphs as sparse matrices: transformers and functions."""
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 
+from nearkin.base._errors import EfficiencyWarning
 from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._transformer import Transformer
-from nearkin.base._validation import Array, check_choice
+from nearkin.base._validation import Array, bad_parameter, check_choice, is_sparse
 from nearkin.estimators._indexed import Indexed, Metric
 from nearkin.estimators._queries import KQueries, NearestNeighbors, RadiusQueries, check_mode
 
@@ -176,6 +178,63 @@ def radius_neighbors_graph(
     with_self = _includes_self(include_self, mode)
     search = _fitted(X, RadiusQueries, n_jobs, metric=metric, p=p, metric_params=metric_params)
     return search._radius_graph(None, radius, mode, False, with_self)
+
+
+def sort_graph_by_row_values(
+    graph: Any, copy: bool = False, warn_when_not_sorted: bool = True
+) -> Any:
+    """Store each row of a sparse graph in the order of its values. Equal values keep their order.
+
+    scikit-learn's estimators want precomputed graphs in this order. nearkin's take any order.
+
+    Parameters
+    ----------
+    graph : sparse matrix in the format CSR, CSC, COO or LIL
+    copy : bool, default False
+        Sort a copy, and not the graph itself. Formats other than CSR need this.
+    warn_when_not_sorted : bool, default True
+        Give an ``EfficiencyWarning`` unless the graph is sorted CSR already.
+
+    Returns
+    -------
+    sparse matrix in CSR format
+        The graph itself if it was sorted already, whatever ``copy`` says.
+
+    Examples
+    --------
+    >>> from scipy.sparse import csr_array
+    >>> graph = csr_array([[3, 1, 2]])
+    >>> sort_graph_by_row_values(graph, warn_when_not_sorted=False).indices.tolist()
+    [1, 2, 0]
+    """
+    if not is_sparse(graph) or graph.ndim != 2:
+        raise bad_parameter("graph", type(graph), "a sparse matrix")
+    check_choice("copy", copy, (True, False))
+    check_choice("warn_when_not_sorted", warn_when_not_sorted, (True, False))
+    if graph.format not in ("csr", "csc", "coo", "lil"):
+        raise TypeError(
+            f"The {graph.format!r} format is not supported, as it doesn't tell a distance of 0 "
+            "from no neighbor. Build the graph as CSR."
+        )
+    if graph.format != "csr" and not copy:
+        raise ValueError(
+            f"The graph is {graph.format!r}. Use copy=True to allow the conversion to CSR."
+        )
+    result = graph.tocsr()
+    rows = np.arange(result.shape[0]).repeat(np.diff(result.indptr))
+    values = result.data[: len(rows)]
+    if result is graph and ((values[1:] >= values[:-1]) | (rows[1:] != rows[:-1])).all():
+        return graph
+    if warn_when_not_sorted:
+        message = "The graph was not sorted by row values. warn_when_not_sorted=False hides this."
+        warnings.warn(EfficiencyWarning(message), stacklevel=2)
+    if copy and result is graph:
+        result = graph.copy()
+    order = np.lexsort((values, rows))
+    result.data, result.indices = values[order], result.indices[order]
+    # SciPy remembers that the columns were in order, and would then compute wrong results.
+    result.has_sorted_indices = result.has_canonical_format = False
+    return result
 
 
 def _includes_self(include_self: bool | str, mode: str) -> bool:

@@ -76,7 +76,8 @@ class Indexed(Estimator):
         self._index_rows(X, as_searchable(X))
         return self
 
-    def _index_rows(self, X: Any, rows: Any) -> None:
+    def _index_rows(self, X: Any, rows: Any, fitted: dict[str, Any] | None = None) -> None:
+        """Index the rows, with the metric's ``fitted`` parameters if it is not to fit its own."""
         params = dict(self.metric_params or {})
         p = self.p
         if "p" in params and not callable(self.metric):
@@ -98,7 +99,7 @@ class Indexed(Estimator):
             2 if p is None else p,
             algorithm,
             self.n_jobs,
-            metric_params=params or None,
+            metric_params=params | (fitted or {}) or None,
             leaf_size=leaf_size,
         )
         self._record_columns(X, rows.shape)

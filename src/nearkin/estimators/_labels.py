@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 import numbers
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.base._validation import Array, as_labels, bad_parameter
+from nearkin.base._errors import DataConversionWarning
+from nearkin.base._validation import Array, as_labels, bad_parameter, check_same_length
 from nearkin.estimators._voting import ClassWeights
 
 
 class Labels(NamedTuple):
-    """The sorted classes, each training row's position among them, and each class's row count."""
+    """The sorted classes, each training row's position among them, and each class's weight."""
 
     classes: Array
     codes: Array
@@ -23,6 +25,32 @@ class Labels(NamedTuple):
     def take(self, rows: Array) -> Array:
         """Return the codes of these rows, as a numeric output's own ``take`` gives its numbers."""
         return self.codes.take(rows)
+
+    def sized_by(self, sample_weight: Array) -> Labels:
+        """Return these labels with each row counted by its weight, and not as 1."""
+        return self._replace(sizes=np.bincount(self.codes, sample_weight, len(self.classes)))
+
+
+def read_labels(y: Any) -> Array:
+    """Return checked labels, in one dimension unless there are several outputs."""
+    labels = as_labels(y)
+    if labels.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(DataConversionWarning(message), stacklevel=5)
+        return labels[:, 0]
+    return labels
+
+
+def single_output(y: Any, rows: Any, estimator: Any) -> Labels:
+    """Return the labels of these rows, for an estimator that takes one output."""
+    name = type(estimator).__name__
+    if y is None:
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    labels = read_labels(y)
+    if labels.ndim != 1:
+        raise ValueError(f"y should be a 1d array, as {name} takes one output, not {labels.shape}.")
+    check_same_length(X=rows, y=labels)
+    return _encode(labels)
 
 
 def encode_outputs(targets: Array, classes: Any) -> list[Labels]:
@@ -80,7 +108,7 @@ def join(old: Labels, new: Labels) -> Labels:
             f"{old.classes.item(0)!r}. Convert all labels to one type."
         )
     classes = np.union1d(old.classes, new.classes)
-    sizes = np.zeros(len(classes), np.intp)
+    sizes = np.zeros(len(classes), old.sizes.dtype)
     codes = []
     for part in (old, new):
         positions = classes.searchsorted(part.classes)
@@ -95,7 +123,7 @@ def weigh_classes(class_weight: Any, labels: Labels) -> ClassWeights | None:
         return None
     ones = np.ones(len(labels.classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return ClassWeights(ones, np.maximum(labels.sizes, 1))
+        return ClassWeights(ones, np.where(labels.sizes > 0, labels.sizes, 1))
     if not isinstance(class_weight, Mapping):
         wanted = "None, 'balanced', a mapping from class to weight, or a list with one per output"
         raise bad_parameter("class_weight", class_weight, wanted)

@@ -8,11 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearkin.base._validation import Array, check_same_length, require_rows
+from nearkin.base._messages import warn
+from nearkin.base._validation import Array, check_same_length, is_sparse, is_whole, require_rows
 from nearkin.estimators._indexed import Indexed, as_searchable
 from nearkin.estimators._queries import KQueries
+from nearkin.estimators._sample_weights import (
+    copies,
+    joined,
+    read_sample_weight,
+    repeated,
+    weighted,
+    weighted_params,
+)
 from nearkin.estimators._voting import Vote
 from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
+from nearkin.search._fitting import needs_fitting
 from nearkin.search._metrics import is_signed
 
 # Each output with its vote. They travel together, since `partial_fit` may renumber the classes.
@@ -24,6 +34,10 @@ class Predictor(Indexed, ABC):
 
     weights: Weights
     _outputs: list[Any]
+    # None if every row has the weight 1, as in the pickles of the first release.
+    _sample_weight: Array | None = None
+    _has_weight: Array | None = None  # None if every row has some.
+    _new_metadata = (("fit", "sample_weight"), ("partial_fit", "sample_weight"))
 
     @abstractmethod
     def _as_targets(self, y: Any) -> Array:
@@ -37,14 +51,26 @@ class Predictor(Indexed, ABC):
         return Vote(targets, weights)
 
     def _votes(self, rows: Array, weights: Array | None) -> Votes:
-        """Return the votes of these training rows, which have these weights."""
+        """Return the votes of these training rows, which have these weights by their distances."""
+        if self._sample_weight is not None:
+            weights = weighted(weights, self._weight_per_place(self._sample_weight.take(rows)))
         return [(each, self._vote(each, each.take(rows), weights)) for each in self._outputs]
+
+    def _weight_per_place(self, sample_weight: Array) -> Array:
+        """Return the weight that a row has each time that it is listed as a neighbour."""
+        return sample_weight
 
     def _stacked(self, columns: list[Array]) -> Array:
         """Return each output's results in the shape of predictions."""
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
-    def _keep(self, outputs: list[Any], two_dimensional: bool) -> None:
+    def _keep(
+        self, outputs: list[Any], two_dimensional: bool, sample_weight: Array | None = None
+    ) -> None:
+        self._sample_weight = sample_weight
+        self._has_weight = (
+            None if sample_weight is None or sample_weight.all() else sample_weight > 0
+        )
         self._outputs = outputs
         self.outputs_2d_ = two_dimensional
 
@@ -77,25 +103,38 @@ class Predictor(Indexed, ABC):
         check_same_length(X=rows, y=targets)
         return targets
 
-    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Keep copies of the training rows and their targets.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (rows, columns)
         y : array-like of shape (rows,) or (rows, outputs)
+        sample_weight : array-like of shape (rows,), optional
+            Multiplies each row's vote. A whole number stands for that many copies of the row: 0
+            leaves it out of predictions, and 3 fills three of the k places, as does 3.5. To weight
+            the votes of the k nearest rows and change nothing else, scale the weights to at most 1.
         """
-        return self._fit(X, y, self._split)
+        return self._fit(X, y, sample_weight, self._split)
 
-    def _fit(self, X: Any, y: Any, split: Callable[[Array], list[Any]]) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, split: Callable[[Array], list[Any]]) -> Self:
         self._check_parameters()
         rows = as_searchable(X)
         require_rows(rows.shape)
         targets = self._read_targets(y, rows)
         outputs = split(targets)
-        self._index_rows(X, rows)
-        self._keep(outputs, targets.ndim == 2)
+        sample_weight = read_sample_weight(sample_weight, len(targets))
+        fitted = {}
+        if sample_weight is not None:
+            self._warn_of_weights(sample_weight)
+            if needs_fitting(self.metric, self.metric_params) and not is_sparse(rows):
+                fitted = weighted_params(str(self.metric), rows, sample_weight)
+        self._index_rows(X, rows, fitted)
+        self._keep(outputs, targets.ndim == 2, sample_weight)
         return self
+
+    def _warn_of_weights(self, sample_weight: Array) -> None:
+        """Warn if these weights are unlikely to do what the user means."""
 
     def _read_more(self, X: Any, y: Any) -> tuple[Any, Array]:
         """Return further rows and their targets, which must be shaped like those so far."""
@@ -107,14 +146,16 @@ class Predictor(Indexed, ABC):
         self._refuse_bad_values(rows)
         return rows, targets
 
-    def _grow(self, rows: Any, outputs: list[Any]) -> None:
+    def _grow(self, rows: Any, outputs: list[Any], sample_weight: Any) -> None:
+        before = self._outputs, self.outputs_2d_, self._sample_weight
+        added = read_sample_weight(sample_weight, rows.shape[0], all_may_be_zero=True)
+        sample_weight = joined(self._sample_weight, self.n_samples_fit_, added, rows.shape[0])
         # Targets first, so that a query from another thread never finds a row without one.
-        before = self._outputs
-        self._keep(outputs, self.outputs_2d_)
+        self._keep(outputs, self.outputs_2d_, sample_weight)
         try:
             self._index.add(rows)
         except BaseException:
-            self._keep(before, self.outputs_2d_)
+            self._keep(*before)
             raise
         self.n_samples_fit_ += rows.shape[0]
 
@@ -135,9 +176,40 @@ class KPredictor(KQueries, Predictor):
             return min(k + 1, self.n_samples_fit_ - leaves_self_out)
         return k
 
+    def _warn_of_weights(self, sample_weight: Array) -> None:
+        k, typical = self.n_neighbors, np.median(sample_weight[sample_weight > 0])
+        if not is_whole(k) or k == 1 or typical < 2:
+            return
+        if typical > k or (sample_weight % 1).any():
+            warn(
+                f"The median sample_weight is {typical:.4g}, and a row fills as many of the {k} "
+                "places among the neighbors as its weight says, so fewer rows will vote. If the "
+                "weights are not counts of copies, divide them by the largest."
+            )
+
+    def _weight_per_place(self, sample_weight: Array) -> Array:
+        return np.asarray(sample_weight / copies(sample_weight))
+
+    def _nearest_copies(self, queries: Any) -> tuple[Array, Array]:
+        """Return the neighbours that a prediction needs, each as often as its weight says."""
+        k, mask = self.n_neighbors, self._has_weight
+        if not is_whole(k) or k < 1:
+            self._check_k(k)
+        width = k + is_kernel(self.weights)
+        n_rows = self.n_samples_fit_ if mask is None else int(np.count_nonzero(mask))
+        # Copies can make up for too few rows. A precomputed graph that is too thin stays an error.
+        pad = width > n_rows - (queries is None)
+        distances, rows = self._nearest(queries, min(width, n_rows), mask=mask, pad=pad)
+        assert self._sample_weight is not None
+        return repeated(distances, rows, self._sample_weight, k, width)
+
     def _answer(self, X: Any, count: Callable[..., Any], *options: Any) -> Any:
         """Return ``count(self, votes, *options)`` for the queries X."""
-        distances, indices = self._nearest(self._as_queries(X), self._n_searched(X is None))
+        queries = self._as_queries(X)
+        if self._sample_weight is None:
+            distances, indices = self._nearest(queries, self._n_searched(X is None))
+        else:
+            distances, indices = self._nearest_copies(queries)
         k = self.n_neighbors
         weights = self._weights_of(distances, k)
         rows = indices if indices.shape[1] == k else indices[:, :k]

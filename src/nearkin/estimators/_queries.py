@@ -58,13 +58,23 @@ class KQueries(Indexed):
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         return self._nearest_graph(self._as_queries(X), k, mode)
 
-    def _nearest(self, queries: Any, k: int, include_self: bool = False) -> tuple[Array, Array]:
+    def _nearest(
+        self,
+        queries: Any,
+        k: int,
+        include_self: bool = False,
+        mask: Array | None = None,
+        pad: bool = False,
+    ) -> tuple[Array, Array]:
         try:
-            return self._index.query(queries, k, include_self=include_self, n_jobs=self.n_jobs)
+            return self._index.query(
+                queries, k, include_self=include_self, mask=mask, pad=pad, n_jobs=self.n_jobs
+            )
         except (TypeError, ValueError) as error:
             refusal = error
         # The index checks everything, so a good query pays once. Restate its refusal in our terms.
-        self._check_k(k, leaves_self_out=queries is None and not include_self)
+        if not pad:
+            self._check_k(k, leaves_self_out=queries is None and not include_self)
         self._refuse_bad_values(queries)
         raise refusal
 

@@ -43,7 +43,7 @@ class _RadiusPredictor(RadiusQueries, Predictor):
         while start < n_queries:
             block = None if queries is None else queries[start : start + size]
             distances, indices, offsets = self._index.query_radius_flat(
-                block, self.radius, n_jobs=self.n_jobs
+                block, self.radius, mask=self._has_weight, n_jobs=self.n_jobs
             )
             yield start, distances, indices, offsets
             start += len(offsets) - 1
@@ -122,9 +122,11 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         self._outlier_labels(outputs)
         return outputs
 
-    def _keep(self, outputs: list[Labels], two_dimensional: bool) -> None:
-        super()._keep(outputs, two_dimensional)
-        self.outlier_label_ = self._outlier_labels(outputs)
+    def _keep(
+        self, outputs: list[Labels], two_dimensional: bool, sample_weight: Array | None = None
+    ) -> None:
+        super()._keep(outputs, two_dimensional, sample_weight)
+        self.outlier_label_ = self._outlier_labels(self._outputs)
 
     def _outlier_labels(self, outputs: list[Labels]) -> list[Any] | None:
         given = self.outlier_label
@@ -154,7 +156,9 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
             return self.outlier_label_
         found = f"No neighbors found for test samples {outliers} within the radius {self.radius}."
         if not isinstance(self.class_weight, Mapping):
-            raise ValueError(f"{found} Use a larger radius or give an outlier_label.")
+            raise ValueError(
+                f"{found} To give them a class, use a larger radius or an outlier_label."
+            )
         # Stated class weights say which mistake costs least when nothing is known of a query.
         warnings.warn(f"{found} Predicting the class of most total weight.", stacklevel=3)
         everyone = np.arange(self.n_samples_fit_)[None]

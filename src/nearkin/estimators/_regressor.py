@@ -65,12 +65,12 @@ class KNeighborsRegressor(KPredictor, Regressor):
     metric_params: dict[str, Any] | None = None
     n_jobs: int | None = None
 
-    def partial_fit(self, X: Any, y: Any) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far."""
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y)
+            return self.fit(X, y, sample_weight)
         rows, targets = self._read_more(X, y)
-        self._grow(rows, list(map(np.append, self._outputs, self._split(targets))))
+        self._grow(rows, list(map(np.append, self._outputs, self._split(targets))), sample_weight)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

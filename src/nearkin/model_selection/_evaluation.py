@@ -11,12 +11,14 @@ import numpy as np
 
 from nearkin.base._errors import _Shared
 from nearkin.base._estimator import clone, is_classifier
+from nearkin.base._messages import warn
 from nearkin.base._validation import (
     Array,
     RowError,
     RowTypeError,
     as_labels,
     as_numbers,
+    as_sample_weight,
     bad_parameter,
 )
 from nearkin.model_selection._dataset import Dataset
@@ -26,6 +28,7 @@ from nearkin.model_selection._scoring import (
     get_scorer,
     is_built_in,
     own_score,
+    takes_sample_weight,
 )
 from nearkin.model_selection._splitter import Indices, take_rows
 from nearkin.model_selection._sweep import (
@@ -85,6 +88,8 @@ def _families(estimator: Any, candidates: Sequence[Setting]) -> list[_Family]:
 class Evaluation:
     """Cross-validate candidates; the constructor does the work.
 
+    ``sample_weight`` weights the scores. The weights for ``fit`` come with the data.
+
     Attributes
     ----------
     scores : ndarray of shape (parts, scorers, candidates, splits)
@@ -104,10 +109,13 @@ class Evaluation:
         n_jobs: int | None,
         verbose: int,
         score_training: bool = False,
+        sample_weight: Any = None,
     ) -> None:
         if not isinstance(error_score, int | float | np.number) and error_score != "raise":
             raise bad_parameter("error_score", error_score, "'raise' or a number")
         self._data, self._scorers, self._raises = data, scorers, error_score == "raise"
+        weights = as_sample_weight(sample_weight, data.n_rows)
+        self._weights = [_weights_for(scorer, estimator, weights) for scorer in scorers]
         self._failures: dict[int, Exception] = {}
         shape = len(candidates), data.n_splits
         self.scores = np.full((1 + score_training, len(scorers), *shape), np.nan)
@@ -155,12 +163,13 @@ class Evaluation:
                 voter = search.voter(vote) if search else last
                 for part, which in np.ndindex(scores.shape):
                     scorer, y = self._scorers[which], targets[part]
+                    weights = {name: w[parts[part]] for name, w in self._weights[which].items()}
                     with self._recording_failure([position]):
                         if search and is_built_in(scorer):
-                            scores[part, which] = scorer(voter, prepared[part], y)
+                            scores[part, which] = scorer(voter, prepared[part], y, **weights)
                         else:
                             scores[part, which] = scorer(
-                                with_last_step(fitted, voter), rows(part), y
+                                with_last_step(fitted, voter), rows(part), y, **weights
                             )
             yield position, scores
 
@@ -216,6 +225,16 @@ class Evaluation:
         self.scores[failed] = error_score
         message = f"{failed.sum()} of {failed.size} scores failed, and are {error_score}. {cause}"
         warnings.warn(FitFailedWarning(message), stacklevel=4)
+
+
+def _weights_for(scorer: Scorer, estimator: Any, weights: Array | None) -> dict[str, Array]:
+    """Return the keyword arguments that weight a scorer's rows."""
+    if weights is None:
+        return {}
+    if takes_sample_weight(scorer, estimator):
+        return {"sample_weight": weights}
+    warn(f"The scorer {scorer!r} takes no sample_weight, so it counts every row alike.")
+    return {}
 
 
 def _with_progress(steps: Iterable[T], total: int, verbose: int) -> Iterable[T]:

@@ -4,6 +4,7 @@ Those in `SCORERS` also have ``of(y, predictions)``, for callers that hold the p
 """
 
 import difflib
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ import numpy as np
 from nearkin import metrics
 from nearkin.base._validation import Array, bad_parameter
 
-Scorer = Callable[[Any, Any, Any], Any]
+Scorer = Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class PredictionScorer:
     metric: Callable[..., Any]
     sign: int = 1
 
-    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        return self.of(y, estimator.predict(X))
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return self.of(y, estimator.predict(X), sample_weight=sample_weight)
 
     def of(self, y: Any, predicted: Any, **options: Any) -> float:
         return float(self.sign * self.metric(y, predicted, **options))
@@ -49,23 +50,34 @@ class _AreaScorer:
     multi_class: Any = "raise"
     average: Any = "macro"
 
-    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         if self.multi_class == "raise" and hasattr(estimator, "decision_function"):
             scores = estimator.decision_function(X)
         else:
             scores = np.asarray(estimator.predict_proba(X))
         if scores.shape[1:] == (2,):
-            return self.of(y, scores[:, 1])
+            return self.of(y, scores[:, 1], sample_weight=sample_weight)
         options = {"multi_class": self.multi_class, "average": self.average}
-        return self.of(y, scores, labels=estimator.classes_, **options)
+        return self.of(y, scores, labels=estimator.classes_, sample_weight=sample_weight, **options)
 
     def of(self, y: Any, scores: Any, **options: Any) -> float:
         return float(metrics.roc_auc_score(y, scores, **options))
 
 
-def own_score(estimator: Any, X: Any, y: Any) -> float:
+def own_score(estimator: Any, X: Any, y: Any, **weights: Any) -> float:
     """The default scorer: the estimator's ``score``."""
-    return float(estimator.score(X, y))
+    return float(estimator.score(X, y, **weights))
+
+
+def takes_sample_weight(scorer: Scorer, estimator: Any) -> bool:
+    """Say whether a scorer can weight the rows on which it scores this estimator."""
+    if isinstance(scorer, _AreaScorer):
+        return bool(scorer.multi_class != "ovo")
+    # scikit-learn's scorers all have the argument, and pass it on to a function that may not.
+    function = getattr(scorer, "_score_func", scorer)
+    if scorer is own_score:
+        function = getattr(estimator, "score", scorer)
+    return "sample_weight" in inspect.signature(function).parameters
 
 
 _PER_CLASS = {

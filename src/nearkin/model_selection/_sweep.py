@@ -44,14 +44,23 @@ class SharedSearch:
         return voter
 
     def query(
-        self, Q: Any, k: Any, *, include_self: bool = False, n_jobs: int | None = None
+        self,
+        Q: Any,
+        k: Any,
+        *,
+        include_self: bool,
+        mask: Array | None,
+        pad: bool,
+        n_jobs: int | None,
     ) -> tuple[Array, Array]:
         """As ``Index.query``."""
-        search = partial(self._index.query, Q, include_self=include_self, n_jobs=n_jobs)
+        search = partial(
+            self._index.query, Q, include_self=include_self, mask=mask, pad=pad, n_jobs=n_jobs
+        )
         width = min(self._width, self._knn.n_samples_fit_ - (Q is None))
         if include_self or not (is_whole(k) and 0 < k <= width):
             return search(k)
-        content = _content(Q)
+        content = _content(Q), mask is None, pad  # The kNN has one mask, from its sample weights.
         found = next((found for asked, found in self._answers if asked == content), None)
         if found is None:
             try:
