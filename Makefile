@@ -5,7 +5,7 @@ CORE := CMakeLists.txt $(shell find core -name '*.[ch]pp')
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 BUILD := $(INSTALL) --no-build-isolation
 
-.PHONY: demo test lint sanitize emulate bench clean
+.PHONY: demo test lint sanitize emulate docs bench clean
 
 demo: .venv/built
 	$(BIN)/nearkin train examples/penguins.csv --target species
@@ -35,6 +35,10 @@ build/sanitize/built: .venv/tools $(CORE)
 # The core's tests on the other architecture, and on an x86 CPU without AVX2.
 emulate: .venv/with-test
 	scripts/emulate.sh
+
+# The manual as a site.
+docs: .venv/with-docs
+	$(BIN)/mkdocs build --strict --quiet
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks.search
