@@ -1,3 +1,5 @@
+"""The reference is made from the docstrings, so each public name needs one."""
+
 import importlib
 import pkgutil
 import re
@@ -7,16 +9,23 @@ import pytest
 
 import nearkin
 
-PAGE = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
-PRIVATE = {"base", "cli", "tables"}
-PACKAGES = {each.name for each in pkgutil.iter_modules(nearkin.__path__) if each.ispkg} - PRIVATE
+ROOT = Path(__file__).parents[2]
+PACKAGES = [each.name for each in pkgutil.iter_modules(nearkin.__path__) if each.ispkg]
 
 
-@pytest.mark.parametrize("path", ["nearkin", *(f"nearkin.{name}" for name in sorted(PACKAGES))])
-def test_the_reference_lists_exactly_the_public_names(path):
+@pytest.mark.parametrize("path", ["nearkin", *(f"nearkin.{name}" for name in PACKAGES)])
+def test_every_public_class_and_function_has_a_docstring_of_its_own(path):
     module = importlib.import_module(path)
-    listings = re.findall(rf"<!-- {re.escape(path)} .*?<!-- end -->", PAGE, re.DOTALL)
-    listed = re.findall(r"^- \*\*`(\w+)`", "".join(listings), re.MULTILINE)
-    at_the_top = [] if module is nearkin else [getattr(nearkin, name) for name in nearkin.__all__]
-    own = [name for name in module.__all__ if getattr(module, name) not in at_the_top]
-    assert sorted(listed) == sorted(own)
+    things = {name: getattr(module, name) for name in getattr(module, "__all__", ())}
+    assert [name for name, thing in things.items() if callable(thing) and not thing.__doc__] == []
+
+
+def test_the_pages_that_the_source_cites_exist():
+    cited = {
+        page
+        for pattern in ("src/**/*.py", "core/**/*.[ch]pp", "benchmarks/*.py", "examples/*.py")
+        for path in ROOT.glob(pattern)
+        for page in re.findall(r"docs/[\w/-]+\.md", path.read_text(encoding="utf-8"))
+    }
+    assert cited
+    assert [page for page in cited if not (ROOT / page).exists()] == []

@@ -1,0 +1,89 @@
+"""The pages that MkDocs adds to those in this folder: the README, the examples and the reference.
+
+Links are written to work in a checkout, and are adjusted here for the site.
+"""
+
+import inspect
+import logging
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import griffe
+import typer.main
+from mkdocs.structure.files import File
+
+from nearkin.cli._commands import app
+
+ROOT = Path(__file__).parents[1]
+PRIVATE = {"base", "cli", "tables"}
+reference = {}  # From a page's path to its title and its text.
+
+
+class Signatures(griffe.Extension):
+    """Tell the reader of the source that `with_parameters` makes a dataclass's constructor."""
+
+    def on_class_instance(self, cls, **_):
+        for decorator in cls.decorators:
+            if decorator.callable_path.endswith(".with_parameters"):
+                decorator.value = griffe.ExprName("dataclass", parent="dataclasses")
+
+
+def public_names():
+    """Return the shortest path of each public name, grouped by the package that defines it."""
+    top = griffe.load("nearkin", search_paths=[ROOT / "src"])
+    packages = [each for each in top.members.values() if not each.is_alias and each.is_subpackage]
+    paths = {}
+    for package in [top, *(each for each in packages if each.name not in PRIVATE)]:
+        for name in package.exports:
+            paths.setdefault(package[name].canonical_path, f"{package.path}.{name}")
+    groups = defaultdict(list)
+    for definition, path in sorted(paths.items(), key=lambda pair: pair[1].lower()):
+        groups[definition.split(".")[1]].append(path)
+    return dict(sorted(groups.items()))
+
+
+def command_pages():
+    """Yield the help text of each command, in Markdown."""
+    group = typer.main.get_command(app)
+    yield f"# Commands\n\n{group.help}"
+    for name, command in group.commands.items():
+        lines = ["| Argument | Meaning |", "|---|---|"]
+        for parameter in command.params:
+            flags = [each for each in parameter.opts + parameter.secondary_opts if each[0] == "-"]
+            spelling = " ".join(filter(None, [", ".join(flags), parameter.metavar]))
+            lines.append(f"| `{spelling}` | {parameter.help} |")
+        yield f"## nearkin {name}\n\n{inspect.cleandoc(command.help)}\n\n" + "\n".join(lines)
+
+
+def on_config(config):
+    # --quiet drops warnings before they are counted, so that a strict build could never fail.
+    log = logging.getLogger("mkdocs")
+    log.setLevel(min(log.level, logging.WARNING))
+
+    reference["reference/commands.md"] = "Commands", "\n\n".join(command_pages())
+    for package, paths in public_names().items():
+        title = {"base": "pipelines and errors"}.get(package, package).replace("_", " ")
+        title = title.capitalize()
+        entries = [f"# {title}", *(f"::: {path}" for path in paths)]
+        reference[f"reference/{package}.md"] = title, "\n\n".join(entries)
+    section = next(each["Reference"] for each in config.nav if "Reference" in each)
+    section += reference
+
+
+def on_files(files, config):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+    for path in filter(Path.is_file, (ROOT / "examples").iterdir()):
+        files.append(File.generated(config, f"examples/{path.name}", abs_src_path=str(path)))
+    for path, (_, text) in reference.items():
+        files.append(File.generated(config, path, content=text))
+
+
+def on_page_markdown(markdown, page, **_):
+    if page.file.src_uri == "reference.md":
+        links = [f"- [{title}]({path})" for path, (title, _) in reference.items()]
+        return markdown + "\n" + "\n".join(links)
+    # On the site, examples/ is inside docs/.
+    markdown = re.sub(r"\]\(((?:\.\./)*)\.\./examples/", r"](\1examples/", markdown)
+    return markdown.replace("](../docs/", "](../")
