@@ -69,7 +69,10 @@ check_cxx_symbol_exists(__aarch64__ "" NEARKIN_FOR_ARM)
 
 add_level(portable -O2)
 if(NEARKIN_FOR_X86)
-  add_level(avx2 -O3 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  add_level(avx2 -O3 ${avx2})
+  add_level(avx512 -O3 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni
+    -mprefer-vector-width=256)
 elseif(NEARKIN_FOR_ARM)
   add_level(neon -O3)
 endif()

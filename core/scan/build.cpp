@@ -100,6 +100,10 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
                   Arena& arena, Team& team) {
   const size_t columns = data.rows.columns, rows = round_up(data.distinct, kPanelUnit);
   const auto row_at = [&](size_t i) { return held_row(data, i); };
+  const auto take_padded = [&]<class T>(T*& values, size_t each = 1) {
+    values = take<T>(arena, (rows + kMostTileRows) * each);
+    std::fill_n(values + rows * each, kMostTileRows * each, 0);
+  };
   Codes codes = {};
   codes.frame = fit_frame(data, kernels, data.distinct, row_at, take<double>(arena, 2 * columns));
   Screen& screen = codes.screen = options.screen;  // a projection may give way below
@@ -122,18 +126,18 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
     codes.frame = fit_box(data, kernels, codes.frame, arena);
   } else {
     codes.usual_square = usual_square(data, kernels, codes.frame);
-    codes.step = take<float>(arena, rows);
-    codes.bias = take<float>(arena, rows);
+    take_padded(codes.step);
+    take_padded(codes.bias);
   }
   if (screen == Screen::projected) {
     codes.projection = make_projection(data, basis, codes.usual_square, arena, team);
     code_bytes = codes.projection.components;
   }
-  if (l1 || inner || screen == Screen::projected) codes.rest = take<float>(arena, rows);
-  codes.residual = take<float>(arena, rows);
+  if (l1 || inner || screen == Screen::projected) take_padded(codes.rest);
+  take_padded(codes.residual);
   const size_t word_bytes = l1 ? 8 : 4;
   codes.words = (code_bytes + word_bytes - 1) / word_bytes;
-  codes.panels = take<uint8_t>(arena, rows * codes.words * word_bytes);
+  take_padded(codes.panels, codes.words * word_bytes);
 
   std::mutex lock;
   float most_residual_steps = 0, most_norm_steps = 0;

@@ -1,6 +1,6 @@
 // The layout of the scan's integer codes.
 //
-// Rows are grouped in panels, as many as one register tile covers. A panel holds the first word of
+// Rows are grouped in panels, one or more to a register tile. A panel holds the first word of
 // each of its rows, then the second, and so on. A word is four bytes for L2 and eight for L1.
 #pragma once
 
@@ -17,6 +17,9 @@ enum class Screen {
 
 // Beyond this, a sum of products of codes could overflow.
 constexpr size_t kMostCodedColumns = 65536;
+
+// A register tile has at most this many rows, and the last one may read so far past the codes.
+constexpr size_t kMostTileRows = 64;
 
 struct Projection {
   size_t components;    // a multiple of kPanelUnit

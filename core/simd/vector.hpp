@@ -10,6 +10,11 @@
 
 #include "support/rounding.hpp"
 
+// The AVX-512 level is AVX2 with wider register tiles, which scan/integer.hpp has.
+#if defined(NEARKIN_AVX512)
+#define NEARKIN_AVX2
+#endif
+
 #if defined(NEARKIN_AVX2)
 #include <immintrin.h>
 #elif defined(NEARKIN_NEON)
@@ -17,6 +22,7 @@
 #endif
 
 #define NEARKIN_INLINE inline __attribute__((always_inline))
+#define NEARKIN_IN_PLACE __attribute__((always_inline))  // for a lambda
 #define NEARKIN_APART __attribute__((noinline))
 #if defined(__SANITIZE_ADDRESS__)  // Unrolled and instrumented, the kernels take minutes to build.
 #define NEARKIN_UNROLL
@@ -134,6 +140,13 @@ NEARKIN_INLINE size_t count_lanes(unsigned bits) {
   return static_cast<size_t>(__builtin_popcount(bits));
 }
 
+#if defined(NEARKIN_AVX512)
+// Stores the chosen lanes side by side. It writes a whole vector.
+template <class V>
+NEARKIN_INLINE void store_chosen(void* to, V values, unsigned bits) {
+  store(to, _mm256_maskz_compress_epi32(static_cast<__mmask8>(bits), bits_as<__m256i>(values)));
+}
+#else
 // For each set of lanes, their numbers in order, a byte each.
 struct LaneLists {
   uint64_t of[256] = {};
@@ -153,6 +166,7 @@ NEARKIN_INLINE void store_chosen(void* to, V values, unsigned bits) {
   const __m256i order = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kLaneLists.of[bits]));
   store(to, _mm256_permutevar8x32_epi32(bits_as<__m256i>(values), order));
 }
+#endif
 
 // Moves each lane up by one, with 0 coming in.
 NEARKIN_INLINE Floats shift_lanes(Floats values) {

@@ -68,7 +68,7 @@ NEARKIN_INLINE float round_to_steps(const float* point, size_t padded, float ste
 // The largest norm of the values that share one partial sum.
 template <class Sums>
 NEARKIN_INLINE float largest_run_norm(const float* point, size_t padded, float norm) {
-  if constexpr (sizeof(typename Sums::Code) > 1) return norm;
+  if constexpr (Sums::kRun == kWholeRow) return norm;
   constexpr size_t kRunColumns = 4 * Sums::kRun;
   float largest = 0;
   for (size_t begin = 0; begin < padded; begin += kRunColumns) {
@@ -133,7 +133,7 @@ class L2Encoder {
 
     // Rounding adds up to half a step in each of a run's columns to its norm.
     const float root = __builtin_sqrtf(static_cast<float>(coded_));
-    const float run_root = sizeof(Code) > 1 ? root : __builtin_sqrtf(2 * Sums::kRun);
+    const float run_root = Sums::kRun == kWholeRow ? root : __builtin_sqrtf(2 * Sums::kRun);
     const float norm_steps = Sums::kMostNorm * 0.999f - run_root / 2;
     float step = greater(largest_magnitude(head, coded_) / Sums::kMostCode,
                          largest_run_norm<Sums>(head, coded_, norm) / norm_steps);
@@ -166,12 +166,13 @@ class L2Encoder {
   }
 
  private:
-  // What the rows' offset adds to each half of a run's sum, negated.
+  // What the rows' offset adds to a run's sum, or to each half of it, negated.
   int32_t offset_correction(size_t first_word, size_t words) const {
     uint32_t halves[2] = {};
     for (size_t c = 4 * first_word; Sums::kRowOffset && c < 4 * (first_word + words); ++c) {
       halves[c / 2 % 2] -= static_cast<uint32_t>(Sums::kRowOffset * codes_[c]);
     }
+    if (Sums::kRun == kWholeRow) return static_cast<int32_t>(halves[0] + halves[1]);
     return static_cast<int32_t>((halves[0] & 0xffff) | halves[1] << 16);
   }
 

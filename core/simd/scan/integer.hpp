@@ -4,8 +4,7 @@
 // sum per row. The narrow partial sums are totalled at least every `kRun` words.
 #pragma once
 
-#include "simd/vector.hpp"
-#include "support/services.hpp"
+#include "simd/scan/scan.hpp"
 
 namespace nearkin {
 namespace {
@@ -15,14 +14,65 @@ using WrappingShorts = Vector<uint16_t, 2 * kLanes>;
 using WrappingInts = Vector<uint32_t, kLanes>;
 using Bytes = Vector<uint8_t, 4 * kLanes>;
 
-NEARKIN_INLINE Ints splat_word(int32_t word) { return word - Ints{}; }
-NEARKIN_INLINE Ints splat_word(int64_t word) { return bits_as<Ints>(word - Longs{}); }
+// A register tile is kTileVectors wide vectors of rows by kTileQueries queries. One word of a panel
+// is two plain vectors, so a tile covers one panel, or on AVX-512 four.
+#if defined(NEARKIN_AVX512)
+constexpr size_t kWideLanes = 16, kTileVectors = 4, kTileQueries = 6;
+#elif defined(NEARKIN_AVX2) || defined(NEARKIN_NEON)
+constexpr size_t kWideLanes = kLanes, kTileVectors = 2, kTileQueries = 6;
+#else
+constexpr size_t kWideLanes = kLanes, kTileVectors = 2, kTileQueries = 4;
+#endif
+constexpr size_t kTilePanels = kTileVectors * kWideLanes / (2 * kLanes);
+static_assert(kTileRows % (kTileVectors * kWideLanes) == 0, "blocks are whole tiles");
+
+using WideFloats = Vector<float, kWideLanes>;
+using WideInts = Vector<int32_t, kWideLanes>;
+
+NEARKIN_INLINE WideFloats splat_wide(float value) { return value - WideFloats{}; }
+NEARKIN_INLINE WideInts splat_word(int32_t word) { return word - WideInts{}; }
+NEARKIN_INLINE WideInts splat_word(int64_t word) {
+  return bits_as<WideInts>(word - Vector<int64_t, kWideLanes / 2>{});
+}
+
+#if defined(NEARKIN_AVX512)
+NEARKIN_INLINE WideFloats to_floats(WideInts v) { return __builtin_convertvector(v, WideFloats); }
+NEARKIN_INLINE WideFloats multiply_add(WideFloats a, WideFloats b, WideFloats c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
+NEARKIN_INLINE WideFloats magnitude(WideFloats v) { return _mm512_abs_ps(v); }
+#endif
+
+// The run of a kind whose sums never need totalling on the way.
+constexpr size_t kWholeRow = size_t{1} << 20;
 
 // The signed low and high halves of each lane.
 NEARKIN_INLINE Ints low_halves(Ints v) {
   return bits_as<Ints>(bits_as<WrappingInts>(v) << 16) >> 16;
 }
 NEARKIN_INLINE Ints high_halves(Ints v) { return v >> 16; }
+
+#if defined(NEARKIN_AVX512)
+
+// Dot products of signed bytes, four per word, in 32 bits. vpdpbusd wants one side unsigned, so
+// rows are stored raised, and a sum starts from the opposite of what that adds.
+struct ByteProducts {
+  using Word = int32_t;
+  using Code = int8_t;
+  static constexpr size_t kRun = kWholeRow;
+  static constexpr int kMostCode = 127, kRowOffset = 128;
+  static constexpr int kMostNorm = 46000;  // which kMostCodedColumns codes never reach
+
+  WideInts sums;
+  NEARKIN_INLINE void start(Word correction) { sums = splat_word(correction); }
+  NEARKIN_INLINE void add(WideInts rows, WideInts query) {
+    // Through the intrinsic, GCC copies each sum to another register and back.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(rows), "v"(query));
+  }
+  NEARKIN_INLINE WideInts total() const { return sums; }
+};
+
+#else
 
 // Dot products of signed bytes, four per word. Bytes 0 and 1 of every word sum into one 16-bit
 // half, and bytes 2 and 3 into the other. The halves may wrap on the way: they end up exact because
@@ -76,11 +126,13 @@ struct ByteProducts {
 #endif
 };
 
+#endif
+
 // Dot products of signed 16-bit codes, two per word. A row's norm is within kMostNorm.
 struct ShortProducts {
   using Word = int32_t;
   using Code = int16_t;
-  static constexpr size_t kRun = size_t{1} << 20;
+  static constexpr size_t kRun = kWholeRow;
   static constexpr int kMostCode = 32000;
   static constexpr int kMostNorm = 32000;
   static constexpr int kRowOffset = 0;
@@ -95,34 +147,51 @@ struct ShortProducts {
   }
   NEARKIN_INLINE Ints total() const { return vpaddq_s32(low, high); }
 #else
-  Ints sums;
-  NEARKIN_INLINE void start(Word) { sums = Ints{}; }
-  NEARKIN_INLINE void add(Ints rows, Ints query) {
-#if defined(NEARKIN_AVX2)
+  WideInts sums;
+  NEARKIN_INLINE void start(Word) { sums = WideInts{}; }
+  NEARKIN_INLINE void add(WideInts rows, WideInts query) {
+#if defined(NEARKIN_AVX512)
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(rows), "v"(query));
+#elif defined(NEARKIN_AVX2)
     sums += bits_as<Ints>(_mm256_madd_epi16(bits_as<__m256i>(rows), bits_as<__m256i>(query)));
     asm("" : "+x"(sums));
 #else
     sums += low_halves(rows) * low_halves(query) + high_halves(rows) * high_halves(query);
 #endif
   }
-  NEARKIN_INLINE Ints total() const { return sums; }
+  NEARKIN_INLINE WideInts total() const { return sums; }
 #endif
 };
 
 // Sums of absolute differences of unsigned bytes, eight per word. Totals come in the even lanes.
 struct ByteGaps {
   using Word = int64_t;
-  static constexpr size_t kRun = 128;  // 128 * 2 * 255 fits in 16 bits
+
+  // Two vectors' totals in the order of their rows. A panel holds its even rows, then its odd ones.
+  static NEARKIN_INLINE WideInts interleave(WideInts first, WideInts second) {
+#if defined(NEARKIN_AVX512)
+    return __builtin_shufflevector(first, second, 0, 8, 2, 10, 4, 12, 6, 14, 16, 24, 18, 26, 20, 28,
+                                   22, 30);
+#else
+    return first | bits_as<Ints>(bits_as<Longs>(second) << 32);
+#endif
+  }
 
 #if defined(NEARKIN_AVX2)
-  Ints sums;
-  NEARKIN_INLINE void start(Word) { sums = Ints{}; }
-  NEARKIN_INLINE void add(Ints rows, Ints query) {
-    sums += bits_as<Ints>(_mm256_sad_epu8(bits_as<__m256i>(rows), bits_as<__m256i>(query)));
-    asm("" : "+x"(sums));
-  }
-  NEARKIN_INLINE Ints total() const { return sums; }
+  static constexpr size_t kRun = kWholeRow;
+  WideInts sums;
+  NEARKIN_INLINE void start(Word) { sums = WideInts{}; }
+  NEARKIN_INLINE void add(WideInts rows, WideInts query) {
+#if defined(NEARKIN_AVX512)
+    sums += bits_as<WideInts>(_mm512_sad_epu8(bits_as<__m512i>(rows), bits_as<__m512i>(query)));
 #else
+    sums += bits_as<Ints>(_mm256_sad_epu8(bits_as<__m256i>(rows), bits_as<__m256i>(query)));
+#endif
+    asm("" : "+v"(sums));
+  }
+  NEARKIN_INLINE WideInts total() const { return sums; }
+#else
+  static constexpr size_t kRun = 128;  // 128 * 2 * 255 fits in 16 bits
   WrappingShorts pairs;
   NEARKIN_INLINE void start(Word) { pairs = WrappingShorts{}; }
   NEARKIN_INLINE void add(Ints rows, Ints query) {
@@ -142,15 +211,6 @@ struct ByteGaps {
 #endif
 };
 
-static_assert(kPanelUnit % (2 * kLanes) == 0, "rows are padded to whole panels of two vectors");
-
-// A register tile is two vectors of rows by this many queries.
-#if defined(NEARKIN_AVX2) || defined(NEARKIN_NEON)
-constexpr size_t kTileQueries = 6;
-#else
-constexpr size_t kTileQueries = 4;
-#endif
-
 // A tile's queries are stored word by word, with one starting word per query before each run.
 template <class Sums>
 typename Sums::Word* take_tile(Arena& arena, size_t words) {
@@ -167,58 +227,6 @@ NEARKIN_INLINE void narrow(const float* __restrict wholes, Code* __restrict code
   for (size_t c = 0; c < count; ++c) {
     codes[c] = static_cast<Code>(static_cast<int32_t>(wholes[c]) + offset);
   }
-}
-
-// Sums one panel against one tile of queries, and calls use(query, totals, totals) with the totals
-// of the panel's two vectors. Only the first kUsed queries are summed.
-template <class Sums, size_t kUsed = kTileQueries, class Use>
-NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* tile, size_t words,
-                             Use use) {
-  Ints earlier[kUsed][2];
-  Sums sums[kUsed][2];
-  const auto run = [&](size_t length) __attribute__((always_inline)) {
-    NEARKIN_UNROLL
-    for (size_t q = 0; q < kUsed; ++q) {
-      sums[q][0].start(tile[q]);
-      sums[q][1] = sums[q][0];
-    }
-    tile += kTileQueries;
-    const uint8_t* const end = panel + length * 2 * kVectorBytes;
-    do {
-      // One query waits for memory alone. The address may lie past the codes, which is harmless.
-      if constexpr (kUsed == 1) __builtin_prefetch(panel + 2048);
-      const Ints first = load<Ints>(panel), second = load<Ints>(panel + kVectorBytes);
-      NEARKIN_UNROLL
-      for (size_t q = 0; q < kUsed; ++q) {
-        const Ints query = splat_word(tile[q]);
-        sums[q][0].add(first, query);
-        sums[q][1].add(second, query);
-      }
-      tile += kTileQueries;
-      panel += 2 * kVectorBytes;
-    } while (panel != end);
-  };
-
-  if (words <= Sums::kRun) {
-    run(words);
-    NEARKIN_UNROLL
-    for (size_t q = 0; q < kUsed; ++q) use(q, sums[q][0].total(), sums[q][1].total());
-    return;
-  }
-  NEARKIN_UNROLL
-  for (size_t q = 0; q < kUsed; ++q) earlier[q][0] = earlier[q][1] = Ints{};
-  for (size_t done = 0; done < words; done += Sums::kRun) {
-    run(lesser(words - done, Sums::kRun));
-    asm("" : "+m"(earlier));  // they stay in memory, and leave the registers to the run
-    NEARKIN_UNROLL
-    for (size_t q = 0; q < kUsed; ++q) {
-      earlier[q][0] += sums[q][0].total();
-      earlier[q][1] += sums[q][1].total();
-    }
-    asm("" : "+m"(earlier));
-  }
-  NEARKIN_UNROLL
-  for (size_t q = 0; q < kUsed; ++q) use(q, earlier[q][0], earlier[q][1]);
 }
 
 // Copies one query's words into its place in a tile. start(first, count) gives a run's first word.

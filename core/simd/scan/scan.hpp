@@ -9,6 +9,13 @@ namespace {
 
 constexpr size_t kLargestBlock = 2048;
 
+// Blocks are whole register tiles, but for the last.
+#if defined(NEARKIN_AVX512)
+constexpr size_t kTileRows = kMostTileRows;
+#else
+constexpr size_t kTileRows = kPanelUnit;
+#endif
+
 // The ids of the held rows from `position` on. Lanes past the last row hold anything.
 NEARKIN_INLINE Ints held_rows(const Dataset& data, size_t position) {
   using Ids = Vector<RowId, kLanes>;
@@ -22,27 +29,29 @@ NEARKIN_INLINE Ints held_rows(const Dataset& data, size_t position) {
   return bits_as<Ints>(ids);
 }
 
-// The rows in a block: whole panels that fill about `kBlockBytes`.
+// The rows in a block: whole tiles that fill about `kBlockBytes`.
 inline size_t block_rows(size_t bytes_per_row) {
   constexpr size_t kBlockBytes = size_t{96} << 10;
-  return round_up(lesser(1 + kBlockBytes / bytes_per_row, kLargestBlock), kPanelUnit);
+  return round_up(lesser(1 + kBlockBytes / bytes_per_row, kLargestBlock), kTileRows);
 }
 
-// A panel in which some row may be near a query, with what the kernel summed for it.
+// A tile's rows, of which some may be near a query, with what the kernel summed for them.
 template <size_t kVectors>
-struct Hit {
+struct alignas(kVectors > 2 ? 64 : sizeof(Floats)) Hit {
+  // Of so many rows most are far, so it pays to know which are not.
+  static constexpr bool kNamesLanes = kVectors > 2;
   Floats values[kVectors];
   size_t at;
+  uint64_t lanes;
 };
 
-// Every panel is written down, and the pointer moves on only past a hit. So the kernel has no
+// Every tile is written down, and the pointer moves on only past a hit. So the kernel has no
 // branch to mispredict.
 template <size_t kVectors>
-NEARKIN_INLINE void note(Hit<kVectors>*& next, const Floats (&values)[kVectors], size_t at,
-                         Ints passed) {
-  for (size_t v = 0; v < kVectors; ++v) next->values[v] = values[v];
+NEARKIN_INLINE void note(Hit<kVectors>*& next, size_t at, uint64_t lanes) {
   next->at = at;
-  next += lane_bits(passed) != 0;
+  if constexpr (Hit<kVectors>::kNamesLanes) next->lanes = lanes;
+  next += lanes != 0;
 }
 
 struct Keys {
@@ -54,7 +63,7 @@ struct Keys {
 //   Query           a Search, which allocate(query) prepares
 //   Tile            up to kQueries queries in the kernel's form: make_tile() and pack(tile, ...)
 //   block()         the most rows that it takes at a time, and open(begin, end) to begin on them
-//   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a panel.
+//   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a hit.
 //                   It may be a template of how many of the tile's queries are used.
 //   keys(...)       the shortlist's keys for one vector of a hit
 template <class AnyScreen>
@@ -63,12 +72,12 @@ class Scan {
   Scan(Task& task, AnyScreen screen)
       : task_(task),
         screen_(screen),
-        block_(lesser(screen.block(), round_up(task.end - task.begin, kPanelUnit))),
+        block_(lesser(screen.block(), round_up(task.end - task.begin, kTileRows))),
         active_(task.count),
         queries_(take<Query>(*task.arena, active_)),
         numbers_(take<size_t>(*task.arena, active_)),
         tiles_(take<Tile>(*task.arena, (active_ + kQueries - 1) / kQueries)) {
-    for (auto& hits : hits_) hits = take<Hit<kVectors>>(*task.arena, block_ / kPanelRows + 1);
+    for (auto& hits : hits_) hits = take<Hit<kVectors>>(*task.arena, block_ / kHitRows + 1);
     for (size_t q = 0; q < active_; ++q) {
       if (q % kQueries == 0) tiles_[q / kQueries] = screen_.make_tile();
       screen_.allocate(queries_[q]);
@@ -98,8 +107,8 @@ class Scan {
   using Query = typename AnyScreen::Query;
   using Tile = typename AnyScreen::Tile;
   static constexpr size_t kQueries = AnyScreen::kQueries, kVectors = AnyScreen::kVectors;
-  static constexpr size_t kPanelRows = kVectors * kLanes;
-  static_assert(kPanelUnit % kPanelRows == 0 && kMostAppended % kPanelRows == 0);
+  static constexpr size_t kHitRows = kVectors * kLanes;
+  static_assert(kTileRows % kHitRows == 0 && kMostAppended % kHitRows == 0);
 
   bool gives_up() const { return task_.work.verified > task_.most_verified; }
 
@@ -110,7 +119,7 @@ class Scan {
     for (size_t q = 0; q < active_; ++q) queries_[q].begin();
     for (size_t begin = task_.begin, end; begin < task_.end; begin = end) {
       // Limits tighten only between blocks, and at first they fall fast, so blocks start small.
-      const size_t grown = round_up(greater(begin - task_.begin, 2 * task_.k + 32) / 2, kPanelUnit);
+      const size_t grown = round_up(greater(begin - task_.begin, 2 * task_.k + 32) / 2, kTileRows);
       end = lesser(begin + lesser(grown, block_), task_.end);
       screen_.open(begin, end);
       for (size_t first = 0; first < active_; first += kQueries) sweep(first, begin, end);
@@ -144,18 +153,34 @@ class Scan {
 
   NEARKIN_APART void list(Query& query, const Tile& tile, size_t slot, const Hit<kVectors>* last,
                           size_t end) {
-    for (const Hit<kVectors>* hit = hits_[slot]; hit != last;) {
-      const auto* const pause = lesser(hit + kMostAppended / kPanelRows, last);
-      for (const float limit = query.limit; hit != pause; ++hit) {
-        NEARKIN_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          const size_t at = hit->at + v * kLanes;
-          const Keys keys = screen_.keys(tile, slot, hit->values[v], at);
-          const unsigned near = lane_bits(keys.lower <= limit) & first_lanes(end - lesser(at, end));
-          query.list.append(near, keys.lower, keys.estimate, held_rows(*task_.data, at));
+    const auto append = [&](const Hit<kVectors>& hit, size_t v) NEARKIN_IN_PLACE {
+      const size_t at = hit.at + v * kLanes;
+      const Keys keys = screen_.keys(tile, slot, hit.values[v], at);
+      const unsigned near =
+          lane_bits(keys.lower <= query.limit) & first_lanes(end - lesser(at, end));
+      query.list.append(near, keys.lower, keys.estimate, held_rows(*task_.data, at));
+    };
+    const Hit<kVectors>* hit = hits_[slot];
+    if constexpr (Hit<kVectors>::kNamesLanes) {
+      // One vector at a time, and on to the next hit without a branch.
+      for (uint64_t done = 0; hit != last; query.update()) {
+        for (size_t i = 0; i < kMostAppended / kLanes && hit != last; ++i) {
+          const size_t v = static_cast<size_t>(__builtin_ctzll(hit->lanes & ~done)) / kLanes;
+          append(*hit, v);
+          done |= uint64_t{first_lanes(kLanes)} << v * kLanes;
+          const bool more = hit->lanes & ~done;
+          hit += !more;
+          done &= -uint64_t{more};
         }
       }
-      query.update();
+    } else {
+      for (; hit != last; query.update()) {
+        for (const auto* const pause = lesser(hit + kMostAppended / kHitRows, last); hit != pause;
+             ++hit) {
+          NEARKIN_UNROLL
+          for (size_t v = 0; v < kVectors; ++v) append(*hit, v);
+        }
+      }
     }
   }
 

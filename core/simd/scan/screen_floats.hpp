@@ -69,7 +69,8 @@ class FloatScreen {
       }
       NEARKIN_UNROLL
       for (size_t q = 0; q < kQueries; ++q) {
-        note(hits[q], sums[q], at, lesser(sums[q][0], sums[q][1]) <= limits[q]);
+        for (size_t v = 0; v < kVectors; ++v) hits[q]->values[v] = sums[q][v];
+        note(hits[q], at, lane_bits(lesser(sums[q][0], sums[q][1]) <= limits[q]));
       }
     }
   }

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "simd/scan/encode_l2.hpp"
-#include "simd/scan/scan.hpp"
+#include "simd/scan/sweep.hpp"
 
 namespace nearkin {
 namespace {
@@ -64,7 +64,7 @@ template <class Sums>
 class InnerScreen {
  public:
   using Query = Search<ReducedProduct, true>;
-  static constexpr size_t kQueries = kTileQueries, kVectors = 2;
+  static constexpr size_t kQueries = kTileQueries, kVectors = kVectorsOf<Sums>;
 
   struct PackedQuery {
     float step;
@@ -104,29 +104,20 @@ class InnerScreen {
   template <size_t kUsed>
   NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
                            Hit<kVectors>** hits) const {
-    float margins[kUsed], floors[kUsed];
-    Hit<kVectors>* next[kUsed];
+    struct Terms {
+      float step, margin, floor;
+    } terms[kUsed];
     for (size_t q = 0; q < kUsed; ++q) {
-      margins[q] = tile.queries[q].norm * codes_.most_residual_steps + tile.queries[q].error;
-      floors[q] = -limits[q];
-      next[q] = hits[q];
+      const PackedQuery& query = tile.queries[q];
+      terms[q] = {query.step, query.norm * codes_.most_residual_steps + query.error, -limits[q]};
     }
     const Codes codes = codes_;
-    for (size_t at = begin; at < end; at += kVectors * kLanes) {
-      const auto test = [&](size_t q, Ints first, Ints second) __attribute__((always_inline)) {
-        const auto most = [&](Floats dot, size_t row) __attribute__((always_inline)) {
-          const Floats steps = multiply_add(dot, splat(tile.queries[q].step), splat(margins[q]));
-          return multiply_add(steps, load<Floats>(codes.step + row),
-                              load<Floats>(codes.rest + row));
-        };
-        const Floats dots[] = {to_floats(first), to_floats(second)};
-        note(next[q], dots, at,
-             greater(most(dots[0], at), most(dots[1], at + kLanes)) >= floors[q]);
-      };
-      sum_tile<Sums, kUsed>(codes.panels + at * codes.words * sizeof(typename Sums::Word),
-                            tile.words, codes.words, test);
-    }
-    for (size_t q = 0; q < kUsed; ++q) hits[q] = next[q];
+    const auto score = [&](const Terms& query, WideFloats dots, size_t at) NEARKIN_IN_PLACE {
+      const WideFloats reach = multiply_add(dots, splat_wide(query.step), splat_wide(query.margin));
+      return multiply_add(reach, load<WideFloats>(codes.step + at),
+                          load<WideFloats>(codes.rest + at));
+    };
+    sweep_codes<Sums>(codes, tile.words, begin, end, terms, hits, score);
   }
 
   NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats dots, size_t at) const {

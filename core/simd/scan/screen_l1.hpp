@@ -7,8 +7,7 @@
 //     distance >= sum |code q - code x| + |rest q - rest x| - residual q - residual x.
 #pragma once
 
-#include "simd/scan/integer.hpp"
-#include "simd/scan/scan.hpp"
+#include "simd/scan/sweep.hpp"
 
 namespace nearkin {
 namespace {
@@ -76,7 +75,7 @@ void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end
 class L1Screen {
  public:
   using Query = Search<PlainDistance, true>;
-  static constexpr size_t kQueries = kTileQueries, kVectors = 1;
+  static constexpr size_t kQueries = kTileQueries, kVectors = kVectorsOf<ByteGaps>;
   struct Tile {
     ByteGaps::Word* words;
     L1Point points[kQueries];
@@ -109,38 +108,30 @@ class L1Screen {
 
   NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
                            Hit<kVectors>** hits) const {
-    float reaches[kQueries];
-    Hit<kVectors>* next[kQueries];
-    for (size_t q = 0; q < kQueries; ++q) {
-      reaches[q] = limits[q] + tile.points[q].residual;
-      next[q] = hits[q];
-    }
+    struct Terms {
+      float rest, floor;
+    } terms[kQueries];
+    for (size_t q = 0; q < kQueries; ++q)
+      terms[q] = {tile.points[q].rest, -(limits[q] + tile.points[q].residual)};
     const Codes codes = codes_;
-    for (size_t at = begin; at < end; at += kLanes) {
-      const auto test = [&](size_t q, Ints even, Ints odd) __attribute__((always_inline)) {
-        const Floats gaps[] = {to_floats(even | bits_as<Ints>(bits_as<Longs>(odd) << 32))};
-        note(next[q], gaps, at, row_bounds(codes, gaps[0], tile.points[q], at) <= reaches[q]);
-      };
-      sum_tile<ByteGaps>(codes.panels + at * codes.words * sizeof(ByteGaps::Word), tile.words,
-                         codes.words, test);
-    }
-    for (size_t q = 0; q < kQueries; ++q) hits[q] = next[q];
+    const auto score = [&](const Terms& query, WideFloats gaps, size_t at)
+                           NEARKIN_IN_PLACE { return negated_bounds(codes, gaps, query.rest, at); };
+    sweep_codes<ByteGaps>(codes, tile.words, begin, end, terms, hits, score);
   }
 
   NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats gaps, size_t at) const {
     const L1Point& point = tile.points[slot];
     const Floats residuals = load<Floats>(codes_.residual + at) + point.residual;
     const Floats rests = load<Floats>(codes_.rest + at) + point.rest;
-    return {row_bounds(codes_, gaps, point, at) - point.residual,
+    return {-negated_bounds(codes_, gaps, point.rest, at) - point.residual,
             gaps + rests + residuals * likely_share_};
   }
 
  private:
-  // The bound above, but for the query's residual.
-  static NEARKIN_INLINE Floats row_bounds(const Codes& codes, Floats gaps, const L1Point& point,
-                                          size_t at) {
-    return gaps - load<Floats>(codes.residual + at) +
-           magnitude(load<Floats>(codes.rest + at) - point.rest);
+  // The opposite of the bound above, but for the query's residual.
+  template <class V>
+  static NEARKIN_INLINE V negated_bounds(const Codes& codes, V gaps, float rest, size_t at) {
+    return load<V>(codes.residual + at) - gaps - magnitude(load<V>(codes.rest + at) - rest);
   }
 
   const Codes& codes_;

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "simd/scan/encode_l2.hpp"
-#include "simd/scan/scan.hpp"
+#include "simd/scan/sweep.hpp"
 
 namespace nearkin {
 namespace {
@@ -70,7 +70,7 @@ template <class Sums, bool kProjected>
 class L2Screen {
  public:
   using Query = Search<RefinedDistance, true>;
-  static constexpr size_t kQueries = kTileQueries, kVectors = 2;
+  static constexpr size_t kQueries = kTileQueries, kVectors = kVectorsOf<Sums>;
 
   struct PackedQuery {
     float step;           // twice the query's
@@ -119,36 +119,27 @@ class L2Screen {
   template <size_t kUsed>
   NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
                            Hit<kVectors>** hits) const {
-    float margins[kUsed], floors[kUsed];
-    Hit<kVectors>* next[kUsed];
+    struct Terms {
+      float step, tail, margin, floor;
+    } terms[kUsed];
     for (size_t q = 0; q < kUsed; ++q) {
       const PackedQuery& query = tile.queries[q];
       const float radius =
           lesser((limits[q] + query.near_residual) * (1 + kSquareSlack), kBeyondAll);
-      margins[q] = 2 * radius * codes_.most_residual_steps + query.far_error;
-      floors[q] = query.square - radius * radius;
-      next[q] = hits[q];
+      terms[q] = {query.step, query.tail, 2 * radius * codes_.most_residual_steps + query.far_error,
+                  query.square - radius * radius};
     }
     const Codes codes = codes_;
-    for (size_t at = begin; at < end; at += kVectors * kLanes) {
-      const auto test = [&](size_t q, Ints first, Ints second) __attribute__((always_inline)) {
-        // The test above, with both sides negated.
-        const auto score = [&](Floats dot, size_t row) __attribute__((always_inline)) {
-          Floats rest = -load<Floats>(codes.bias + row);
-          if constexpr (kProjected) {
-            rest = multiply_add(load<Floats>(codes.rest + row), splat(tile.queries[q].tail), rest);
-          }
-          const Floats reach = multiply_add(dot, splat(tile.queries[q].step), splat(margins[q]));
-          return multiply_add(reach, load<Floats>(codes.step + row), rest);
-        };
-        const Floats dots[] = {to_floats(first), to_floats(second)};
-        note(next[q], dots, at,
-             greater(score(dots[0], at), score(dots[1], at + kLanes)) >= floors[q]);
-      };
-      sum_tile<Sums, kUsed>(codes.panels + at * codes.words * sizeof(typename Sums::Word),
-                            tile.words, codes.words, test);
-    }
-    for (size_t q = 0; q < kUsed; ++q) hits[q] = next[q];
+    // The test above, with both sides negated.
+    const auto score = [&](const Terms& query, WideFloats dots, size_t at) NEARKIN_IN_PLACE {
+      WideFloats rest = -load<WideFloats>(codes.bias + at);
+      if constexpr (kProjected) {
+        rest = multiply_add(load<WideFloats>(codes.rest + at), splat_wide(query.tail), rest);
+      }
+      const WideFloats reach = multiply_add(dots, splat_wide(query.step), splat_wide(query.margin));
+      return multiply_add(reach, load<WideFloats>(codes.step + at), rest);
+    };
+    sweep_codes<Sums>(codes, tile.words, begin, end, terms, hits, score);
   }
 
   // Each row's own bound, and an estimate. The bound takes two tails to be parallel, and the
