@@ -23,30 +23,41 @@ class Task(NamedTuple):
     k: int
     p: float | str  # Minkowski's power, or "cosine"
     radius: float | None = None  # in place of k
+    count_only: bool = False
+    mask: np.ndarray | None = None  # nearkin's index is built beforehand; peers build on these rows
 
 
 def nearkin_call(task: Task, algorithm: str = "auto") -> Call:
     from nearkin import Index
 
-    rows, queries, k, p, radius = task
-    metric = {"metric": "cosine"} if p == "cosine" else {"p": p}
+    rows, queries, k, p, radius, count_only, mask = task
+    metric = {"metric": p} if isinstance(p, str) else {"p": p}
     # With a handful of queries the copy would be most of the work, and the peers borrow too.
     copy = queries is None or len(queries) > 10
+    if mask is not None:
+        built = Index(rows, algorithm=algorithm, **metric).build()
+        return lambda: built.query(queries, k, mask=mask)
 
     def call():
         index = Index(rows, algorithm=algorithm, copy=copy, **metric)
-        return index.query(queries, k) if radius is None else index.query_radius(queries, radius)
+        if radius is None:
+            return index.query(queries, k)
+        return index.query_radius(queries, radius, count_only=count_only)
 
     return call
 
 
+def _allowed(task: Task) -> np.ndarray:
+    return task.rows if task.mask is None else task.rows[task.mask]
+
+
 def _scikit_learn_call(task: Task, module: str) -> Call:
     neighbors = __import__(f"{module}.neighbors").neighbors
-    rows, queries, k, p, radius = task
+    _, queries, k, p, radius, *_ = task
     metric = {"cosine": {"metric": "cosine"}, math.inf: {"metric": "chebyshev"}}.get(p, {"p": p})
 
     def call():
-        model = neighbors.NearestNeighbors(n_neighbors=k, n_jobs=-1, **metric).fit(rows)
+        model = neighbors.NearestNeighbors(n_neighbors=k, n_jobs=-1, **metric).fit(_allowed(task))
         return (
             model.kneighbors(queries) if radius is None else model.radius_neighbors(queries, radius)
         )
@@ -56,18 +67,21 @@ def _scikit_learn_call(task: Task, module: str) -> Call:
 
 def _plain(task: Task, dtype: Any = None) -> Task:
     """Put the task as libraries without cosine, self-queries or bytes need it, off the clock."""
-    rows, queries, k, p, radius = task
+    rows, queries, k, *_ = task
     if queries is None:
         queries, k = rows, k + 1
     dtype = dtype or (np.float32 if rows.dtype == np.uint8 else rows.dtype)
-    return Task(rows.astype(dtype, copy=False), queries.astype(dtype, copy=False), k, p, radius)
+    return task._replace(
+        rows=rows.astype(dtype, copy=False), queries=queries.astype(dtype, copy=False), k=k
+    )
 
 
 def _points(task: Task) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows and queries, as unit vectors for cosine. This is on the clock."""
+    both = _allowed(task), task.queries
     if task.p != "cosine":
-        return task.rows, task.queries
-    return tuple(x / np.sqrt(np.einsum("ij,ij->i", x, x))[:, None] for x in task[:2])
+        return both
+    return tuple(x / np.sqrt(np.einsum("ij,ij->i", x, x)).clip(1e-30)[:, None] for x in both)
 
 
 def scipy_call(task: Task) -> Call:
@@ -81,7 +95,9 @@ def scipy_call(task: Task) -> Call:
         tree = cKDTree(rows, balanced_tree=False)
         if task.radius is None:
             return tree.query(queries, task.k, p=p, workers=-1)
-        return tree.query_ball_point(queries, task.radius, p=p, workers=-1)
+        return tree.query_ball_point(
+            queries, task.radius, p=p, workers=-1, return_length=task.count_only
+        )
 
     return call
 

@@ -44,7 +44,15 @@ SHAPES = {
     "one-hot": _one_hot,
     "duplicated": lambda rng, n, d: rng.normal(size=(500, d))[rng.integers(500, size=n)],
     "dominated": lambda rng, n, d: rng.normal(size=(n, d)) * np.r_[1e4, np.ones(d - 1)],
-    "far queries": lambda rng, n, d: rng.normal(size=(n, d)),
+    "two dominant": lambda rng, n, d: rng.normal(size=(n, d)) * np.r_[30, 30, np.ones(d - 2)],
+    "nearly empty": lambda rng, n, d: (rng.random((n, d)) < 3 / d).astype(float),
+}
+
+# Queries that are unlike the rows.
+QUERIES = {
+    "far": lambda queries: queries + 100,
+    "very far": lambda queries: queries + 1e7,
+    "all-zero": np.zeros_like,
 }
 
 
@@ -57,12 +65,16 @@ class Case(NamedTuple):
     p: float | str = 2
     dtype: str = "float64"
     by_radius: bool = False  # the radius that holds k rows for the median query
+    unlike: str = ""  # one of QUERIES
+    count_only: bool = False
+    allowed: float = 1  # the share of rows that a mask allows
 
     def __str__(self) -> str:
-        queries = "itself" if self.queries is None else f"{self.queries:,}"
+        queries = "itself" if self.queries is None else f"{self.queries:,} {self.unlike}".strip()
         words = [self.shape, f"{self.rows:,} x {self.columns}", queries]
         words.append(f"radius of {self.k}" if self.by_radius else f"k={self.k}")
         words += [self.p if self.p == "cosine" else f"p={self.p}"] * (self.p != 2)
+        words += ["counts"] * self.count_only + [f"{self.allowed:.1%} allowed"] * (self.allowed < 1)
         return ", ".join(words + [self.dtype] * (self.dtype != "float64"))
 
     def task(self) -> Task:
@@ -75,12 +87,14 @@ class Case(NamedTuple):
             np.delete(points, picked, 0).astype(self.dtype),
             points[picked].astype(self.dtype),
         )
-        if self.shape == "far queries":
-            queries += 100
+        if self.unlike:
+            queries = QUERIES[self.unlike](queries)
+        mask = rng.random(len(rows)) < self.allowed if self.allowed < 1 else None
         radius = None
         if self.by_radius:
             radius = float(np.median(Index(rows, p=self.p).query(queries[:50], self.k)[0][:, -1]))
-        return Task(rows, None if self.queries is None else queries, self.k, self.p, radius)
+        asked = None if self.queries is None else queries
+        return Task(rows, asked, self.k, self.p, radius, self.count_only, mask)
 
 
 _METRICS = (1, math.inf, 1.5, 3, "cosine")
@@ -114,12 +128,22 @@ CASES = [
     Case("normal", 20_000, 50, None),
     *(Case(shape, 100_000, 8, 5000) for shape in _ODD_SHAPES),
     *(Case(shape, 50_000, 64, 2000) for shape in _ODD_SHAPES),
-    *(
-        Case(shape, 30_000, 64, 1000, p=1)
-        for shape in ("heavy-tailed", "binary", "dominated", "far queries")
-    ),
+    *(Case(shape, 30_000, 64, 1000, p=1) for shape in ("heavy-tailed", "binary", "dominated")),
     *(Case(shape, 50_000, 512, 3000) for shape in ("low-rank", "decaying")),
     Case("binary", 20_000, 32, 1000, p=math.inf),
+    Case("normal", 100_000, 8, 5000, unlike="far"),
+    Case("normal", 50_000, 64, 2000, unlike="far"),
+    Case("normal", 30_000, 64, 1000, p=1, unlike="far"),
+    *(Case("uniform", n, d, 1000, unlike="very far") for n, d in ((200_000, 3), (50_000, 64))),
+    Case("normal", 20_000, 384, 50, p="cosine", dtype="float32", unlike="all-zero"),
+    Case("nearly empty", 10_000, 1000, 300, p="cosine", dtype="float32"),
+    *(Case("two dominant", 100_000, 256, 1000, p=p, dtype="float32") for p in ("cosine", 2)),
+    Case("decaying", 100_000, 256, 500, 1000, "cosine", "float32"),
+    Case("normal", 100_000, 256, 500, 1000, "cosine", "float32"),
+    Case("uniform", 200_000, 2, 1000, 100_000, by_radius=True, count_only=True),
+    Case("normal", 50_000, 32, 1000, 10_000, by_radius=True, count_only=True),
+    *(Case("uniform", 1_000_000, 3, 2000, allowed=share) for share in (0.001, 0.05)),
+    *(Case("normal", 200_000, 64, 1000, allowed=share) for share in (0.001, 0.05, 0.5)),
 ]
 
 

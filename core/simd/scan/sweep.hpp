@@ -20,7 +20,7 @@ NEARKIN_INLINE void for_tile(Step step) {
 template <class Sums, size_t kUsed, class Use>
 NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* tile, size_t words,
                              Use use) {
-  constexpr size_t kWordBytes = 2 * kVectorBytes;
+  constexpr size_t kWordBytes = 2 * kVectorBytes, kAhead = 2048;
   const size_t panel_bytes = words * kWordBytes;
   Sums sums[kUsed][kTileVectors];
   const auto run = [&](size_t length) NEARKIN_IN_PLACE {
@@ -28,15 +28,12 @@ NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* ti
     tile += kTileQueries;
     const uint8_t* const end = panel + length * kWordBytes;
     do {
+      // One query waits for memory alone. The address may lie past the codes, which is harmless.
+      if constexpr (kUsed == 1) __builtin_prefetch(panel + kAhead);
       WideInts rows[kTileVectors];
       NEARKIN_UNROLL
       for (size_t v = 0; v < kTileVectors; ++v) {
-        const uint8_t* const from = panel + v * (kTilePanels > 1 ? panel_bytes : kVectorBytes);
-        rows[v] = load<WideInts>(from);
-        // One query waits for memory alone. The address may lie past the codes, which is harmless.
-        if (kUsed == 1 && v < kTilePanels) {
-          __builtin_prefetch(from + (kTilePanels > 1 ? kTilePanels * panel_bytes : 2048));
-        }
+        rows[v] = load<WideInts>(panel + v * (kTilePanels > 1 ? panel_bytes : kVectorBytes));
       }
       for_tile<kUsed>([&](size_t q, size_t v)
                           NEARKIN_IN_PLACE { sums[q][v].add(rows[v], splat_word(tile[q])); });
@@ -54,6 +51,18 @@ NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* ti
     }
   };
 
+  if constexpr (kUsed == 1 && kTilePanels > 1) {
+    // Memory comes sooner when it is read in one stream.
+    NEARKIN_UNROLL
+    for (Sums& sum : sums[0]) {
+      sum.start(tile[0]);
+      for (size_t w = 1; w <= words; ++w, panel += kWordBytes) {
+        __builtin_prefetch(panel + kAhead);
+        sum.add(load<WideInts>(panel), splat_word(tile[w * kTileQueries]));
+      }
+    }
+    return use_all([&](size_t, size_t v) NEARKIN_IN_PLACE { return sums[0][v].total(); });
+  }
   if (Sums::kRun == kWholeRow || words <= Sums::kRun) {
     run(words);
     return use_all([&](size_t q, size_t v) NEARKIN_IN_PLACE { return sums[q][v].total(); });
