@@ -6,7 +6,22 @@
 
 namespace nearkin {
 
-extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
+extern const Kernels kernels_portable, kernels_avx2, kernels_neon;
+
+#if defined(NEARKIN_HAS_AVX512)
+namespace avx512 {
+Encode encode;
+SearchCodes search_codes;
+}  // namespace avx512
+
+static const Kernels kernels_avx512 = [] {
+  Kernels kernels = kernels_avx2;
+  kernels.name = "avx512";
+  kernels.encode = avx512::encode;
+  kernels.search_codes = avx512::search_codes;
+  return kernels;
+}();
+#endif
 
 #if defined(NEARKIN_HAS_AVX2)
 // How many of AVX2 and AVX-512 this CPU runs. It is asked itself, since not every compiler's

@@ -4,7 +4,14 @@
 #include "simd/scan/screen_l1.hpp"
 #include "simd/scan/screen_l2.hpp"
 
-namespace nearkin::inline NEARKIN_LEVEL {
+// Only the scan gains from AVX-512, so that level has these two kernels, and AVX2's others.
+#if defined(NEARKIN_AVX512)
+#define NEARKIN_SCAN_LEVEL avx512
+#else
+#define NEARKIN_SCAN_LEVEL inline NEARKIN_LEVEL
+#endif
+
+namespace nearkin::NEARKIN_SCAN_LEVEL {
 
 void encode(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
   if (data.space.norm == Norm::l1) return encode_l1(data, codes, begin, end, arena);
@@ -33,4 +40,4 @@ void search_codes(const Codes& codes, Task& task) {
   }
 }
 
-}  // namespace nearkin::inline NEARKIN_LEVEL
+}  // namespace nearkin::NEARKIN_SCAN_LEVEL
