@@ -1,5 +1,7 @@
 #include "search/engine.hpp"
 
+#include "search/zero_queries.hpp"
+
 namespace nearkin {
 
 Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernels,
@@ -22,6 +24,7 @@ Work Engine::search(const Request& request, Team& team) const {
   const Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan)};
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
+    if (!answer_zero_queries(task)) return;
     codes_ ? kernels_.search_codes(*codes_, task) : kernels_.search_directly(task);
   });
 }
@@ -37,6 +40,7 @@ Work Engine::search_tree(const Request& request, Team& team) const {
   const Division division = {data_.distinct, (in_flight + 1) / 2, kMostInTask, false, order};
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
+    if (!answer_zero_queries(task)) return;
     kernels_.search_tree(*tree_, in_flight, task);
   });
 }

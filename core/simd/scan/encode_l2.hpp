@@ -112,6 +112,16 @@ class L2Encoder {
     embed(data_, frame_, matrix, row, scratch_, points_ + member * padded_);
   }
 
+  // Under cosine a row of zeros is as far from a query as a row at right angles is, but its proxy
+  // point is the centre of the sphere, and so would seem the nearest to most queries. It is lifted
+  // by the sphere's radius, along an axis on which every query is at 0.
+  float lift_of_last() const {
+    const bool zero = data_.metric.form == Form::cosine && scratch_[0] == 0 &&
+                      canonical_dot(scratch_, scratch_, data_.rows.columns) == 0;
+    return zero ? static_cast<float>(lesser(frame_.scale, frame_.farthest)) * (1 - kSquareSlack)
+                : 0;
+  }
+
   // For a query of the inner product, which has no frame.
   void load_unmoved(size_t member, const double* point) const {
     for (size_t c = 0; c < data_.rows.columns; ++c)
@@ -125,7 +135,7 @@ class L2Encoder {
   }
 
   // Leaves the member's codes, raised by `offset`, in codes().
-  L2Point encode(size_t member, int offset) const {
+  L2Point encode(size_t member, int offset, float lift = 0) const {
     const float* const head = heads_ + member * coded_;
     const double head_square = square_of(head, coded_);
     const auto norm = static_cast<float>(square_root(head_square));
@@ -137,12 +147,13 @@ class L2Encoder {
     const float norm_steps = Sums::kMostNorm * 0.999f - run_root / 2;
     float step = greater(largest_magnitude(head, coded_) / Sums::kMostCode,
                          largest_run_norm<Sums>(head, coded_, norm) / norm_steps);
-    // The scan allows every row the largest residual in steps, so no row's may stand out.
-    step = greater(greater(step, tail.error * 8 / root), kSmallestStep);
+    // The scan allows every row the largest residual and norm in steps, so no row's may stand out.
+    step = greater(greater(step, tail.error * 8 / root),
+                   greater(lift / Sums::kMostCode, kSmallestStep));
 
     const float residual = round_to_steps(head, coded_, step, norm, wholes_) + tail.error;
     narrow(wholes_, codes_, coded_, offset);
-    const double tail_square = double{tail.length} * tail.length;
+    const double tail_square = double{tail.length} * tail.length + double{lift} * lift;
     return {step, residual,
             static_cast<float>(square_of(wholes_, coded_) * step * step + tail_square),
             static_cast<float>(head_square + tail_square), tail.length};
@@ -218,11 +229,15 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
   const auto row_at = [&](size_t at) { return held_row(data, lesser(at, end - 1)); };
   for (size_t first = begin; first < padded_end; first += kGroup) {
     const size_t members = lesser(kGroup, padded_end - first);
-    for (size_t m = 0; m < members; ++m) encoder.load_member(m, data.rows, row_at(first + m));
+    float lifts[kGroup];
+    for (size_t m = 0; m < members; ++m) {
+      encoder.load_member(m, data.rows, row_at(first + m));
+      lifts[m] = encoder.lift_of_last();
+    }
     encoder.project(members);
     for (size_t m = 0, at = first; m < members; ++m, ++at) {
       fetch_row(data.rows, row_at(at + kGroup));
-      const L2Point point = encoder.encode(m, Sums::kRowOffset);
+      const L2Point point = encoder.encode(m, Sums::kRowOffset, lifts[m]);
       const size_t slot = at % kPanelRows;
       place_row<Word>(encoder.codes(), codes.words,
                       codes.panels + (at - slot) * codes.words * sizeof(Word), slot);
