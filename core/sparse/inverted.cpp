@@ -146,12 +146,13 @@ void InvertedIndex::add_overlaps(Cursor& cursor, size_t begin, size_t end,
 class InvertedIndex::Shortlist {
  public:
   Shortlist(const InvertedIndex& index, const SparsePoint& query, Neighbours& found,
-            double* storage)
+            double* storage, Work& work)
       : index_(index),
         query_(query),
         found_(found),
         k_(found.task->k),
         storage_(storage),
+        work_(work),
         query_mass_(index.mass(query)),
         error_(static_cast<double>(index.longest_ + query.size + 16) * 32 * kDoubleRounding),
         most_(index.limit(found.worst.distance) - query_mass_) {}
@@ -170,14 +171,17 @@ class InvertedIndex::Shortlist {
   void verify() {
     const Metric& metric = index_.metric_;
     const SparseMatrix& rows = index_.rows_;
+    work_.listed += waiting_.size();
     for (const auto [row, apart, key] : waiting_) {
       if (key > most_) continue;
       // Rows come in order, so a copy of the worst ranks after it.
       if (found_.worst.row != kNoRow && same_rows(rows, row, found_.worst.row)) continue;
-      const double distance = apart && metric.form == Form::cosine
-                                  ? 1
-                                  : sparse_distance(metric, read_point(metric, rows, row, storage_),
-                                                    query_, rows.width);
+      double distance = 1;
+      if (!apart || metric.form != Form::cosine) {
+        const SparsePoint point = read_point(metric, rows, row, storage_);
+        distance = sparse_distance(metric, point, query_, rows.width);
+        ++work_.verified;
+      }
       if (offer(found_, {distance, row})) tighten(index_.limit(found_.worst.distance));
     }
     waiting_.clear();
@@ -205,6 +209,7 @@ class InvertedIndex::Shortlist {
   Neighbours& found_;
   const size_t k_;
   double* const storage_;
+  Work& work_;
   const double query_mass_;
   const double error_;  // as a share of the masses: their shrinking, and all rounding
   double most_;
@@ -217,7 +222,7 @@ Work InvertedIndex::search(const Request& request, const SparseMatrix& queries, 
              [&](Task& task) { run_task(queries, task); });
 }
 
-void InvertedIndex::run_task(const SparseMatrix& queries, const Task& task) const {
+void InvertedIndex::run_task(const SparseMatrix& queries, Task& task) const {
   Neighbours* const found = start_all(task);
   double* const overlaps = take<double>(*task.arena, kBlockRows);
   double* const row_storage = take<double>(*task.arena, longest_);
@@ -230,12 +235,17 @@ void InvertedIndex::run_task(const SparseMatrix& queries, const Task& task) cons
     cursors.resize(query_storage.size());
     const SparsePoint query = read_point(metric_, queries, task.numbers[q], query_storage.data());
     cursors.resize(open_lists(query, task.begin, cursors.data()));
-    Shortlist shortlist(*this, query, found[q], row_storage);
+    Shortlist shortlist(*this, query, found[q], row_storage, task.work);
 
     for (size_t begin = task.begin; begin < task.end; begin += kBlockRows) {
       const size_t count = std::min(kBlockRows, task.end - begin);
       std::fill_n(overlaps, round_up(count, kGroupRows), kUntouched);
-      for (Cursor& cursor : cursors) add_overlaps(cursor, begin, begin + count, overlaps);
+      task.work.screened += count;
+      for (Cursor& cursor : cursors) {
+        const size_t first = cursor.next;
+        add_overlaps(cursor, begin, begin + count, overlaps);
+        task.work.refined += cursor.next - first;
+      }
       for (size_t first = 0; first < count; first += kGroupRows) {
         if (all_beyond(&masses_[begin + first], overlaps + first, shortlist.most())) continue;
         for (size_t i = first; i < std::min(first + kGroupRows, count); ++i) {

@@ -33,7 +33,7 @@ class InvertedIndex {
     size_t end;
   };
 
-  void run_task(const SparseMatrix& queries, const Task& task) const;
+  void run_task(const SparseMatrix& queries, Task& task) const;
   size_t list_of(int32_t column) const;
   double mass(const SparsePoint& point) const;
   double unit(const SparsePoint& point) const;

@@ -10,7 +10,14 @@ import numpy as np
 import pytest
 
 import nearkin._core as core
-from nearkin.search._planner._engines import Formula, Settings, build_engine, has_trees, screens_for
+from nearkin.search._planner._engines import (
+    Formula,
+    Settings,
+    build_engine,
+    has_inverted_index,
+    has_trees,
+    screens_for,
+)
 from nearkin.search._request import Request
 
 SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:360").split(":")))
@@ -54,6 +61,7 @@ SHAPES = {
     "low-rank": low_rank,
     "clustered": clustered,
     "sentinels": with_sentinels,
+    "some empty": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.9),
 }
 
 
@@ -98,6 +106,8 @@ def plain_scan(rows, queries, formula):
 def engines(rng, rows, formula):
     d = rows.shape[1]
     yield "direct", build_engine("direct", rows, formula, Settings())
+    if has_inverted_index(formula):
+        yield "inverted", build_engine("inverted", rows, formula, Settings())
     trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
     for kind in (*trees * has_trees(formula), *screens_for(formula, d)):
         settings = Settings(
@@ -117,6 +127,9 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
     rng = np.random.default_rng(seed)
     rows, queries = draw_rows(rng, list(SHAPES)[seed % len(SHAPES)])
     formula = draw_formula(rng, rows.shape[1])
+    if seed % len(SHAPES) == len(SHAPES) - 1 and rng.random() < 0.6:
+        formula = Formula("cosine")
+    searches = queries.any() or formula.name not in ("cosine", "inner_product")
     mask = None
     if rng.random() < 0.25:
         mask = rng.random(len(rows)) < rng.choice([0.05, 0.7])
@@ -145,7 +158,11 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
         for kind, engine in engines(rng, rows, formula):
             threads = int(rng.choice([1, 2, 5]))
             (distances, ids), work = ask(engine, queries, Request("nearest", k, mask=mask), threads)
-            assert (work["nodes"] > 0, work["screened"] > 0) == ("tree" in kind, kind != "direct")
+            if searches:
+                assert (work["nodes"] > 0, work["screened"] > 0) == (
+                    "tree" in kind,
+                    kind != "direct",
+                )
             assert (engine.components > 0) == (kind == "projected")
             assert_same_bits(ids, ranked_ids[:, :k], kind)
             assert_same_bits(distances, ranked[:, :k], kind)

@@ -94,3 +94,78 @@ def test_threads_that_arrive_together_build_one_engine(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(search, [3000] * 4)) == {"kd_tree"}
     assert built == ["kd_tree"]
+
+
+def test_rows_that_are_nearly_all_zeros_get_an_inverted_index(ask):
+    points = (np.random.default_rng(0).random((3200, 400)) < 0.005).astype(np.float32)
+    rows, queries, request = points[200:], points[:200], Request("nearest", 10)
+    planner = Planner(rows, Formula("cosine"), Settings())
+    found = planner.search(queries, request)
+    assert planner._plan.kind == "inverted"
+    direct = build_engine("direct", rows, Formula("cosine"), Settings())
+    assert_array_equal(found, ask(direct, queries, request)[0])
+
+
+@pytest.mark.parametrize("kind", ["direct", "kd_tree", "bytes"])
+def test_a_query_of_zeros_under_cosine_measures_no_row(kind, ask):
+    engine = build_engine(kind, normal(3000, 8), Formula("cosine"), Settings())
+    request = Request("nearest", 3, mask=np.arange(3000) % 2 == 1)
+    (distances, ids), work = ask(engine, np.zeros((2, 8)), request, 2)
+    assert (distances.tolist(), ids.tolist()) == ([[1, 1, 1]] * 2, [[1, 3, 5]] * 2)
+    assert not any(work.values())
+
+
+def test_rows_of_zeros_under_cosine_do_not_make_a_scan_start_again(ask):
+    rows = normal(5000, 64)
+    rows[::250] = 0
+    engine = build_engine("bytes", rows, Formula("cosine"), Settings())
+    _, work = ask(engine, rows[1:201], Request("nearest", 10))
+    assert work["screened"] < 1.2 * 200 * 5000
+
+
+@pytest.fixture
+def rows_built_on(monkeypatch):
+    sizes = []
+
+    def build(kind, rows, *arguments):
+        sizes.extend([len(rows)] * (kind != "direct"))
+        return build_engine(kind, rows, *arguments)
+
+    monkeypatch.setattr(_planner, "build_engine", build)
+    return sizes
+
+
+@pytest.mark.parametrize("n_columns", [3, 40])
+@pytest.mark.parametrize("collector", ["nearest", "within", "count"])
+def test_the_few_rows_of_a_mask_are_searched_by_themselves(
+    n_columns, collector, rows_built_on, ask
+):
+    rows, mask = normal(30_000, n_columns), np.arange(30_000) % 50 == 0
+    radii = np.full(400, 0.3 if n_columns == 3 else 6.5)  # Some queries have fewer than k within.
+    request = Request(collector, 0, radii, mask, excluded=np.arange(400))
+    if collector == "nearest":
+        request = request._replace(k=5, excluded=None)
+    found = planner_for(rows).search(rows[:400], request)
+    assert set(rows_built_on) == {600}
+    direct = build_engine("direct", rows, Formula("minkowski"), Settings())
+    for ours, expected in zip(found, ask(direct, rows[:400], request)[0], strict=True):
+        assert_array_equal(ours, expected)
+
+
+def test_masked_queries_that_keep_coming_get_an_engine_for_all_the_rows(rows_built_on):
+    rows, mask = normal(30_000, 3), np.arange(30_000) % 3 == 0
+    planner = planner_for(rows)
+    for _ in range(30):
+        planner.search(rows[:40], Request("nearest", 5, mask=mask))
+    assert rows_built_on[-1] == 30_000
+    assert len(rows_built_on) < 10
+
+
+def test_a_tree_gathers_allowed_rows_that_lie_far_from_the_queries(rows_built_on):
+    rows = normal(100_000, 3)
+    planner = Planner(rows, Formula("minkowski"), Settings(built=True))
+    scattered, together = np.arange(100_000) % 6 == 0, rows[:, 0] > 1
+    planner.search(rows[:100] - [2, 0, 0], Request("nearest", 5, mask=scattered))
+    assert rows_built_on == [100_000]
+    planner.search(rows[:100] - [2, 0, 0], Request("nearest", 5, mask=together))
+    assert rows_built_on == [100_000, together.sum()]

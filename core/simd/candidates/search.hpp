@@ -63,8 +63,8 @@ struct Search {
 
   // Takes in what was appended.
   NEARKIN_INLINE void update() {
-    if (task->allowed) drop_masked();
     task->work.listed += list.size - seen;
+    if (task->allowed) drop_masked();
     if (speculating) {
       if (task->k <= kMostTracked) {
         if (const float kth = list.track(seen); kth < kth_estimate) follow(kth);

@@ -454,7 +454,7 @@ class Index:
         else:
             queries = self._checked(Q, "Q", False, n_jobs)
         if among is not None:
-            segments = segments.among(distinct(as_ids(among, "among")), queries.shape[0])
+            segments = segments.among(distinct(as_ids(among, "among")))
         search = segments.only or segments.search
         if to_dense:
             search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))

@@ -26,10 +26,9 @@ from nearkin.search._request import Request, Searcher, even_blocks
 # A segment joins the one before it unless that is this many times larger.
 _GROWTH = 4
 
-# The rows that a filter allows are copied and searched by themselves if they are at most this share
-# of their segment, or more as the queries come near to the number that costs as much as a build.
-# Beyond that, or beyond so many values, the segment's own engine searches with a mask.
-_LEAST_GATHERED, _QUERIES_PER_BUILD, _MOST_GATHERED = 1 / 16, 400, 1 << 26
+# The rows that have some given ids are copied if they are at most this share of their segment, and
+# so many values. Otherwise its own searcher gets a mask, which has an entry for every row.
+_MOST_GATHERED_SHARE, _MOST_GATHERED = 1 / 64, 1 << 26
 
 
 class Segment(NamedTuple):
@@ -160,15 +159,15 @@ class Segments:
             raise ValueError(f"{unknown_id(ids[missing][0])} Nothing was removed.")
         return self._with(parts, self.next_id)
 
-    def among(self, ids: Ids, n_queries: int) -> "Segments":
+    def among(self, ids: Ids) -> "Segments":
         """Return only the rows that have one of these ids, which are distinct and ascending."""
         empty, parts = self._building(False), []
-        share = min(max(n_queries / (n_queries + _QUERIES_PER_BUILD), _LEAST_GATHERED), 0.5)
         for part in self._parts:
             n_rows, positions = part.rows.shape[0], part.positions_of(ids)
             if not len(positions := positions[positions >= 0]):
                 continue
-            if len(positions) <= n_rows * min(share, _MOST_GATHERED / (1 + part.rows.size)):
+            share = min(_MOST_GATHERED_SHARE, _MOST_GATHERED / (1 + part.rows.size))
+            if len(positions) <= n_rows * share:
                 parts.append(empty._segment(part.rows[positions], part.ids_at(positions)))
             else:
                 alive = np.zeros(n_rows, bool)

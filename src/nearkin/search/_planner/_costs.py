@@ -28,8 +28,9 @@ class Work(NamedTuple):
 class Costs:
     """The prices of building and searching rows of one shape under one metric."""
 
-    def __init__(self, n_rows: int, n_columns: int, formula: Formula) -> None:
-        self._rows, self._columns = n_rows, n_columns
+    def __init__(self, n_rows: int, n_columns: int, formula: Formula, values: float = 0) -> None:
+        """``values`` are those in a row that are not zero, which only an inverted index minds."""
+        self._rows, self._columns, self._values = n_rows, n_columns, values
         p = self._p = formula.p
         # One column's term, in float32 and then canonically.
         if p == 2:
@@ -51,10 +52,29 @@ class Costs:
         """Return how many rows, taken in random order, are among the nearest k when they come."""
         return k * (1 + math.log(self._rows / k)) if k else 0
 
+    def filtering(
+        self, among: int, kind: str, rate: float, count: int, k: int
+    ) -> tuple[float, float]:
+        """Return the costs of masking, and of gathering, these rows among so many others.
+
+        An engine of this kind holds them all, and answers one of the ``count`` queries at ``rate``.
+        """
+        share, direct = self._rows / among, count * self.direct(k)
+        if kind == "direct":
+            masked, built = count * among + direct, self.build("bytes") + direct / 16
+        else:
+            # Rows are listed before the mask is asked, and until k that it allows are found.
+            masked = count * (rate + 8 * min(self.leaders(k) / share, among))
+            built = self.build(kind, 64) + count * rate * (1 if kind in TREES else share)
+        copying = 3e4 + 0.2 * among + self._rows * (12 + 1.2 * self._columns)
+        return masked, copying + min(direct, built)
+
     def build(self, kind: str, components: int = 0) -> float:
         n, d = self._rows, self._columns
         if kind in TREES:
             return 8e4 + n * (16 + 1.1 * d + (0.35 + 0.24 * d) * math.log2(1 + n / 32))
+        if kind == "inverted":
+            return 5e4 + n * (40 + 0.4 * d + 30 * self._values)
         if kind == "floats":  # Nothing is stored: each batch converts the rows.
             return 4e4 + 1000 * d
         if kind == "projected":
@@ -66,6 +86,9 @@ class Costs:
     def search(self, kind: str, work: Work, components: int = 0, batch: int = 1000) -> float:
         """Return the cost of one query among a batch of that many."""
         d = self._columns
+        if kind == "inverted":  # It counts the entries of its lists as refined.
+            lists = 0.5 * work.screened + 1.5 * work.refined + 12 * work.listed
+            return d + 3e4 / batch + lists + work.verified * (30 + 12 * self._values)
         # A scan pays for whole tiles of queries, but one query alone mostly waits for memory.
         waste = 3 if batch == 1 and self._p == 2 else max(1, 6 / batch)
         if kind in TREES:

@@ -1,10 +1,13 @@
 """Building each of the core's engines by name."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import nearkin._core as core
 from nearkin.search._input import Doubles, Matrix
 from nearkin.search._machine import simd_level
+from nearkin.search._planner._inverted import InvertedEngine
+
+Engine: TypeAlias = core.Engine | InvertedEngine
 
 TREES = ("kd_tree", "ball_tree")
 
@@ -40,11 +43,13 @@ def build_engine(
     settings: Settings,
     threads: int = 1,
     least_energy: float = _LEAST_ENERGY,
-) -> core.Engine:
-    """Return a tree, a scan with one of `screens_for`, or "direct", which verifies every row.
+) -> Engine:
+    """Return a tree, a scan (see `screens_for`), "inverted", or "direct", which verifies every row.
 
     A projection that would keep less than ``least_energy`` of the rows gives way to "bytes".
     """
+    if kind == "inverted":
+        return InvertedEngine(rows, formula)
     tree = settings.split, settings.pivot, min(settings.leaf_size or _LEAF_SIZE, len(rows))
     basis = most_components(rows.shape[1]), least_energy
     return core.Engine(rows, formula, simd_level(), kind, *tree, *basis, threads)
@@ -57,6 +62,10 @@ def most_components(n_columns: int) -> int:
 
 def has_trees(formula: Formula) -> bool:
     return formula.name != "inner_product"
+
+
+def has_inverted_index(formula: Formula) -> bool:
+    return formula.name != "inner_product" and formula.p in (1, 2) and formula.parameters is None
 
 
 def screens_for(formula: Formula, n_columns: int) -> tuple[str, ...]:

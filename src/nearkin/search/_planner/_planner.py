@@ -5,6 +5,8 @@ it has not tried: if the best that one could do would have repaid its building b
 and tried on a few of the queries, and the better engine is kept. Work is counted, never timed, so
 the same calls make the same choices. No choice can change an answer.
 
+Where a mask allows so few rows that it costs less, those are copied and get a planner of their own.
+
 Asked to build at once, it plans for many single queries that are like its own rows. From then on
 only a large batch makes it plan again.
 """
@@ -13,20 +15,25 @@ import operator
 import threading
 from typing import NamedTuple
 
-import nearkin._core as core
+import numpy as np
+
 from nearkin.search._collectors import Answer
 from nearkin.search._input import Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._costs import Costs, Work
 from nearkin.search._planner._engines import (
     TREES,
+    Engine,
     Formula,
     Settings,
     build_engine,
+    has_inverted_index,
     has_trees,
     most_components,
     screens_for,
 )
+from nearkin.search._planner._inverted import values_per_row
+from nearkin.search._planner._masks import count_if_few, search_gathered
 from nearkin.search._planner._trials import Trial, forecast_tree
 from nearkin.search._request import ALONE, NO_LIMIT, Request
 
@@ -52,10 +59,13 @@ _FEWEST_REVIEWED = 32
 # Nothing is built at once for rows that one query verifies in fewer nanoseconds than this.
 _SMALL_QUERY = 1e4
 
+# What a mask costs a tree is tried on a few queries, if there are at least this many.
+_FEWEST_TRIED_MASKED = 24
+
 
 class _Plan(NamedTuple):
     kind: str
-    engine: core.Engine
+    engine: Engine
     rate: float  # the cost of one query
     found: float = 0  # neighbours per query, if a trial has shown it
 
@@ -71,6 +81,8 @@ class Planner:
         self._seen = self._next_review = 0
         self._k, self._batch = -1, 1  # of the queries last planned for
         self._tried: set[str] = set()
+        self._values: float | None = None  # per row, if few are not zero
+        self._spent_gathering = 0.0
         self._may_choose = settings.algorithm not in TREES
         if not self._may_choose:
             engine = self._build(settings.algorithm, settings.n_jobs)
@@ -88,18 +100,42 @@ class Planner:
         plan = self._plan
         if count == 1 and k and plan.kind in TREES and self._seen < self._next_review:
             return plan.engine.search(request[:5] + ALONE, queries)[0]  # as below, but sooner
-        kind, engine, rate, _ = plan
-        large = count * rate > _LARGE_BATCH and (count >= _FEWEST_REVIEWED or not self._is_built)
-        if (large or self._seen >= self._next_review) and count and self._may_choose:
-            with self._reviewing:  # Another thread may be building what this batch needs.
-                if self._seen >= self._next_review or (large and self._is_new(k, count)):
-                    self._review(queries, request)
-            kind, engine, rate, _ = self._plan
+        mask = request.mask
+        allowed = 0 if mask is None else count_if_few(mask, self._rows.shape[1])
+        # Gathering puts off an engine for all the rows, until it has cost as much as building one.
+        puts_off = allowed and plan.kind == "direct"
+        if not puts_off or self._spent_gathering > self._costs.build("bytes"):
+            self._review_if_due(queries, request)
+        if mask is not None and allowed and self._gathering_pays(allowed, queries, request):
+            positions, settings = np.flatnonzero(mask), self._settings._replace(built=False)
+            planner = Planner(self._rows.take(positions, axis=0), self._formula, settings)
+            return search_gathered(planner.search, positions, queries, request)
+        kind, engine, rate, _ = self._plan
         if kind == "floats" and count < _FEWEST_CONVERTED:
             kind, engine, rate, _ = self._direct(k)
         # A tree can't share one query out.
         cost = 0 if count == 1 and kind in TREES else count * (rate + 30 * k + 100)
         return request.run(engine.search, queries, pairs=count * len(self._rows), cost=cost)
+
+    def _review_if_due(self, queries: Matrix, request: Request) -> None:
+        count = len(queries)
+        large = count * self._plan.rate > _LARGE_BATCH
+        large = large and (count >= _FEWEST_REVIEWED or not self._is_built)
+        if (large or self._seen >= self._next_review) and count and self._may_choose:
+            with self._reviewing:  # Another thread may be building what this batch needs.
+                if self._seen >= self._next_review or (large and self._is_new(request.k, count)):
+                    self._review(queries, request._replace(mask=None))
+
+    def _gathering_pays(self, allowed: int, queries: Matrix, request: Request) -> bool:
+        kind, engine, rate, _ = self._plan
+        costs = Costs(allowed, self._rows.shape[1], self._formula)
+        masked, gathered = costs.filtering(len(self._rows), kind, rate, len(queries), request.k)
+        if kind in TREES and masked < gathered and len(queries) >= _FEWEST_TRIED_MASKED:
+            # The allowed rows may all lie far from the queries.
+            trial = Trial.sampled(queries, request, size=3)
+            masked = len(queries) * self._costs.search(kind, trial.work_on(engine))
+        self._spent_gathering += min(masked, gathered)
+        return gathered < masked
 
     def _is_new(self, k: int, count: int) -> bool:
         """Say whether engines that lost on the queries last planned for might win on these."""
@@ -125,6 +161,11 @@ class Planner:
 
     def _best_plan(self, trial: Trial) -> _Plan:
         request, held = trial.request, self._plan
+        if held.kind == "direct" and has_inverted_index(self._formula):
+            self._values = values_per_row(self._rows)
+            self._costs = Costs(
+                len(self._rows), self._rows.shape[1], self._formula, self._values or 0
+            )
         plan = self._direct(request.k)
         if held.kind != "direct":
             plan = min(plan, self._measured(held.kind, held.engine, trial, plan.rate), key=_rate)
@@ -154,6 +195,9 @@ class Planner:
             totals["kd_tree"] = forecast or self._total(
                 "kd_tree", Work(3, 48 + 2 * found, 2 * found, 0, found)
             )
+        if self._values is not None:
+            entries = n_rows * self._values**2 / n_columns
+            totals["inverted"] = self._total("inverted", scan._replace(refined=entries))
         return {kind: total for kind, total in totals.items() if kind not in self._tried}
 
     def _total(self, kind: str, work: Work) -> float:
@@ -181,7 +225,7 @@ class Planner:
         built = "bytes" if kind == "projected" and not engine.components else kind
         return self._measured(built, engine, trial, to_beat)
 
-    def _measured(self, kind: str, engine: core.Engine, trial: Trial, to_beat: float) -> _Plan:
+    def _measured(self, kind: str, engine: Engine, trial: Trial, to_beat: float) -> _Plan:
         """Run the trial, giving up once verifying alone costs more than the rate to beat."""
         most_verified = to_beat / self._costs.search(kind, Work(verified=1))
         work = trial.work_on(engine, most_verified)
@@ -193,6 +237,6 @@ class Planner:
         engine = build_engine("direct", self._rows, self._formula, self._settings)
         return _Plan("direct", engine, self._costs.direct(k))
 
-    def _build(self, kind: str, n_jobs: int | None) -> core.Engine:
+    def _build(self, kind: str, n_jobs: int | None) -> Engine:
         threads = thread_count(n_jobs, self._costs.build(kind, 64))
         return build_engine(kind, self._rows, self._formula, self._settings, threads)

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-import nearkin._core as core
 from nearkin.search._input import (
     Matrix,
 )
 from nearkin.search._planner._costs import Work
+from nearkin.search._planner._engines import Engine
 from nearkin.search._request import (
     NO_LIMIT,
     Request,
@@ -26,13 +26,13 @@ class Trial(NamedTuple):
     request: Request
 
     @classmethod
-    def sampled(cls, queries: Matrix, request: Request) -> Self:
-        step = max(1, len(queries) // _TRIAL_QUERIES)
-        picked = np.arange(step // 2, min(step * _TRIAL_QUERIES, len(queries)), step)
+    def sampled(cls, queries: Matrix, request: Request, size: int = _TRIAL_QUERIES) -> Self:
+        step = max(1, len(queries) // size)
+        picked = np.arange(step // 2, min(step * size, len(queries)), step)
         collector = "nearest" if request.k else "count"
         return cls(queries[picked], request.of(picked)._replace(collector=collector, excluded=None))
 
-    def work_on(self, engine: core.Engine, most_verified: float | None = None) -> Work:
+    def work_on(self, engine: Engine, most_verified: float | None = None) -> Work:
         """Return the work for one query; infinite if it has to verify more rows than that."""
         count = len(self.queries)
         most = None if most_verified is None else int(most_verified * count)
@@ -43,14 +43,14 @@ class Trial(NamedTuple):
         return Work(*(part / count for part in counted[:5]))._replace(found=found)
 
 
-def forecast_tree(trial: Trial, tree: core.Engine, size: int, step: int) -> tuple[Work, Work]:
+def forecast_tree(trial: Trial, tree: Engine, size: int, step: int) -> tuple[Work, Work]:
     """From a tree of ``size`` rows, one in ``step``, return the likely and the least work on all.
 
     A tree's work grows as a power of its rows: near 0 where they fill few dimensions, and 1 where
     they fill so many that every leaf is visited.
     """
     queries, request = trial
-    work = Trial(queries, request._replace(k=min(request.k, size), mask=None)).work_on(tree)
+    work = Trial(queries, request._replace(k=min(request.k, size))).work_on(tree)
     share = min(1.0, work.screened / tree.distinct)
     likely = min(max((_dimension(queries, tree) - 4) / 9.5, 0.1, share**6), share**0.3)
 
@@ -65,7 +65,7 @@ def forecast_tree(trial: Trial, tree: core.Engine, size: int, step: int) -> tupl
     return grown(likely), grown(likely if share > 0.98 else 0.1)
 
 
-def _dimension(queries: Matrix, engine: core.Engine) -> float:
+def _dimension(queries: Matrix, engine: Engine) -> float:
     """Estimate the intrinsic dimension by maximum likelihood from the neighbours' distances."""
     distances, _ = Request("nearest", _DIMENSION_K).run(engine.search, queries, pairs=0, cost=0)
     logs = np.log(np.clip(distances[:, 1:], 1e-300, 1e300))  # The first may be the query itself.
