@@ -48,24 +48,38 @@ plugins:
 
 nav:
   - Home: index.md
-  - guide.md
-  - command-line.md
-  - predicting.md
-  - learned-distance.md
-  - similar.md
-  - tables.md
-  - weaknesses.md
-  - search.md
-  - embeddings.md
-  - distances.md
-  - estimators.md
-  - scikit-learn.md
-  - scaling.md
-  - performance.md
-  - accuracy.md
+  - Tutorial: tutorial.md
+  - Tasks:
+      - tasks/churn.md
+      - tasks/prices.md
+      - tasks/duplicates.md
+      - tasks/semantic-search.md
+      - tasks/cluster.md
+  - The method:
+      - guide.md
+      - performance.md
+      - accuracy.md
+  - Switching:
+      - scikit-learn.md
+      - faiss.md
+  - Topics:
+      - training.md
+      - tables.md
+      - search.md
+      - estimators.md
+      - distances.md
   - Reference:
       - reference.md # docs/hooks.py adds the pages that it generates.
   - Internals:
+      - internals/README.md
       - architecture.md
       - exactness.md
-      - model-file.md
+      - internals/training.md
+      - internals/predictions.md
+      - internals/similar.md
+      - internals/tables.md
+      - internals/search.md
+      - internals/distances.md
+      - internals/estimators.md
+      - internals/cluster.md
+      - internals/model-file.md

@@ -86,4 +86,4 @@ def on_page_markdown(markdown, page, **_):
         return markdown + "\n" + "\n".join(links)
     # On the site, examples/ is inside docs/.
     markdown = re.sub(r"\]\(((?:\.\./)*)\.\./examples/", r"](\1examples/", markdown)
-    return markdown.replace("](../docs/", "](../")
+    return markdown.replace("](../docs/", "](../").replace("](../README.md", "](index.md")

@@ -34,7 +34,7 @@ def _reading(kind: Any, help: str, *names: str, metavar: str | None = None) -> A
 
 _READING = {
     "encoding": _reading(str, "The text's encoding, such as cp1252."),
-    "delimiter": _reading(str, "One character, or tab or space."),
+    "delimiter": _reading(str, "One character, or tab, space, comma, semicolon or pipe."),
     "header": _reading(bool, "Whether the first row names the columns.", "--header/--no-header"),
     "skip_lines": _reading(str, "Leave out so many lines at the top, or these: 2-3.", metavar="N"),
     "sheet": _reading(str, "A workbook's sheet, by name or position."),

@@ -73,7 +73,26 @@ class Model:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """What training decided and measured, as ``nearkin train --json`` prints it."""
+        """What training decided and measured, as ``nearkin train --json`` prints it.
+
+        - ``file``, ``rows``, ``columns``: the table as it was read.
+        - ``target``, ``task``, ``training_rows`` and ``seed``.
+        - ``decisions``: each column's ``name``, ``kind``, ``used`` and ``reason``, with its
+          ``weight`` and ``importance`` where they apply.
+        - ``dropped``: the names of the columns that the model doesn't use, for any reason.
+        - ``params``: ``distance``, ``k``, ``p``, ``weights``, ``scaler`` and, for classes,
+          ``class_weight``. A learned distance adds ``axes``, ``temperature``, ``adjustment`` and
+          ``log_target``.
+        - ``scoring``, ``score``, ``spread``, ``baseline``, ``validation``: the score, and how it
+          was measured.
+        - ``metrics``: ``accuracy``, ``balanced_accuracy``, ``auc`` (each class against the rest,
+          averaged), ``classes`` and ``confusion``; or ``r2``, ``mae`` and ``rmse``. Counts add up
+          over the repeats.
+        - ``curve``, ``roc``: tuning's scores over k, and the ROC curves.
+        - ``notes``, ``warnings``, ``reading``: what the command shows on standard error, the
+          warnings among that, and the routine notes on reading.
+        - ``caveat``: a sentence that qualifies the score, or None.
+        """
         return copy.deepcopy(self._state.summary)
 
     def predict(
@@ -95,7 +114,7 @@ class Model:
         reasons : int, default 0
             Also give so many of the cells that move each prediction most, up to 10.
         neighbors : int, default 0
-            Also give the ids, or else the row numbers, of so many nearest training rows.
+            Also give the ids, or else the row numbers, of so many nearest training rows, up to k.
 
         Returns
         -------
@@ -235,11 +254,15 @@ class Model:
     ) -> dict[str, Any]:
         """Score the model on a table that has the target.
 
+        Labels that the model doesn't know count as wrong, with a warning. If all are unknown, that
+        is an error.
+
         Parameters
         ----------
         table : path or data frame
         coverage : float, optional
-            Also check the sets or intervals that `predict` gives for this coverage.
+            Also check the sets or intervals that `predict` gives for this coverage, and warn if
+            they hold the truth clearly too seldom.
 
         Returns
         -------
@@ -276,12 +299,25 @@ class Model:
         Returns
         -------
         dict
-            ``row``, ``id``, its ``cells``, ``target``, ``prediction``, ``probabilities`` (for
-            classes), ``far``, ``reasons`` and ``neighbors``. Each reason has its ``column``,
-            ``value``, ``typical`` value and ``effect``. Each neighbour has its ``row`` in the
-            training table, ``id``, ``distance``, share of the ``vote``, ``target``, ``cells`` as
-            typed, and ``shares``: each column's share of the distance. docs/predicting.md lists
-            every key.
+            This is also what ``nearkin explain --json`` prints. A key that doesn't apply is None.
+
+            - ``row``, ``id``, ``id_column``, ``cells``: the row, with its cells as they were typed.
+            - ``columns``: the columns that were asked for, to which all ``cells`` are limited.
+            - ``target``, ``actual``: the target's name, and the row's own cell there.
+            - ``prediction``, ``far``: as from `predict`.
+            - ``probabilities``, ``label``, ``class_weighted``: for classes, each one's share of
+              the vote, the prediction as it is spelt among them, and whether the votes of rarer
+              classes count for more.
+            - ``overall``: the predicted class's share of the training rows, or their mean amount.
+            - ``left_out``, ``out_of_fold``: whether this is a training row that was kept from
+              voting, and what a distance learned without it predicted.
+            - ``reasons``: up to 10, the largest first. Each has its ``column`` and ``kind``, the
+              row's ``value``, the ``typical`` one (the median or the commonest) and the signed
+              ``effect``.
+            - ``neighbors``: all k, the nearest first. Each has its ``row``, ``id``, ``distance``,
+              share of the ``vote``, ``target``, ``cells``, and each column's share of the distance
+              in ``shares``. For classes it says whether it ``agrees`` with the prediction, and for
+              amounts it has its ``adjustment`` and the ``adjusted`` amount.
         """
         state, ids = self._state, self._ids
         if row is not None and id is not None:

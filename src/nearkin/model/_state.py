@@ -1,4 +1,4 @@
-"""All that a model is made of, and its place in the archive (see docs/model-file.md)."""
+"""All that a model is made of, and its place in the archive (see docs/internals/model-file.md)."""
 
 import os
 from dataclasses import asdict, dataclass

@@ -86,7 +86,7 @@ def train(
     distance : {"plain", "learned"}, optional
         By default validation chooses. Giving ``scaler``, ``p`` or ``select=False`` means plain.
     select : bool, default True
-        Weigh and drop the columns of a plain distance, where that clearly beats using them alike.
+        Weight and drop the columns of a plain distance, where that clearly beats equal weights.
     k : int, optional
     p : float, optional
         The power of the Minkowski distance.
@@ -104,8 +104,17 @@ def train(
     progress : bool, default False
         Show a progress bar on standard error.
     **reading
-        ``encoding``, ``delimiter``, ``header``, ``skip_lines``, ``sheet``, ``missing``,
-        ``not_missing``, ``decimal`` and ``date_order``, as for `nearkin.tables.ReadOptions`.
+        Whatever is not given here is worked out from the file.
+
+        - ``encoding``: any name that Python knows.
+        - ``delimiter``: one character, or "tab", "space", "comma", "semicolon" or "pipe".
+        - ``header``: whether the table starts with a row of column names.
+        - ``skip_lines``: how many lines to leave out at the top, or which ones, as in ``"2-3"``.
+        - ``sheet``: a workbook's sheet, by name or by position from 1.
+        - ``missing``, ``not_missing``: values that do or don't mean "missing", everywhere
+          (``"-200"``) or in one column (``"Glucose=0"``).
+        - ``decimal``: "." or ",", for numbers such as ``1,234``.
+        - ``date_order``: "dmy" or "mdy", for dates such as ``01/02/2024``.
 
     Returns
     -------
