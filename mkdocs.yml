@@ -37,7 +37,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
-            extensions: ["docs/hooks.py:Signatures"]
+            extensions: ["docs/hooks.py:Corrections"]
             filters: ["!^_"]
             inherited_members: true
             merge_init_into_class: true

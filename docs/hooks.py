@@ -17,13 +17,28 @@ from nearkin.cli._commands import app
 
 ROOT = Path(__file__).parents[1]
 PRIVATE = {"base", "cli", "tables"}
+SHARED_ENTRY = re.compile(r"^(\w+(?:, \**\w+)+)((?: : .*)?(?:\n    .*)*)$", re.MULTILINE)
+CHOICES = re.compile(r"(?<= : )\{(.*?)\}")
 reference = {}  # From a page's path to its title and its text.
 
 
-class Signatures(griffe.Extension):
-    """Tell the reader of the source that `with_parameters` makes a dataclass's constructor."""
+class Corrections(griffe.Extension):
+    """Put right what griffe, which reads the source for the reference, would get wrong."""
+
+    def on_instance(self, obj, **_):
+        if obj.docstring:
+            # Parameters that share an entry would all get the first one's type and default.
+            text = SHARED_ENTRY.sub(
+                lambda match: "\n".join(name + match[2] for name in match[1].split(", ")),
+                obj.docstring.value,
+            )
+            # The first of some choices in braces would be shown as the default.
+            obj.docstring.value = CHOICES.sub(lambda match: match[1].replace(", ", " | "), text)
+        elif "property" in obj.labels:
+            obj.docstring = griffe.Docstring("", parent=obj)  # Or else it would be left out.
 
     def on_class_instance(self, cls, **_):
+        # `with_parameters` gives a class the constructor of a dataclass.
         for decorator in cls.decorators:
             if decorator.callable_path.endswith(".with_parameters"):
                 decorator.value = griffe.ExprName("dataclass", parent="dataclasses")
@@ -51,7 +66,8 @@ def command_pages():
         lines = ["| Argument | Meaning |", "|---|---|"]
         for parameter in command.params:
             flags = [each for each in parameter.opts + parameter.secondary_opts if each[0] == "-"]
-            spelling = " ".join(filter(None, [", ".join(flags), parameter.metavar]))
+            value = parameter.metavar or ("" if parameter.is_flag else "VALUE")
+            spelling = f"{', '.join(flags)} {value}".strip()
             lines.append(f"| `{spelling}` | {parameter.help} |")
         yield f"## nearkin {name}\n\n{inspect.cleandoc(command.help)}\n\n" + "\n".join(lines)
 

@@ -299,18 +299,19 @@ class Model:
         Returns
         -------
         dict
-            This is also what ``nearkin explain --json`` prints. A key that doesn't apply is None.
+            This is also what ``nearkin explain --json`` prints.
 
             - ``row``, ``id``, ``id_column``, ``cells``: the row, with its cells as they were typed.
-            - ``columns``: the columns that were asked for, to which all ``cells`` are limited.
-            - ``target``, ``actual``: the target's name, and the row's own cell there.
+              ``id`` and ``id_column`` may be None.
+            - ``columns``: the columns that were asked for, to which ``cells`` are limited, or None.
+            - ``target``, ``actual``: the target's name, and the row's own cell there or None.
             - ``prediction``, ``far``: as from `predict`.
             - ``probabilities``, ``label``, ``class_weighted``: for classes, each one's share of
               the vote, the prediction as it is spelt among them, and whether the votes of rarer
               classes count for more.
             - ``overall``: the predicted class's share of the training rows, or their mean amount.
             - ``left_out``, ``out_of_fold``: whether this is a training row that was kept from
-              voting, and what a distance learned without it predicted.
+              voting, and what a distance learned without it predicted, or None.
             - ``reasons``: up to 10, the largest first. Each has its ``column`` and ``kind``, the
               row's ``value``, the ``typical`` one (the median or the commonest) and the signed
               ``effect``.

@@ -75,8 +75,13 @@ def train(
     target : column, optional
         The default is the last.
     task : {"classification", "regression"}, optional
-    drop, keep, categorical : column or list of columns
-        Leave these out; use these whatever they look like; treat these as categories.
+        By default the target's values decide.
+    drop : column or list of columns
+        Leave these out, of the saved model too.
+    keep : column or list of columns
+        Use these, whatever they look like.
+    categorical : column or list of columns
+        Treat these as categories.
     group : column or False, optional
         Rows with one value here (a patient, say) are never split between training and scoring. The
         default is an id that repeats, and False is none.

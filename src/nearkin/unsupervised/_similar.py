@@ -57,8 +57,12 @@ def similar(
         ``table`` is searched, and no row is its own neighbour.
     k : int, optional
         The default is 5, or 1 with ``one_to_one``.
-    columns, drop, categorical : column or list of columns, optional
-        Compare only these; leave these out; treat these as categories.
+    columns : column or list of columns, optional
+        Compare only these, whatever they look like.
+    drop : column or list of columns, optional
+        Leave these out.
+    categorical : column or list of columns, optional
+        Treat these as categories.
     weight : dict, optional
         Multiply the differences in some columns, as in ``{"price": 3}``.
     model : Model or path, optional
