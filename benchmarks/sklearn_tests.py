@@ -20,6 +20,7 @@ MODULES = [
     "sklearn.neighbors.tests.test_neighbors",
     "sklearn.neighbors.tests.test_neighbors_pipeline",
     "sklearn.neighbors.tests.test_graph",
+    "sklearn.neighbors.tests.test_kde",
     "sklearn.neighbors.tests.test_lof",
     "sklearn.neighbors.tests.test_nca",
     "sklearn.neighbors.tests.test_nearest_centroid",
@@ -78,8 +79,10 @@ class Tally:
 
 
 def subject(test):
+    if "test_kde.py" in test:
+        return "KernelDensity"
     if re.search("kernel_density|kde|two_point", test):
-        return "The trees' density and two-point methods (not offered)"
+        return "The trees' density and two-point methods"
     if "test_nca.py" in test:
         return "NeighborhoodComponentsAnalysis"
     if "test_nearest_centroid.py" in test:
@@ -87,14 +90,14 @@ def subject(test):
     return "KDTree and BallTree" if "tree.py" in test else "The other estimators"
 
 
-def run(modules, arguments=()):
+def run(modules, arguments=(), plugins=()):
     """Run test modules of one installed library, whose names are swapped already."""
     tally = Tally()
     home = Path(importlib.import_module(modules[0].partition(".")[0]).__file__).parent
     options = ["-qq", "--tb=no", "-rN", "--disable-warnings", "-p", "no:cacheprovider"]
     # An empty configuration keeps this project's pytest settings away from these tests.
     isolation = ["-c", "/dev/null", "--rootdir", str(home), "--confcutdir", str(home)]
-    pytest.main([*options, *isolation, *arguments, "--pyargs", *modules], [tally])
+    pytest.main([*options, *isolation, *arguments, "--pyargs", *modules], [tally, *plugins])
     return tally
 
 
@@ -116,7 +119,7 @@ def report(tally, subject):
 def main():
     swap_classes()
     report(run(MODULES, sys.argv[1:]), subject)
-    print(f"\nThe bar is {BAR:.0%} of the cases, for what is offered.")
+    print(f"\nThe bar is {BAR:.0%} of the cases.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 
 #include <algorithm>
 
@@ -29,8 +30,11 @@ using Ids = Array<const int64_t>;
 using PyMatrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using PySparse = std::tuple<Ids, Array<const int32_t>, PyMatrix, size_t>;
 using PyFormula = std::tuple<std::string_view, double, Optional<double>>;
-using PyRequest = std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>,
-                             Optional<int64_t>, size_t, int64_t, std::optional<size_t>>;
+using PyCollector =
+    std::tuple<std::string_view, Array<const double>, Optional<double>, Optional<double>>;
+using PyRequest =
+    std::tuple<std::variant<std::string_view, PyCollector>, size_t, Optional<double>,
+               Optional<bool>, Optional<int64_t>, size_t, int64_t, std::optional<size_t>>;
 
 inline const Kernels& kernels_of(std::string_view level) {
   for (size_t rank = 0; const Kernels* kernels = simd_level(rank); ++rank) {
@@ -118,9 +122,9 @@ struct NumpyOutput : Output {
 // Every search comes through here. Returns the collector's arrays, and the counts of work.
 inline nb::tuple respond(const PyRequest& asked, const Matrix& queries, size_t rows,
                          const std::function<Work(const Request&, Team&)>& search) {
-  const auto& [name, k, radii, mask, excluded, threads, most_bytes, most_verified] = asked;
+  const auto& [named, k, radii, mask, excluded, threads, most_bytes, most_verified] = asked;
   const auto checked = [](const auto& array, size_t size) {
-    require(!array || array->size() == size, "one value per query, or per row in a mask");
+    require(!array || array->size() == size, "one value per query, or per row");
     // An empty array may have no address, and null would say that there is none.
     static constexpr std::remove_cvref_t<decltype(*array->data())> kNothing = {};
     return !array ? nullptr : size ? array->data() : &kNothing;
@@ -133,10 +137,21 @@ inline nb::tuple respond(const PyRequest& asked, const Matrix& queries, size_t r
                      checked(excluded, queries.rows),
                      most_verified.value_or(SIZE_MAX),
                      most_bytes,
-                     nullptr};
+                     nullptr,
+                     {}};
+  const auto* const told = std::get_if<PyCollector>(&named);
+  Parameters parameters = {};
+  if (told) {
+    const auto& [_, values, per_query, weights] = *told;
+    parameters = {{values.data(), values.size()},
+                  checked(per_query, queries.rows),
+                  {checked(weights, rows), weights ? rows : 0}};
+  }
   NumpyOutput output;
-  const auto collector = make_collector(name, request, output);
+  const auto collector =
+      make_collector(told ? std::get<0>(*told) : std::get<0>(named), request, parameters, output);
   request.collector = collector.get();
+  request.needs = collector->needs();
   const Work work = in_team(threads, [&](Team& team) { return search(request, team); });
   return nb::make_tuple(nb::tuple(output.arrays),
                         nb::make_tuple(work.nodes, work.screened, work.listed, work.refined,

@@ -63,10 +63,11 @@ bool copy_and_check(const Matrix& matrix, void* copy, Team& team) {
 Dataset make_dataset(const Matrix& rows, Formula formula, Arena& arena) {
   require(rows.rows > 0 && rows.rows < kNoRow, "bad number of rows");
   const size_t columns = rows.columns;
-  double* const weights = formula.parameters ? take<double>(arena, formula.size) : nullptr;
-  std::copy_n(formula.parameters, formula.size, weights);
-  formula.parameters = weights;
+  double* const parameters = formula.parameters ? take<double>(arena, formula.size) : nullptr;
+  std::copy_n(formula.parameters, formula.size, parameters);
+  formula.parameters = parameters;
   const Metric metric = make_metric(formula, columns);
+  const double* const weights = metric.weights;
 
   double* const stretch = take<double>(arena, columns);
   for (size_t c = 0; c < columns; ++c) {
@@ -77,8 +78,8 @@ Dataset make_dataset(const Matrix& rows, Formula formula, Arena& arena) {
   const Norm norm = proxy_norm(metric.p);
   const bool largest = norm == Norm::largest;
   const double reach = largest ? std::pow(static_cast<double>(columns), 1 / metric.p) : 1;
-  return {rows,      metric,  {norm, largest ? 1 : metric.p, reach, stretch},
-          rows.rows, nullptr, nullptr};
+  return {rows,    metric, {norm, largest ? 1 : metric.p, reach, stretch}, rows.rows, nullptr,
+          nullptr, nullptr};
 }
 
 Frame rescale_frame(const Dataset& data, double scale, double* storage) {
@@ -90,6 +91,16 @@ Frame rescale_frame(const Dataset& data, double scale, double* storage) {
     factor[c] = ideal < 1 / kMostFactor ? 0 : std::min(ideal, kMostFactor);
   }
   return {storage, factor, scale, kFarthest};
+}
+
+bool keeps_distances(const Dataset& data, const Frame& frame) {
+  if (data.metric.form == Form::cosine || data.metric.form == Form::inner) return false;
+  for (size_t c = 0; c < data.rows.columns; ++c) {
+    if (data.metric.weights && data.metric.weights[c] == 0) continue;
+    const double factor = frame.factor[c];
+    if (data.space.stretch[c] == kMostStretch || factor == 0 || factor == kMostFactor) return false;
+  }
+  return true;
 }
 
 Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,

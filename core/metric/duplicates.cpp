@@ -72,6 +72,7 @@ void fold_duplicates(Dataset& data, Arena& arena, Team& team) {
   RowId* const table = take<RowId>(scratch, slots);
   std::fill_n(table, slots, kNoRow);
   RowId* const next_copy = take<RowId>(arena, rows.rows);
+  RowId* const copies = take<RowId>(arena, rows.rows);
   std::vector<bool> is_copy(rows.rows);
   for (size_t row = rows.rows; row-- > 0;) {
     if (row % kRowsPerCheck == 0) team.check_in();
@@ -84,7 +85,9 @@ void fold_duplicates(Dataset& data, Arena& arena, Team& team) {
     while (table[slot] != kNoRow && !equals(table[slot])) slot = (slot + 1) & (slots - 1);
     next_copy[row] = table[slot];
     table[slot] = static_cast<RowId>(row);
+    copies[row] = 1;
     if (next_copy[row] != kNoRow) {
+      copies[row] += copies[next_copy[row]];
       is_copy[next_copy[row]] = true;
       --data.distinct;
     }
@@ -93,6 +96,7 @@ void fold_duplicates(Dataset& data, Arena& arena, Team& team) {
   RowId* next = take<RowId>(arena, data.distinct);
   data.first_copies = next;
   data.next_copy = next_copy;
+  data.copies = copies;
   for (size_t row = 0; row < rows.rows; ++row) {
     if (!is_copy[row]) *next++ = static_cast<RowId>(row);
   }

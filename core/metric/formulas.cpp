@@ -55,8 +55,8 @@ double haversine(const double* row, const double* query) {
                         length(std::cos(north) * along, std::sin(middle) * across));
 }
 
-// Takes a row and a query. One thread uses it.
-using PairFormula = std::function<double(const double*, const double*)>;
+// Takes a row, and a query that it may move into a periodic box. One thread uses it.
+using PairFormula = std::function<double(const double*, double*)>;
 
 // The length of (row - query) times the parameters, a matrix with a line for each column.
 PairFormula mahalanobis(const Formula& formula, size_t columns) {
@@ -80,7 +80,8 @@ PairFormula mahalanobis(const Formula& formula, size_t columns) {
 PairFormula pair_formula(const Formula& formula, size_t columns) {
   if (is_named(formula, "haversine") && columns == 2) return haversine;
   if (is_named(formula, "mahalanobis")) return mahalanobis(formula, columns);
-  return [columns, metric = make_metric(formula, columns)](const double* row, const double* query) {
+  return [columns, metric = make_metric(formula, columns)](const double* row, double* query) {
+    wrap_query(metric, query, columns);
     return canonical_distance(metric, {row, 1, columns, Element::float64}, 0, query);
   };
 }

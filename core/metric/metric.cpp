@@ -38,7 +38,10 @@ double inverse_power_of_two(double magnitude) {
 template <class T>
 double minkowski(const Metric& metric, const T* row, const double* query, size_t columns) {
   const auto weight = [&](size_t c) { return metric.weights ? metric.weights[c] : 1.0; };
-  const auto gap = [&](size_t c) { return weight(c) > 0 ? std::abs(row[c] - query[c]) : 0.0; };
+  const auto gap = [&](size_t c) {
+    const double direct = weight(c) > 0 ? std::abs(row[c] - query[c]) : 0.0;
+    return metric.periods ? std::min(direct, metric.periods[c] - direct) : direct;
+  };
   const auto sum_of = [&](auto rescale) {
     return canonical_sum(columns,
                          [&](size_t c) { return weight(c) * power(metric, rescale(gap(c))); });
@@ -105,6 +108,13 @@ Form minkowski_form(double p) {
 Metric make_metric(const Formula& formula, size_t columns) {
   const double* const weights = formula.parameters;
   require(formula.p > 0 && (!weights || formula.size == columns), "bad p or weights");
+  if (is_named(formula, "periodic")) {
+    const auto fits = [](double side) {
+      return side > 0 && (side <= kLongestPeriod || side == kInfinity);
+    };
+    require(weights && std::all_of(weights, weights + columns, fits), "bad periods");
+    return {minkowski_form(formula.p), formula.p, nullptr, kSmallestSum, formula.parameters};
+  }
   const double heaviest = weights ? *std::max_element(weights, weights + columns) : 1;
   const double smallest_sum = kSmallestSum * std::max(heaviest, 1.0);
   if (is_named(formula, "cosine")) return {Form::cosine, 2, nullptr, smallest_sum};
@@ -112,6 +122,16 @@ Metric make_metric(const Formula& formula, size_t columns) {
   if (is_named(formula, "sqeuclidean")) return {Form::squared, 2, weights, smallest_sum};
   require(is_named(formula, "minkowski"), "unknown formula");
   return {minkowski_form(formula.p), formula.p, weights, smallest_sum};
+}
+
+void wrap_query(const Metric& metric, double* query, size_t columns) {
+  for (size_t c = 0; metric.periods && c < columns; ++c) {
+    const double period = metric.periods[c];
+    if (period == kInfinity || (query[c] >= 0 && query[c] < period)) continue;
+    query[c] = std::fmod(query[c], period);
+    if (query[c] < 0) query[c] += period;
+    if (query[c] == period) query[c] = 0;  // The sum was rounded up.
+  }
 }
 
 double canonical_root(const Metric& metric, double sum) {

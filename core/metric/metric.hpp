@@ -35,7 +35,12 @@ struct Metric {
   double p;
   const double* weights;  // one per column, or null
   double smallest_sum;    // in a powered sum below this, underflow may have cost digits
+  // The sides of a periodic box, in which all rows lie; infinite where a column doesn't wrap.
+  const double* periods = nullptr;
 };
+
+// A longer period could overflow a query's image.
+constexpr double kLongestPeriod = 0x1p1000;
 
 // The summation order. Lane j adds up columns j, j + 8, ... of the whole groups of eight; the lanes
 // fold in halves; the columns left over are then added one by one.
@@ -53,8 +58,11 @@ constexpr double kLargestSquare = 0x1p450;
 constexpr double kSmallestSum = 0x1p-900;
 
 // For "minkowski", "sqeuclidean", "cosine" or "inner_product". It borrows the parameters, which are
-// the weights.
+// the weights. "periodic" is Minkowski whose parameters are the periods.
 Metric make_metric(const Formula& formula, size_t columns);
+
+// Moves a query into the periodic box, as every distance from it assumes.
+void wrap_query(const Metric& metric, double* query, size_t columns);
 
 double canonical_distance(const Metric& metric, const Matrix& rows, size_t row,
                           const double* query);

@@ -1,8 +1,8 @@
 // The proxy space in which engines work: plain Lp, in float32, with no weights.
 //
 // A point is made a unit vector (for cosine), moved to a frame's origin, stretched by its columns'
-// weights, scaled, and clamped. Its distances there only ever reject rows; docs/exactness.md has
-// the bounds.
+// weights, scaled, and clamped. Its distances there reject rows, or prove them within a radius;
+// docs/exactness.md has the bounds.
 #pragma once
 
 #include "metric/metric.hpp"
@@ -40,6 +40,7 @@ struct Dataset {
   size_t distinct;
   const RowId* first_copies;  // `distinct` rows, ascending; null when all rows are held
   const RowId* next_copy;     // for each row, the next equal one or kNoRow; null likewise
+  const RowId* copies;        // for each row, how many it and its later copies are; null likewise
 };
 
 static inline RowId held_row(const Dataset& data, size_t position) {
@@ -55,6 +56,15 @@ static inline double proxy_radius(const Dataset& data, double distance) {
   }
   if (data.metric.form == Form::squared) return __builtin_sqrt(distance + data.metric.smallest_sum);
   return distance + kSmallestDouble;
+}
+
+// The converse, for frames that keep distances: every row this near in the unscaled space is within
+// `distance`. Below the cap, no difference that the canonical formula takes can overflow.
+static inline double inner_proxy_radius(const Dataset& data, double distance) {
+  constexpr double kCap = 0x1p500;
+  const double capped = distance < kCap ? distance : kCap;
+  if (data.metric.form != Form::squared) return (capped - kSmallestDouble) / data.space.reach;
+  return capped > data.metric.smallest_sum ? __builtin_sqrt(capped - data.metric.smallest_sum) : 0;
 }
 
 }  // namespace nearkin

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <span>
 #include <vector>
 
@@ -10,18 +11,18 @@ namespace {
 
 using Items = std::span<Neighbour>;
 
+constexpr size_t kItemsPerTask = size_t{1} << 14;
+
+void enlarge(Neighbours& found) {
+  Neighbour* const larger = take<Neighbour>(*found.task->arena, found.capacity *= 2);
+  found.items = std::copy_n(found.items, found.size, larger) - found.size;
+}
+
 void write_items(Items items, double* distances, int64_t* rows) {
   for (const Neighbour& item : items) {
     *distances++ = item.distance;
     *rows++ = item.row;
   }
-}
-
-Items without_excluded(Neighbours& found) {
-  const int64_t* const excluded = found.task->excluded;
-  if (!excluded) return {found.items, found.size};
-  const auto is_it = [row = excluded[found.query]](Neighbour item) { return item.row == row; };
-  return {found.items, std::remove_if(found.items, found.items + found.size, is_it)};
 }
 
 // Holds each query's neighbours, part by part, until all are known.
@@ -43,7 +44,6 @@ class Gathering : public Collector {
 
   // Calls use(query, its neighbours), sharing out work on `total` neighbours in all.
   void for_each(Team& team, size_t total, const std::function<void(size_t, Items)>& use) const {
-    constexpr size_t kItemsPerTask = size_t{1} << 14;
     team.for_each(queries_, 1 + kItemsPerTask * queries_ / (total + 1), [&](size_t q, size_t end) {
       for (std::vector<Neighbour> all; q < end; ++q, all.clear()) {
         for (const Items piece : pieces_of(q)) {
@@ -120,10 +120,7 @@ class Within : public Gathering {
  public:
   Within(const Request& request, Output& output) : Gathering(request), output_(output) {}
 
-  void make_room(Neighbours& found) override {
-    Neighbour* const larger = take<Neighbour>(*found.task->arena, found.capacity *= 2);
-    found.items = std::copy_n(found.items, found.size, larger) - found.size;
-  }
+  void make_room(Neighbours& found) override { enlarge(found); }
 
   void deliver(Neighbours& found) override { keep(found, without_excluded(found)); }
 
@@ -148,35 +145,93 @@ class Within : public Gathering {
   Output& output_;
 };
 
-// How many are within the radii.
-class Count : public Collector {
+// The rows within the radii, ascending and without their distances. Either where each query's begin
+// and the rows end to end; or, as pairs, each query's excluded row beside every later one.
+class Members : public Collector {
  public:
-  Count(const Request& request, Output& output) : counts_(output.integers(request.queries.rows)) {
-    std::fill_n(counts_, request.queries.rows, 0);
+  Members(const Request& request, Output& output, bool pairs)
+      : output_(output), queries_(request.queries.rows), own_(pairs ? request.excluded : nullptr) {
+    require(!pairs || own_, "pairs need each query's own row");
   }
 
-  void make_room(Neighbours& found) override { deliver(found); }
+  Needs needs() const override { return {.distances = false, .earlier_rows = !own_}; }
+  void prepare(size_t parts) override { pieces_.resize(queries_ * (parts_ = parts)); }
+  void make_room(Neighbours& found) override { enlarge(found); }
+  void expect(size_t query) const override { __builtin_prefetch(&pieces_[query * parts_], 1); }
 
   void deliver(Neighbours& found) override {
-    __atomic_fetch_add(counts_ + found.query, without_excluded(found).size(), __ATOMIC_RELAXED);
-    found.size = 0;
+    Items items = without_excluded(found);
+    if (own_) {
+      const auto is_earlier = [own = own_[found.query]](Neighbour item) { return item.row < own; };
+      items = {items.begin(), std::remove_if(items.begin(), items.end(), is_earlier)};
+    }
+    if (items.empty()) return;
+    RowId* const rows = take<RowId>(*found.task->kept, items.size());
+    write_rows_in_order(items.data(), items.size(), rows);
+    pieces_[found.query * parts_ + found.task->part] = {rows, items.size()};
+  }
+
+  void finish(Team& team, int64_t bytes_left) override {
+    std::vector<int64_t> own_offsets(own_ ? queries_ + 1 : 0);
+    int64_t* const offsets = own_ ? own_offsets.data() : output_.integers(queries_ + 1);
+    size_t total = offsets[0] = 0;
+    for (size_t q = 0; q < queries_; ++q) {
+      for (size_t part = 0; part < parts_; ++part) total += pieces_[q * parts_ + part].size();
+      offsets[q + 1] = static_cast<int64_t>(total);
+    }
+    const size_t width = own_ ? 2 : 1;
+    if (static_cast<int64_t>(total * width * sizeof(int64_t)) > bytes_left) throw std::bad_alloc();
+    int64_t* const values = output_.integers(total, own_ ? 2 : 0);
+    team.for_each(queries_, 1 + kItemsPerTask * 8 * queries_ / (total + queries_ + 1),
+                  [&](size_t q, size_t end) {
+                    for (; q < end; ++q) write(q, values + offsets[q] * width);
+                  });
   }
 
  private:
-  int64_t* const counts_;
+  void write(size_t query, int64_t* next) const {
+    constexpr size_t kAhead = 12;
+    if (query + kAhead < queries_) __builtin_prefetch(pieces_[(query + kAhead) * parts_].data());
+    int64_t* const first = next;
+    for (size_t part = 0; part < parts_; ++part) {
+      for (const RowId row : pieces_[query * parts_ + part]) {
+        if (own_) *next++ = own_[query];
+        *next++ = row;
+      }
+    }
+    // Folded copies come with their first, and so may belong after the rows of a later part.
+    if (parts_ == 1) return;
+    if (!own_) return std::sort(first, next);
+    using Pair = std::array<int64_t, 2>;
+    std::sort(reinterpret_cast<Pair*>(first), reinterpret_cast<Pair*>(next));
+  }
+
+  Output& output_;
+  const size_t queries_;
+  const int64_t* const own_;
+  size_t parts_ = 1;
+  std::vector<std::span<const RowId>> pieces_;
 };
 
 }  // namespace
 
+std::span<Neighbour> without_excluded(Neighbours& found) {
+  const int64_t* const excluded = found.task->excluded;
+  if (!excluded) return {found.items, found.size};
+  const auto is_it = [row = excluded[found.query]](Neighbour item) { return item.row == row; };
+  return {found.items, std::remove_if(found.items, found.items + found.size, is_it)};
+}
+
 std::unique_ptr<Collector> make_collector(std::string_view name, const Request& request,
-                                          Output& output) {
+                                          const Parameters& parameters, Output& output) {
   require(name == "nearest" ? request.k > 0 && !request.excluded : request.k == 0 && request.radii,
           "the nearest need k, and the others radii");
   if (name == "nearest") return std::make_unique<Nearest>(request, output);
   if (name == "within") return std::make_unique<Within<sort_by_rank>>(request, output);
   if (name == "within_by_row") return std::make_unique<Within<sort_by_row>>(request, output);
-  if (name == "count") return std::make_unique<Count>(request, output);
-  refuse("unknown collector");
+  if (name == "members") return std::make_unique<Members>(request, output, false);
+  if (name == "pairs") return std::make_unique<Members>(request, output, true);
+  return make_summing_collector(name, request, parameters, output);
 }
 
 }  // namespace nearkin

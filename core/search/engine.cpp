@@ -3,6 +3,17 @@
 #include "search/zero_queries.hpp"
 
 namespace nearkin {
+namespace {
+
+// Whether the request totals all pairs of the rows, so that half of them give the answer.
+bool counts_own_pairs(const Request& request, const Matrix& rows) {
+  const Matrix& queries = request.queries;
+  return request.needs.bins.pooled && !request.needs.bins.weights && !request.allowed &&
+         !request.excluded && queries.data == rows.data && queries.rows == rows.rows &&
+         queries.element == rows.element && rows.rows < INT32_MAX;
+}
+
+}  // namespace
 
 Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernels,
                const EngineOptions& options, Team& team)
@@ -13,6 +24,7 @@ Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernel
     require(data_.metric.form != Form::inner, "no tree bounds the inner product");
     tree_ = build_tree(data_, kernels, *tree, arena_, team);
   } else {
+    require(!data_.metric.periods, "no scan wraps");
     codes_ = build_codes(data_, kernels, std::get<ScanOptions>(options), arena_, team);
   }
 }
@@ -34,14 +46,21 @@ Work Engine::search_tree(const Request& request, Team& team) const {
   // With few columns, keeping the queries' state in the cache counts for more than sharing nodes.
   const size_t in_flight = most_in_flight(request, data_.rows.columns <= 4 ? 96 : 1024);
   Arena arena;
-  const bool sorts = request.queries.rows >= kFewestSorted && bytes() > kCachedBytes;
-  const size_t* const order =
-      sorts ? order_queries(data_, kernels_, *tree_, request.queries, arena, team) : nullptr;
+  const bool counts = request.needs.bins.count > 0 && tree_->top.keeps_distances;
+  const size_t* order = nullptr;
+  RowId* positions = nullptr;
+  if (counts && counts_own_pairs(request, data_.rows)) {
+    positions = take<RowId>(arena, data_.rows.rows);
+    order = order_own_rows(data_, *tree_, positions, arena);
+  } else if (request.queries.rows >= kFewestSorted && bytes() > kCachedBytes) {
+    order = order_queries(data_, kernels_, *tree_, request.queries, arena, team);
+  }
   const Division division = {data_.distinct, (in_flight + 1) / 2, kMostInTask, false, order};
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
+    task.positions = positions;
     if (!answer_zero_queries(task)) return;
-    kernels_.search_tree(*tree_, in_flight, task);
+    (counts ? kernels_.count_in_tree : kernels_.search_tree)(*tree_, in_flight, task);
   });
 }
 

@@ -1,7 +1,7 @@
 // What a call asks, one thread's share of it, and the neighbours found so far for one query.
 //
-// An engine knows only the bounds and filters of a request. What becomes of the neighbours that it
-// finds is up to the request's collector.
+// An engine knows only the bounds and filters of a request, and what it may leave out. What becomes
+// of the neighbours that it finds is up to the request's collector.
 #pragma once
 
 #include "support/matrix.hpp"
@@ -13,6 +13,25 @@ namespace nearkin {
 class Collector;
 struct Dataset;
 
+// A number of rows, or their weight in fixed point. Sums of these are the same in any order.
+using Total = __int128;
+
+// For a collector that wants only the total of the rows in each range of distances.
+struct Bins {
+  const double* edges;   // each bin's largest distance, ascending; null for one, up to the radius
+  size_t count;          // 0 if the collector wants the neighbours themselves
+  const Total* weights;  // one per row, or null for 1
+  bool pooled;           // whether only the sum over all queries is wanted
+};
+
+// What a collector needs of the rows within a radius. An engine may always give it all of them,
+// with their distances.
+struct Needs {
+  bool distances = true;
+  bool earlier_rows = true;  // than the query's excluded row
+  Bins bins = {};
+};
+
 struct Request {
   Matrix queries;           // only their number is set if they are sparse, or are lists
   size_t k;                 // the bound falls to the k-th nearest row; with 0 it stays as it is
@@ -22,6 +41,7 @@ struct Request {
   size_t most_verified;     // a task of a trial gives up past this
   int64_t most_bytes;       // of memory, for the whole call
   Collector* collector;
+  Needs needs;
 };
 
 // What a search did, for the planner: counts, which unlike a clock are the same on every run.
@@ -43,6 +63,8 @@ struct Task : Request {
   Arena* arena;         // lasts for the task
   Arena* kept;          // lasts for the call
   const Dataset* data;  // set by an Engine, for its kernels
+  // If the queries are a tree's own rows and bins are pooled: where each lies in the tree.
+  const RowId* positions;
   Work work;
 };
 
@@ -65,6 +87,7 @@ struct Neighbours {
 void make_room(Neighbours& found);
 void deliver(Neighbours& found);
 void expect(const Task& task, size_t query);
+void add_totals(const Task& task, size_t query, const Total* totals);
 
 // For engines that verify as they go: a buffer for each of the task's queries, and their delivery.
 Neighbours* start_all(const Task& task);
@@ -72,6 +95,17 @@ void deliver_all(const Task& task, Neighbours* found);
 
 void sort_by_rank(Neighbour* items, size_t size);
 void sort_by_row(Neighbour* items, size_t size);
+void write_rows_in_order(Neighbour* items, size_t size, RowId* rows);  // which are distinct
+
+// The first bin that reaches this distance, or `count` if none does.
+template <class T>
+static inline size_t bin_of(const T* edges, size_t count, T distance) {
+  size_t first = 0;
+  for (; count > 1; count -= count / 2) {
+    first += edges[first + count / 2 - 1] < distance ? count / 2 : 0;
+  }
+  return first + (count == 1 && edges[first] < distance);
+}
 
 // The one order.
 static inline bool ranks_before(const Neighbour& a, const Neighbour& b) {

@@ -77,8 +77,8 @@ Work run(const Request& request, const Division& division, Team& team,
     for (size_t i = 0; i < count; ++i) {
       numbers[i] = division.order ? division.order[first + i] : first + i;
     }
-    Task task = {request,  numbers, count,   part, first_row(part), first_row(part + 1), &team,
-                 &scratch, &kept,   nullptr, {}};
+    Task task = {request, numbers,  count, part,    first_row(part), first_row(part + 1),
+                 &team,   &scratch, &kept, nullptr, nullptr,         {}};
     search(task);
     scratch.rewind();
 
@@ -96,6 +96,10 @@ Work run(const Request& request, const Division& division, Team& team,
 void make_room(Neighbours& found) { found.task->collector->make_room(found); }
 void deliver(Neighbours& found) { found.task->collector->deliver(found); }
 void expect(const Task& task, size_t query) { task.collector->expect(query); }
+
+void add_totals(const Task& task, size_t query, const Total* totals) {
+  task.collector->add_totals(query, totals);
+}
 
 Neighbours* start_all(const Task& task) {
   Neighbours* const found = take<Neighbours>(*task.arena, task.count);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -58,6 +59,30 @@ void sort_by_row(Neighbour* items, size_t size) {
   bucket_sort(
       items, size, [](const Neighbour& item) { return static_cast<double>(item.row); },
       [](const Neighbour& a, const Neighbour& b) { return a.row < b.row; });
+}
+
+// A few are placed without a branch, by counting for each how many are lower.
+void write_rows_in_order(Neighbour* items, size_t size, RowId* rows) {
+  constexpr size_t kMostCounted = 128, kGroup = 8;
+  if (size > kMostCounted) {
+    sort_by_row(items, size);
+    for (size_t i = 0; i < size; ++i) rows[i] = items[i].row;
+    return;
+  }
+  using Four = int32_t __attribute__((vector_size(16)));
+  int32_t keys[kMostCounted + kGroup], places[kMostCounted];
+  for (size_t i = 0; i < size; ++i) keys[i] = static_cast<int32_t>(items[i].row) ^ INT32_MIN;
+  std::fill_n(keys + size, kGroup, 0);
+  for (size_t i = 0; i < size; i += kGroup) {
+    Four group[2], lower[2] = {};
+    std::memcpy(group, keys + i, sizeof group);
+    for (size_t j = 0; j < size; ++j) {
+      lower[0] -= keys[j] < group[0];
+      lower[1] -= keys[j] < group[1];
+    }
+    std::memcpy(places + i, lower, sizeof lower);
+  }
+  for (size_t i = 0; i < size; ++i) rows[places[i]] = items[i].row;
 }
 
 }  // namespace nearkin

@@ -1,12 +1,11 @@
 // One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
 
-#define NEARKIN_TABLE(level)                                                               \
-  extern const Kernels kernels_##level = {#level,          normalise,       embed,         \
-                                          farthest,        multiply,        encode,        \
-                                          search_directly, search_tree,     search_codes,  \
-                                          scan_formula,    project,         neighbor_loss, \
-                                          adam_step,       class_share_loss}
+#define NEARKIN_TABLE(level)                                                     \
+  extern const Kernels kernels_##level = {                                       \
+      #level,       normalise,       embed,         farthest,      multiply,     \
+      encode,       search_directly, search_tree,   count_in_tree, search_codes, \
+      scan_formula, project,         neighbor_loss, adam_step,     class_share_loss}
 #define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
 
 namespace nearkin {
@@ -70,7 +69,7 @@ void multiply(Strided left, const float* right, size_t rows, size_t inner, size_
 SearchDirectly search_directly;
 ScanFormula scan_formula;
 Farthest farthest;
-SearchTree search_tree;
+SearchTree search_tree, count_in_tree;
 Encode encode;
 SearchCodes search_codes;
 Project project;

@@ -54,6 +54,7 @@ struct Kernels {
   Encode* encode;
   SearchDirectly* search_directly;
   SearchTree* search_tree;
+  SearchTree* count_in_tree;
   SearchCodes* search_codes;
   ScanFormula* scan_formula;
   Project* project;

@@ -44,7 +44,7 @@ class Builder {
     std::vector<float> scratch;
     const auto row_at = [&](size_t i) { return held_row(data_, i); };
     const Frame frame = embed_all(all_, row_at, team_);
-    return {frame, make_node(all_, 0, scratch)};
+    return make_subtree(frame, *make_node(all_, 0, scratch));
   }
 
  private:
@@ -100,6 +100,24 @@ class Builder {
     if (largest > kLargestShort)
       frame.farthest = kLargestShort;  // queries are clamped as rows were
     return frame;
+  }
+
+  Subtree make_subtree(const Frame& frame, const Node& root) {
+    float* const largest = keep<float>(columns_);
+    const float* const bounds = node_bounds(root);
+    for (size_t c = 0; c < columns_; ++c) {
+      double most = 0;
+      for (size_t slot = 0; slot < kFanOut; ++slot) {
+        const auto at = [&](size_t group) -> double {
+          return std::abs(bounds[group * kFanOut + slot]);
+        };
+        most = std::max(most, options_.bound == Bound::box ? std::max(at(2 * c), at(2 * c + 1))
+                                                           : at(c) + at(columns_));
+      }
+      largest[c] = rounded_up(most);
+    }
+    const bool unclamped = *std::max_element(largest, largest + columns_) < frame.farthest / 2;
+    return {frame, &root, largest, unclamped && keeps_distances(data_, frame)};
   }
 
   // Whether the records lie so close together that rounding hides their distances.
@@ -174,7 +192,8 @@ class Builder {
     } else if (reframed) {
       Team alone(1, [] {});
       const Frame frame = embed_all(records, [&](size_t i) { return id_of(records[i]); }, alone);
-      node.child[slot] = new (keep<Subtree>(1)) Subtree{frame, make_node(records, depth, scratch)};
+      node.child[slot] =
+          new (keep<Subtree>(1)) Subtree(make_subtree(frame, *make_node(records, depth, scratch)));
     } else {
       const Node* const child = make_node(records, depth, scratch);
       node.child[slot] = child;
@@ -259,6 +278,7 @@ class Builder {
 Tree build_tree(const Dataset& data, const Kernels& kernels, const TreeOptions& options,
                 Arena& arena, Team& team) {
   require(options.bound == Bound::box || data.metric.p >= 1, "balls need p >= 1");
+  require(options.bound == Bound::box || !data.metric.periods, "balls don't wrap");
   require(options.leaf_size > 0 && options.leaf_size <= data.rows.rows, "bad leaf size");
   return {options.bound, Builder(data, kernels, options, arena, team).build()};
 }

@@ -21,4 +21,8 @@ Tree build_tree(const Dataset& data, const Kernels& kernels, const TreeOptions& 
 const size_t* order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree,
                             const Matrix& queries, Arena& arena, Team& team);
 
+// The same for queries that are the tree's own rows. It also writes where each lies in the tree,
+// and copies share a position.
+const size_t* order_own_rows(const Dataset& data, const Tree& tree, RowId* positions, Arena& arena);
+
 }  // namespace nearkin

@@ -36,6 +36,20 @@ const Subtree* descend(Descent& descent, const float* coordinates, size_t enough
   return subtree;
 }
 
+// Calls visit(row) for each held row under the node, in the order of the leaves.
+template <class Visit>
+void for_each_row(const Node& node, size_t columns, Visit& visit) {
+  for (size_t slot = 0; slot < kFanOut; ++slot) {
+    if (node.size[slot] == 0) continue;
+    if (node.kind[slot] != Child::leaf) {
+      for_each_row(inner_node(node, slot), columns, visit);
+      continue;
+    }
+    const RowId* const rows = leaf_rows(node, slot, columns);
+    std::for_each(rows, rows + node.size[slot], std::ref(visit));
+  }
+}
+
 }  // namespace
 
 // A counting sort, in which each thread counts and then places a stretch of its own.
@@ -87,6 +101,19 @@ const size_t* order_queries(const Dataset& data, const Kernels& kernels, const T
     size_t* const next = &starts[begin / stretch * buckets];
     for (size_t q = begin; q < end; ++q) order[next[keys[q]]++] = q;
   });
+  return order;
+}
+
+const size_t* order_own_rows(const Dataset& data, const Tree& tree, RowId* positions,
+                             Arena& arena) {
+  size_t* const order = take<size_t>(arena, data.rows.rows);
+  auto place = [&, next = order, position = RowId{0}](RowId row) mutable {
+    for (; row != kNoRow; row = data.next_copy ? data.next_copy[row] : kNoRow) {
+      positions[*next++ = row] = position;
+    }
+    ++position;
+  };
+  for_each_row(*tree.top.root, data.rows.columns, place);
   return order;
 }
 

@@ -41,6 +41,8 @@ struct alignas(64) Node {
 struct Subtree {
   Frame frame;
   const Node* root;
+  const float* largest;  // no row's coordinate is of greater magnitude, for each column
+  bool keeps_distances;  // so that proxy distances bound true ones from above as well
 };
 
 struct Tree {
@@ -54,6 +56,18 @@ static inline const float* node_bounds(const Node& node) {
 
 static inline size_t leaf_ids_offset(size_t size, size_t columns, size_t coordinate_bytes) {
   return round_up(size * columns * coordinate_bytes, sizeof(RowId));
+}
+
+static inline const RowId* leaf_rows(const Node& node, size_t slot, size_t columns) {
+  const size_t offset =
+      leaf_ids_offset(node.size[slot], columns, columns > kMostFloatColumns ? 2 : 4);
+  return reinterpret_cast<const RowId*>(static_cast<const char*>(node.child[slot]) + offset);
+}
+
+// The node of a child that is no leaf, in whichever frame.
+static inline const Node& inner_node(const Node& node, size_t slot) {
+  if (node.kind[slot] == Child::node) return *static_cast<const Node*>(node.child[slot]);
+  return *static_cast<const Subtree*>(node.child[slot])->root;
 }
 
 }  // namespace nearkin

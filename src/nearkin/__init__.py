@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearkin.base._errors import NotFittedError
     from nearkin.base._pipeline import Pipeline, make_pipeline
     from nearkin.estimators import (
+        KernelDensity,
         KNeighborsClassifier,
         KNeighborsRegressor,
         KNeighborsTransformer,
@@ -42,6 +43,7 @@ __all__ = [
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",
+    "KernelDensity",
     "LocalOutlierFactor",
     "Model",
     "NearestCentroid",

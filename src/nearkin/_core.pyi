@@ -12,10 +12,12 @@ _Ids: TypeAlias = NDArray[np.int64]
 _Sparse: TypeAlias = tuple[_Ids, NDArray[np.int32], _Matrix, int]
 # The name, p and the parameters.
 _Formula: TypeAlias = tuple[str, float, _Doubles | None]
+# A collector's name, alone or followed by the fields of `search._request.Parameters`.
+_Collector: TypeAlias = str | tuple[str, _Doubles, _Doubles | None, _Doubles | None]
 # The first five fields of `search._request.Request`; the threads; the bytes past which the call is
 # a MemoryError; and for a trial, whose answer means nothing, the most canonical distances.
 _Request: TypeAlias = tuple[
-    str, int, _Doubles | None, NDArray[np.bool_] | None, _Ids | None, int, int, int | None
+    _Collector, int, _Doubles | None, NDArray[np.bool_] | None, _Ids | None, int, int, int | None
 ]
 # The collector's arrays, and the work: nodes visited; rows screened, listed, refined and verified;
 # and queries sorted.

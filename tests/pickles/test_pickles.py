@@ -2,8 +2,8 @@
 
 Those pickles name private modules and attributes, so renaming either needs a migration.
 `public-classes-1.pickle.xz` holds `examples`, as that release pickled them, and
-`public-classes-2.pickle.xz` holds `later_examples`. Running this file writes a fixture that is
-missing. None is ever regenerated.
+the fixtures numbered 2 and 3 hold `later_examples` and `spatial_examples`. Running this file writes
+a fixture that is missing. None is ever regenerated.
 """
 
 import lzma
@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin
-from nearkin import distributed, estimators, metrics, preprocessing, textbook
+from nearkin import distributed, estimators, metrics, preprocessing, spatial, textbook
 from nearkin import model_selection as selection
 
 ROW = np.arange(24)
@@ -90,11 +90,19 @@ def later_examples():
     yield nearkin.NeighborhoodComponentsAnalysis(1).fit(X, CODES)
 
 
+def spatial_examples():
+    yield spatial.KDTree(X)
+    yield spatial.cKDTree(X, boxsize=[7, 0])
+    yield nearkin.KernelDensity(bandwidth="scott").fit(X, sample_weight=ROW % 5)
+
+
 def answers(thing):
     """Return, as a list of arrays, what an object says when it is used."""
     kind = type(thing).__name__
     if hasattr(thing, "get_n_splits"):
         return [rows for split in thing.split(X, CODES, ROW // 4) for rows in split]
+    if isinstance(thing, spatial.KDTree):
+        return [*thing.query(Q, 3), thing.query_pairs(2, output_type="ndarray")]
     if kind == "KDTree":
         return [np.array(repr(thing.nearest(Q[0])))]
     if kind == "KNNClassify":
@@ -119,7 +127,7 @@ def as_array(answer):
 
 
 SAVED = []
-for number, made in enumerate((examples, later_examples), 1):
+for number, made in enumerate((examples, later_examples, spatial_examples), 1):
     fixture = Path(__file__).with_name(f"public-classes-{number}.pickle.xz")
     if __name__ == "__main__" and not fixture.exists():
         saved = [(type(each).__name__, pickle.dumps(each), answers(each)) for each in made()]
@@ -139,7 +147,9 @@ def test_a_released_pickle_answers_as_it_did_and_can_be_pickled_again(name, pick
                 assert_array_equal(found, wanted, strict=True)
 
 
-@pytest.mark.parametrize("package", ["preprocessing", "model_selection", "metrics", "distributed"])
+@pytest.mark.parametrize(
+    "package", ["preprocessing", "model_selection", "metrics", "distributed", "spatial"]
+)
 def test_a_new_pickle_names_the_public_path(package):
     module = getattr(nearkin, package)
     for name in module.__all__:

@@ -8,7 +8,9 @@ def ask():
     """Put a request to one of the core's engines, and return its answer and its counts of work."""
 
     def ask(engine, queries, request, threads=1):
-        answer, counts = engine.search((*request[:5], threads, NO_LIMIT, None), queries)
+        told = request.parameters
+        collector = (request.collector, *told) if told else request.collector
+        answer, counts = engine.search((collector, *request[1:5], threads, NO_LIMIT, None), queries)
         names = "nodes", "screened", "listed", "refined", "verified", "sorted"
         return answer, dict(zip(names, counts, strict=True))
 

@@ -18,7 +18,7 @@ from nearkin.search._planner._engines import (
     has_trees,
     screens_for,
 )
-from nearkin.search._request import Request
+from nearkin.search._request import Parameters, Request
 
 SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:360").split(":")))
 
@@ -97,6 +97,14 @@ def draw_formula(rng, d, inner_share=0.2):
     return Formula(str(family), float(rng.choice(POWERS)) if family == "minkowski" else 2, weights)
 
 
+def in_a_box(rng, rows, p):
+    """Return the rows moved to start at 0, and a periodic formula whose box holds them."""
+    rows = rows if rows.dtype.kind == "u" else np.abs(rows.astype(np.float64)).clip(0, 1e290)
+    sides = rows.max(axis=0).astype(np.float64) * rng.choice([1, 1, 1.5, 1e9], rows.shape[1])
+    sides = np.where(rng.random(len(sides)) < 0.2, np.inf, np.nextafter(sides, np.inf))
+    return rows, Formula("periodic", p, sides)
+
+
 def plain_scan(rows, queries, formula):
     ids = np.tile(np.arange(len(rows)), len(queries))
     offsets = np.arange(0, len(ids) + 1, len(rows))
@@ -109,7 +117,8 @@ def engines(rng, rows, formula):
     if has_inverted_index(formula):
         yield "inverted", build_engine("inverted", rows, formula, Settings())
     trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
-    for kind in (*trees * has_trees(formula), *screens_for(formula, d)):
+    kinds = (*trees * has_trees(formula), *screens_for(formula, d))
+    for kind in ["kd_tree"] if formula.name == "periodic" else kinds:
         settings = Settings(
             leaf_size=rng.choice([None, 1, 5, 200]),
             split=rng.choice(["spread", "variance", "cycle"]),
@@ -182,6 +191,62 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
             assert_same_bits(np.diff(offsets), counts, kind)
             assert_same_bits(ids, listed_ids[inside], kind)
             assert_same_bits(distances, listed[inside], kind)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_every_engine_lists_and_totals_what_the_plain_scan_does(seed, monkeypatch, ask):
+    """These collectors let a tree take rows, and whole nodes, without verifying them."""
+    rng = np.random.default_rng([seed, 2])
+    rows, queries = draw_rows(rng, list(SHAPES)[seed % len(SHAPES)])
+    formula = draw_formula(rng, rows.shape[1], inner_share=0)
+    if rng.random() < 0.4:
+        rows, formula = in_a_box(rng, rows, formula.p)
+    if is_own := rng.random() < 0.4:
+        queries = rows = rows[: min(700, int(1500 / math.sqrt(rows.shape[1])))]
+    mask = rng.random(len(rows)) < 0.7 if rng.random() < 0.2 else None
+    distances = plain_scan(rows, queries, formula)
+    edges = rng.choice(distances.ravel(), rng.choice([1, 3, 20, 100]))  # exactly on rows
+    edges = np.unique(np.r_[edges, np.nextafter(edges[1::3], -1)])
+    radii, widest = rng.choice(edges, len(queries)), np.full(len(queries), edges[-1])
+    weights = rng.integers(-9, 99, len(rows)) / 8
+    allowed = np.ones(distances.shape, bool) if mask is None else np.tile(mask, (len(queries), 1))
+    inside, bins = allowed & (distances <= radii[:, None]), edges.searchsorted(distances)
+    lines = np.zeros((len(queries), len(edges) + 1))
+    np.add.at(lines, (np.arange(len(queries))[:, None], bins), allowed * weights)
+    pair_counts = np.bincount(bins[allowed], minlength=len(edges))[: len(edges)]
+    order = np.argsort(distances, axis=1, kind="stable")[:, :10]
+
+    for level in core.SIMD_LEVELS:
+        monkeypatch.setenv("NEARKIN_SIMD", level)
+        for kind, engine in engines(rng, rows, formula):
+
+            def answer(*request, parameters=None, engine=engine):
+                threads = int(rng.choice([1, 2, 5]))
+                return ask(engine, queries, Request(*request, parameters=parameters), threads)[0]
+
+            assert_same_bits(answer("nearest", order.shape[1])[1], order, kind)
+            assert_same_bits(answer("count", 0, radii, mask)[0], inside.sum(axis=1), kind)
+            offsets, ids = answer("members", 0, radii, mask)
+            assert_same_bits(np.diff(offsets), inside.sum(axis=1), kind)
+            assert_same_bits(ids, inside.nonzero()[1], kind)
+            (counts,) = answer("pair_counts", 0, widest, mask, parameters=Parameters(edges))
+            assert_same_bits(counts, pair_counts, kind)
+            (sums,) = answer(
+                "histogram", 0, widest, mask, parameters=Parameters(edges, None, weights)
+            )
+            assert_same_bits(sums, lines[:, :-1], kind)
+            if is_own:
+                (pairs,) = answer("pairs", 0, radii, mask, np.arange(len(rows)))
+                assert_same_bits(pairs, np.argwhere(np.triu(inside, 1)), kind)
+
+
+@pytest.mark.parametrize("kind", ["kd_tree", "ball_tree"])
+def test_a_tree_counts_whole_nodes_without_entering_them(kind, ask):
+    rows = np.random.default_rng(0).random((40_000, 2))
+    engine = build_engine(kind, rows, Formula("minkowski"), Settings())
+    (counts,), work = ask(engine, rows[:20], Request("count", 0, np.full(20, 0.5)))
+    assert work["screened"] < counts.sum() / 5
+    assert work["verified"] < 100
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 18])

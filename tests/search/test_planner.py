@@ -72,6 +72,10 @@ def test_an_engine_that_no_longer_helps_gives_way():
     planner = planner_for(rows)
     planner.search(rows[:500], Request("nearest", 1))
     assert (planner.search(rows, Request("count", 0, np.full(5000, 1e9)))[0] == 5000).all()
+    assert planner._plan.kind == "kd_tree"  # It counts whole nodes.
+    planner = planner_for(rows)
+    planner.search(rows[:300], Request("nearest", 1))
+    assert len(planner.search(rows[:600], Request("members", 0, np.full(600, 1e9)))[1]) == 3e6
     assert planner._plan.kind == "direct"
 
 

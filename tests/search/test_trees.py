@@ -49,3 +49,30 @@ def test_a_tree_pickles(name):
 def test_a_function_gets_its_own_p():
     tree = nearkin.BallTree([[0], [2]], metric=lambda a, b, p: p * abs(a - b).sum(), p=3)
     assert tree.query([[3]])[0].item() == 3
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "haversine", "canberra"])
+def test_two_point_counts_match(metric):
+    rows, queries, radii = ROWS[:, :2], QUERIES[:, :2], [0.5, -1, 0.1, 0, 0.5, 9]
+    ours, theirs = (home.BallTree(rows, metric=metric) for home in (nearkin, neighbors))
+    for asked in queries, rows:
+        expected = [theirs.query_radius(asked, r, count_only=True).sum() * (r >= 0) for r in radii]
+        assert ours.two_point_correlation(asked, radii).tolist() == expected
+
+
+def test_an_empty_tree_has_no_pairs_and_no_density(name):
+    tree = getattr(nearkin, name)(ROWS[:0])
+    assert tree.two_point_correlation(QUERIES, 1).tolist() == [0]
+    assert tree.kernel_density(QUERIES[:2], 1).tolist() == [0, 0]
+
+
+def test_code_written_for_scipy_is_pointed_to_the_other_tree():
+    tree = nearkin.KDTree(ROWS)
+    with pytest.raises(TypeError, match=r"'boxsize' is SciPy's.*nearkin\.spatial\.KDTree"):
+        nearkin.KDTree(ROWS, boxsize=1)
+    with pytest.raises(TypeError, match=r"'workers' is SciPy's"):
+        tree.query(QUERIES, workers=-1)
+    with pytest.raises(AttributeError, match=r"'query_pairs' is SciPy's"):
+        tree.query_pairs(1)
+    with pytest.raises(TypeError, match="unexpected keyword argument 'kk'"):
+        tree.query(QUERIES, kk=1)

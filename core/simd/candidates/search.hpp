@@ -24,6 +24,7 @@ struct Search {
   Exact exact;
   Shortlist<kEstimates, requires { Reduced::kSigned; }> list;
   float limit;
+  float inner_limit;  // rows that are listed within it need no verifying; below 0 for none
   float kth_estimate;
   size_t seen;         // entries that update() has dealt with
   size_t next_select;  // the size at which a large k is selected again
@@ -32,6 +33,7 @@ struct Search {
   void allocate(Task& for_task, size_t entries) {
     task = &for_task;
     exact = make_exact(for_task);
+    inner_limit = -1;
     list.allocate(*task->arena, entries + 3 * task->k);
   }
 
@@ -80,6 +82,7 @@ struct Search {
   NEARKIN_APART void prepare_to_finish() {
     if (speculating && task->k > kMostTracked && list.size >= task->k) follow(list.select(task->k));
     list.drop_above(limit);
+    offer_proven();
     const Matrix rows = task->data->rows;
     const size_t bytes = row_bytes(rows);
     for (size_t i = 0; !kEstimates && i < lesser<size_t>(list.size, 16); ++i) {
@@ -97,6 +100,27 @@ struct Search {
  private:
   NEARKIN_INLINE void tighten() {
     limit = lesser(limit, reduced.limit(exact.found.worst.distance));
+  }
+
+  // For a collector that needs no distances: offers the rows that are proven within the radius.
+  NEARKIN_INLINE void offer_proven() {
+    if constexpr (!kEstimates) {
+      if (inner_limit < 0) return;
+      const RowId* const next_copy = task->data->next_copy;
+      size_t kept = 0;
+      for (size_t i = 0; i < list.size; ++i) {
+        if (list.lower[i] > inner_limit) {
+          list.lower[kept] = list.lower[i];
+          list.rows[kept++] = list.rows[i];
+          continue;
+        }
+        RowId row = list.rows[i];
+        do {
+          if (allows(*task, row)) offer(exact.found, {0, row});
+        } while (next_copy && (row = next_copy[row]) != kNoRow);
+      }
+      list.size = kept;
+    }
   }
 
   // Verifies all that is listed.
@@ -143,6 +167,7 @@ struct Search {
 
   NEARKIN_APART void relieve() {
     list.drop_above(limit);
+    offer_proven();
     if (kEstimates && list.size > list.capacity / 2) verify_likeliest();
     if (list.size > list.capacity / 2) flush();
   }

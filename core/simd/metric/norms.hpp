@@ -104,7 +104,8 @@ void with_powers(const Space& space, Use use) {
 // difference. So a difference d is off by 2^-24 |d| plus `coordinate_error`: 2^-23 of the query's
 // coordinate, and `grain` where the rows were also rounded to whole numbers. For p >= 1 the norm of
 // those errors adds to the distance (Minkowski's inequality). For p < 1 their powers add to the
-// sum, as (a + b)^p <= a^p + b^p.
+// sum, as (a + b)^p <= a^p + b^p. The same holds with the row's coordinate in place of the query's,
+// and each of these errors is as large downward as upward.
 template <class Arithmetic>
 struct PoweredSum {
   Arithmetic powers;
@@ -117,11 +118,17 @@ struct PoweredSum {
 
   NEARKIN_INLINE void prepare(const Frame& frame, const float* query, size_t columns,
                               double grain) {
+    prepare_by(frame, [&](size_t c) { return magnitude(query[c]); }, columns, grain);
+  }
+
+  // size_of(column) is at least the magnitude of the query's coordinate, or of every row's.
+  template <class SizeOf>
+  NEARKIN_INLINE void prepare_by(const Frame& frame, SizeOf size_of, size_t columns, double grain) {
     scale = frame.scale;
     coordinate_error = 0;
     padding = powers.underflow(columns);
     constexpr double kShare = 2.01 * kFloatRounding, kUnderflow = 64.0 * kSmallestFloat;
-    const auto error_of = [&](size_t c) { return kShare * magnitude(query[c]) + kUnderflow; };
+    const auto error_of = [&](size_t c) { return kShare * size_of(c) + kUnderflow; };
     if (powers.p >= 1) {
       for (size_t c = 0; c < columns; ++c) coordinate_error += error_of(c);
       if (grain > 0) coordinate_error += grain * powers.root(static_cast<double>(columns));
@@ -138,6 +145,17 @@ struct PoweredSum {
   // Proven: a row whose sum is above this is farther than `distance`.
   NEARKIN_INLINE float limit(double distance) const {
     return limit_at(proxy_radius(*data, distance) * scale);
+  }
+
+  // Proven, in a frame that keeps distances and whose rows are within half its clamp: a row whose
+  // sum is at most this is within `distance`. A clamped query is farther from every row than the
+  // radius is allowed to be.
+  NEARKIN_INLINE float inner_limit(double distance, const Frame& frame) const {
+    const double reach = lesser(inner_proxy_radius(*data, distance) * scale, frame.farthest / 4);
+    const double radius = reach * kFloatDown - coordinate_error;
+    if (!(radius > 0)) return -1;
+    const double sum = (powers.raise(radius) - padding) / (growth * growth) * kFloatDown;
+    return sum > kSmallestFloat ? static_cast<float>(lesser<double>(sum, kLargestFloat / 4)) : -1;
   }
 
   // Expected: the limit of the true distance of a row whose sum is this.

@@ -22,14 +22,14 @@ NEARKIN_INLINE bool same_point(const T* row, const double* query, size_t columns
   return canonical_sum(columns, gap, kGreater) == 0;
 }
 
-template <Form kForm, bool kWeighted, class T>
+template <Form kForm, Columns kColumns, class T>
 NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates, Exact& exact) {
   const Dataset& data = *task.data;
   const Metric metric = data.metric;
   const size_t columns = data.rows.columns;
   const double* const query = exact.point;
-  const uint8_t* const allowed = task.allowed;
-  const RowId* const next_copy = candidates.list ? data.next_copy : nullptr;
+  const uint8_t* const allowed = candidates.alone ? nullptr : task.allowed;
+  const RowId* const next_copy = candidates.list && !candidates.alone ? data.next_copy : nullptr;
   Neighbours& found = exact.found;
 
   // Listed rows are scattered, so they are fetched some cache lines ahead.
@@ -65,7 +65,7 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
       const double sum = canonical_dot(row, query, columns);
       if (magnitude(sum) < kInfinity) distance = 0 - sum;
     } else if constexpr (kForm != Form::general) {
-      const double sum = powered_sum<kForm, kWeighted>(metric, row, query, columns);
+      const double sum = powered_sum<kForm, kColumns>(metric, row, query, columns);
       const bool finite = sum < kInfinity;  // a zero weight on an overflowed power gives NaN
       if (sum > rejection && finite) continue;
       if (kForm == Form::chebyshev || (kForm == Form::squared && finite)) {
@@ -100,8 +100,31 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
 template <Form kForm, class T>
 NEARKIN_INLINE void verify_weighted_or_not(Task& task, const T* values, Candidates candidates,
                                            Exact& exact) {
-  if (task.data->metric.weights) return verify_as<kForm, true>(task, values, candidates, exact);
-  verify_as<kForm, false>(task, values, candidates, exact);
+  if (task.data->metric.weights)
+    return verify_as<kForm, Columns::weighted>(task, values, candidates, exact);
+  verify_as<kForm, Columns::plain>(task, values, candidates, exact);
+}
+
+// Only float64 rows have kernels, and other types take the definition.
+template <class T>
+NEARKIN_INLINE void verify_periodic(Task& task, const T* values, Candidates candidates,
+                                    Exact& exact) {
+  constexpr Columns kPeriodic = Columns::periodic;
+  if constexpr (__is_same(T, double)) {
+    switch (task.data->metric.form) {
+      case Form::euclidean:
+        return verify_as<Form::euclidean, kPeriodic>(task, values, candidates, exact);
+      case Form::manhattan:
+        return verify_as<Form::manhattan, kPeriodic>(task, values, candidates, exact);
+      case Form::chebyshev:
+        return verify_as<Form::chebyshev, kPeriodic>(task, values, candidates, exact);
+      case Form::multiplied:
+        return verify_as<Form::multiplied, kPeriodic>(task, values, candidates, exact);
+      default:
+        break;
+    }
+  }
+  verify_as<Form::general, Columns::plain>(task, values, candidates, exact);
 }
 
 // Sorts a few neighbours without a branch, by counting for each how many rank before it.
@@ -149,6 +172,7 @@ NEARKIN_APART void NEARKIN_LEVEL::widen_to_floats(const Matrix& rows, size_t row
 
 void NEARKIN_LEVEL::start_query(const Task& task, size_t query, Exact& exact) {
   widen_row(task.queries, query, exact.point);
+  if (task.data->metric.periods) wrap_query(task.data->metric, exact.point, task.queries.columns);
   if (task.data->metric.form == Form::cosine) {
     exact.square = canonical_dot(exact.point, exact.point, task.queries.columns);
   }
@@ -158,6 +182,7 @@ void NEARKIN_LEVEL::start_query(const Task& task, size_t query, Exact& exact) {
 void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
   task.work.verified += candidates.count;
   with_kernel_type(task.data->rows, [&](auto* values) {
+    if (task.data->metric.periods) return verify_periodic(task, values, candidates, exact);
     switch (task.data->metric.form) {
       case Form::euclidean:
         return verify_weighted_or_not<Form::euclidean>(task, values, candidates, exact);
@@ -168,16 +193,16 @@ void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
       case Form::multiplied:
         return verify_weighted_or_not<Form::multiplied>(task, values, candidates, exact);
       case Form::cosine:
-        return verify_as<Form::cosine, false>(task, values, candidates, exact);
+        return verify_as<Form::cosine, Columns::plain>(task, values, candidates, exact);
       case Form::inner:
-        return verify_as<Form::inner, false>(task, values, candidates, exact);
+        return verify_as<Form::inner, Columns::plain>(task, values, candidates, exact);
       case Form::chebyshev:
         if (task.data->metric.weights) break;
-        return verify_as<Form::chebyshev, false>(task, values, candidates, exact);
+        return verify_as<Form::chebyshev, Columns::plain>(task, values, candidates, exact);
       case Form::general:
         break;
     }
-    verify_as<Form::general, false>(task, values, candidates, exact);
+    verify_as<Form::general, Columns::plain>(task, values, candidates, exact);
   });
 }
 

@@ -22,6 +22,7 @@ struct Candidates {
   size_t first;
   size_t count;
   bool fetched = false;  // the first few have been asked for already
+  bool alone = false;    // listed rows come without their copies, and whether masked or not
 };
 
 inline namespace NEARKIN_LEVEL {
@@ -116,19 +117,25 @@ NEARKIN_INLINE V multiplied_power(V base, int halves) {
   return result;
 }
 
-template <Form kForm, bool kWeighted, class T>
+// What a metric does to each column besides the power.
+enum class Columns { plain, weighted, periodic };
+
+template <Form kForm, Columns kColumns, class T>
 NEARKIN_INLINE double powered_sum(const Metric& metric, const T* row, const double* query,
                                   size_t columns) {
   const int halves = kForm == Form::multiplied ? static_cast<int>(2 * metric.p) : 0;
   const auto term = [&](size_t c, auto shape) __attribute__((always_inline)) {
     auto value = read(row + c, shape) - read(query + c, shape);
+    if constexpr (kColumns == Columns::periodic) {
+      value = lesser(read(metric.periods + c, shape) - magnitude(value), magnitude(value));
+    }
     if constexpr (kForm == Form::euclidean || kForm == Form::squared) {
       value *= value;
     } else {
       value = magnitude(value);
       if constexpr (kForm == Form::multiplied) value = multiplied_power(value, halves);
     }
-    if constexpr (kWeighted) value *= read(metric.weights + c, shape);
+    if constexpr (kColumns == Columns::weighted) value *= read(metric.weights + c, shape);
     return value;
   };
   if constexpr (kForm == Form::chebyshev) return canonical_sum(columns, term, kGreater);

@@ -1,7 +1,7 @@
 // The two kinds of bound on a node's children, for one query.
 #pragma once
 
-#include "simd/metric/norms.hpp"
+#include "simd/tree/queries.hpp"
 
 namespace nearkin {
 namespace {
@@ -14,17 +14,33 @@ struct ChildSums {
 };
 
 // To the nearest point of each box.
-template <class Arithmetic>
-NEARKIN_INLINE ChildSums box_sums(Arithmetic powers, const float* bounds, const float* query,
+template <bool kWraps, class Arithmetic>
+NEARKIN_INLINE ChildSums box_sums(Arithmetic powers, const float* bounds, ProxyQuery query,
                                   size_t columns) {
   Floats sums = {};
   for (size_t c = 0; c < columns; ++c, bounds += 2 * kFanOut) {
-    const Floats value = splat(query[c]);
-    const Floats nearest =
-        lesser(greater(value, load<Floats>(bounds)), load<Floats>(bounds + kFanOut));
-    sums = powers.add(sums, nearest - value);
+    const Floats low = load<Floats>(bounds), high = load<Floats>(bounds + kFanOut);
+    const auto from = [&](float value) { return lesser(greater(splat(value), low), high) - value; };
+    Floats gap = from(query.point[c]);
+    if constexpr (kWraps) gap = lesser(magnitude(gap), magnitude(from(query.image[c])));
+    sums = powers.add(sums, gap);
   }
   return {sums, sums};
+}
+
+// To the farthest corner of each box.
+template <bool kWraps, class Arithmetic>
+NEARKIN_INLINE Floats box_upper_sums(Arithmetic powers, const float* bounds, ProxyQuery query,
+                                     size_t columns) {
+  Floats sums = {};
+  for (size_t c = 0; c < columns; ++c, bounds += 2 * kFanOut) {
+    const Floats low = load<Floats>(bounds), high = load<Floats>(bounds + kFanOut);
+    const auto from = [&](float value) { return greater(value - low, high - value); };
+    Floats gap = from(query.point[c]);
+    if constexpr (kWraps) gap = lesser(gap, from(query.image[c]));
+    sums = powers.add(sums, gap);
+  }
+  return sums;
 }
 
 // By the triangle inequality: the distance to each centre, rounded down, less the radius. Balls
@@ -49,6 +65,42 @@ NEARKIN_APART ChildSums ball_sums(Arithmetic powers, const float* bounds, const 
     }
   }
   return {lower, sums};
+}
+
+// The distance to each centre, rounded up, plus the radius. It takes the keys of `ball_sums`, whose
+// cap is above every inner limit.
+template <class Arithmetic>
+NEARKIN_APART Floats ball_upper_sums(Arithmetic powers, const float* bounds, Floats keys,
+                                     size_t columns) {
+  const Floats radii = load<Floats>(bounds + columns * kFanOut);
+  const double growth = powers.growth(columns);
+  Floats upper =
+      (keys + static_cast<float>(powers.underflow(columns))) * rounded_up(growth * growth);
+  if constexpr (Arithmetic::kHasVectorRoot) {
+    return powers.add(Floats{}, (powers.root(upper) * kFloatUp + radii) * kFloatUp);
+  }
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    upper[lane] =
+        rounded_up(powers.raise(powers.root(double{upper[lane]}) * kFloatUp + radii[lane]));
+  }
+  return upper;
+}
+
+template <class Arithmetic>
+NEARKIN_INLINE ChildSums child_sums(Arithmetic powers, Bound bound, const float* bounds,
+                                    ProxyQuery query, size_t columns) {
+  if (bound == Bound::ball) return ball_sums(powers, bounds, query.point, columns);
+  return query.image ? box_sums<true>(powers, bounds, query, columns)
+                     : box_sums<false>(powers, bounds, query, columns);
+}
+
+// Powered sums that none of the children's rows is above.
+template <class Arithmetic>
+NEARKIN_INLINE Floats child_upper_sums(Arithmetic powers, Bound bound, const float* bounds,
+                                       ProxyQuery query, const ChildSums& sums, size_t columns) {
+  if (bound == Bound::ball) return ball_upper_sums(powers, bounds, sums.key, columns);
+  return query.image ? box_upper_sums<true>(powers, bounds, query, columns)
+                     : box_upper_sums<false>(powers, bounds, query, columns);
 }
 
 }  // namespace

@@ -11,8 +11,7 @@
 namespace nearkin {
 namespace {
 
-// kColumns is the number of columns, or 0 to read it at run time.
-template <class Arithmetic, size_t kColumns = 0>
+template <class Arithmetic, size_t kColumns>
 class TreeWalk {
  public:
   TreeWalk(const Tree& tree, size_t most_in_flight, Task& task, Arithmetic powers)
@@ -23,6 +22,8 @@ class TreeWalk {
         capacity_(lesser(task.count, most_in_flight)),
         searches_(take<Query>(*task.arena, capacity_)),
         coordinates_(take<float>(*task.arena, capacity_ * columns())),
+        images_(task.data->metric.periods ? take<float>(*task.arena, capacity_ * columns())
+                                          : nullptr),
         limits_(take<float>(*task.arena, capacity_)),
         proven_(take<bool>(*task.arena, capacity_)),
         everyone_(take<Member>(*task.arena, capacity_)),
@@ -44,7 +45,7 @@ class TreeWalk {
       }
       while (size > 0) {
         const List list = {everyone_, size};
-        prepare(tree_.top.frame, list);
+        prepare(tree_.top, list);
         visit(*tree_.top.root, list, task_.k > 0, top_);
         if (task_.work.verified > task_.most_verified) return;
         size = deliver_proven(list, task_.count - first);
@@ -71,15 +72,16 @@ class TreeWalk {
 
   static constexpr size_t kNodeVectors = kFanOut / kLanes;
   static_assert(kNodeVectors == 1 || kNodeVectors == 2, "a node's children fill whole vectors");
-  static_assert(2 * kVectorBytes <= kLeafOverrun && kMostAppended % (2 * kLanes) == 0);
-  static constexpr double kWholeRounding = 0.501;  // of a coordinate in a wide leaf
+  static_assert(kSliceRows <= kMostAppended);
   static constexpr size_t kRowsPerCheck = size_t{1} << 16;
   static constexpr int32_t kSlotBits = kFanOut - 1;
   static constexpr float kVisited = __builtin_nanf("");  // passes no test
 
   NEARKIN_INLINE size_t columns() const { return kColumns ? kColumns : columns_; }
   NEARKIN_INLINE bool is_wide() const { return columns() > kMostFloatColumns; }
-  NEARKIN_INLINE float* point(Member m) const { return coordinates_ + m * columns(); }
+  NEARKIN_INLINE ProxyQuery proxy(Member m) const {
+    return {coordinates_ + m * columns(), images_ ? images_ + m * columns() : nullptr};
+  }
 
   // Returns how many queries speculated wrongly and must go again. Rows, results and the next
   // batch's queries are all scattered in memory, so each is asked for well before it is needed.
@@ -108,17 +110,16 @@ class TreeWalk {
     return lost;
   }
 
-  NEARKIN_APART void prepare(const Frame& frame, List list) {
-    frame_ = &frame;
+  NEARKIN_APART void prepare(const Subtree& subtree, List list) {
+    subtree_ = &subtree;
+    const bool takes_unverified = !task_.needs.distances && subtree.keeps_distances;
     for (size_t i = 0; i < list.size; ++i) {
       const Member m = list.members[i];
       Query& search = searches_[m];
-      if (task_.data->metric.form == Form::cosine) {
-        embed(*task_.data, frame, task_.queries, numbers_[m], scratch_, point(m));
-      } else {
-        place_in_frame(search.exact.point, columns(), frame, point(m));
-      }
-      search.reduced.prepare(frame, point(m), columns(), is_wide() ? kWholeRounding : 0);
+      place_query(task_, subtree, search.exact, columns(), scratch_, proxy(m), search.reduced);
+      const double radius = search.exact.found.worst.distance;
+      search.inner_limit =
+          takes_unverified ? search.reduced.inner_limit(radius, subtree.frame) : -1;
       search.begin();
       limits_[m] = search.limit;
     }
@@ -133,9 +134,9 @@ class TreeWalk {
 
   // Sums of different frames can't be compared, so only verified neighbours pass between them.
   NEARKIN_APART void descend(const Subtree& subtree, List list, Level*& level) {
-    const Frame& outer = *frame_;
+    const Subtree& outer = *subtree_;
     finish(list);
-    prepare(subtree.frame, list);
+    prepare(subtree, list);
     visit(*subtree.root, list, task_.k > 0, level);
     finish(list);
     prepare(outer, list);
@@ -181,9 +182,7 @@ class TreeWalk {
       NEARKIN_UNROLL
       for (size_t v = 0; v < kNodeVectors; ++v) {
         const float* const bounds = node_bounds(node) + v * kLanes;
-        const ChildSums sums = tree_.bound == Bound::box
-                                   ? box_sums(powers_, bounds, point(m), columns())
-                                   : ball_sums(powers_, bounds, point(m), columns());
+        const ChildSums sums = child_sums(powers_, tree_.bound, bounds, proxy(m), columns());
         store(level.lower + i * kFanOut + v * kLanes, sums.lower);
         totals[v] += sums.key;
         wanted[v] |= sums.lower <= limits_[m];
@@ -241,48 +240,14 @@ class TreeWalk {
     return least[0];
   }
 
-  // Some rows of a leaf, at most kMostAppended.
-  template <class Coordinate>
-  struct Slice {
-    const Coordinate* values;
-    size_t stride;
-    size_t size;
-  };
-
   // Stores the sums of kQueries queries, and adds those with a hit to `hits`.
-  template <size_t kQueries, class Coordinate>
+  template <bool kWraps, size_t kQueries, class Coordinate>
   NEARKIN_INLINE void measure(Slice<Coordinate> slice, const Member* members, size_t first,
                               uint8_t*& hits) {
-    const float* points[kQueries];
+    ProxyQuery queries[kQueries];
     Floats least[kQueries];
-    for (size_t q = 0; q < kQueries; ++q) {
-      points[q] = point(members[first + q]);
-      least[q] = splat(kInfinity);
-    }
-    for (size_t row = 0; row < slice.size; row += 2 * kLanes) {
-      Floats sums[kQueries][2] = {};
-      const Coordinate* column = slice.values + row;
-      for (size_t c = 0; c < columns(); ++c, column += slice.stride) {
-        const Floats low = load_floats(column), high = load_floats(column + kLanes);
-        NEARKIN_UNROLL
-        for (size_t q = 0; q < kQueries; ++q) {
-          sums[q][0] = powers_.add(sums[q][0], low - points[q][c]);
-          sums[q][1] = powers_.add(sums[q][1], high - points[q][c]);
-        }
-      }
-      // Lanes past the end read whatever follows. All ones is a NaN, which passes no test.
-      const auto left = static_cast<int32_t>(slice.size - row);
-      NEARKIN_UNROLL
-      for (size_t v = 0; v < 2; ++v) {
-        const Ints absent = lane_numbers() >= left - static_cast<int32_t>(v * kLanes);
-        NEARKIN_UNROLL
-        for (size_t q = 0; q < kQueries; ++q) {
-          const Floats sum = bits_as<Floats>(bits_as<Ints>(sums[q][v]) | absent);
-          store(&sums_[first + q][row + v * kLanes], sum);
-          least[q] = lesser_unless_nan(sum, least[q]);
-        }
-      }
-    }
+    for (size_t q = 0; q < kQueries; ++q) queries[q] = proxy(members[first + q]);
+    measure_slice<kWraps>(powers_, slice, columns(), queries, sums_ + first, least);
     NEARKIN_UNROLL
     for (size_t q = 0; q < kQueries; ++q) {
       *hits = static_cast<uint8_t>(first + q);
@@ -295,16 +260,17 @@ class TreeWalk {
     const char* const ids = reinterpret_cast<const char*>(values) +
                             leaf_ids_offset(size, columns(), sizeof(Coordinate));
     task_.work.screened += size * list.size;
-    for (size_t begin = 0; begin < size; begin += kMostAppended) {
-      const Slice<Coordinate> slice = {values + begin, size, lesser(size - begin, kMostAppended)};
+    for (size_t begin = 0; begin < size; begin += kSliceRows) {
+      const Slice<Coordinate> slice = {values + begin, size, lesser(size - begin, kSliceRows)};
       for (size_t done = 0; done < list.size; done += kGroup) {
         const Member* const members = list.members + done;
         const size_t count = lesser(list.size - done, kGroup);
         uint8_t hits[kGroup + 1];
         uint8_t* last = hits;
         size_t i = 0;
-        for (; i + kTile <= count; i += kTile) measure<kTile>(slice, members, i, last);
-        for (; i < count; ++i) measure<1>(slice, members, i, last);
+        for (; images_ && i < count; ++i) measure<true, 1>(slice, members, i, last);
+        for (; i + kTile <= count; i += kTile) measure<false, kTile>(slice, members, i, last);
+        for (; i < count; ++i) measure<false, 1>(slice, members, i, last);
         for (const uint8_t* hit = hits; hit != last; ++hit) {
           list_rows(members[*hit], sums_[*hit], ids + begin * sizeof(RowId), slice.size);
         }
@@ -321,9 +287,20 @@ class TreeWalk {
       search.follow(lesser(search.kth_estimate, lane_least(least)));
     }
     const Floats limit = splat(search.limit);
-    for (size_t row = 0; row < size; row += kLanes) {
-      const Floats sum = load<Floats>(sums + row);
-      search.list.append(lane_bits(sum <= limit), sum, sum, load<Ints>(ids + row * sizeof(RowId)));
+    if (later_only_) {
+      const auto own = static_cast<RowId>(greater<int64_t>(task_.excluded[numbers_[m]], 0));
+      for (size_t row = 0; row < size; row += kLanes) {
+        const Floats sum = load<Floats>(sums + row);
+        const auto rows = load<Vector<RowId, kLanes>>(ids + row * sizeof(RowId));
+        search.list.append(lane_bits((sum <= limit) & (rows >= own)), sum, sum,
+                           bits_as<Ints>(rows));
+      }
+    } else {
+      for (size_t row = 0; row < size; row += kLanes) {
+        const Floats sum = load<Floats>(sums + row);
+        search.list.append(lane_bits(sum <= limit), sum, sum,
+                           load<Ints>(ids + row * sizeof(RowId)));
+      }
     }
     search.update();
     limits_[m] = search.limit;
@@ -339,16 +316,19 @@ class TreeWalk {
   // One entry per member:
   Query* const searches_;
   float* const coordinates_;
+  float* const images_;
   float* const limits_;  // each search's, side by side
   bool* const proven_;
   Member* const everyone_;
   const size_t* numbers_ = nullptr;
 
   double* const scratch_;
-  const Frame* frame_ = nullptr;
+  // An earlier row may bring later copies.
+  const bool later_only_ = !task_.needs.earlier_rows && !task_.data->next_copy;
+  const Subtree* subtree_ = nullptr;
   Level* top_ = nullptr;
   size_t next_check_ = kRowsPerCheck;
-  alignas(64) float sums_[kGroup][kMostAppended];
+  alignas(64) float sums_[kGroup][kSliceRows];
 };
 
 }  // namespace
@@ -356,14 +336,7 @@ class TreeWalk {
 inline namespace NEARKIN_LEVEL {
 
 void search_tree(const Tree& tree, size_t most_in_flight, Task& task) {
-  with_powers(task.data->space, [&]<class Arithmetic>(Arithmetic powers) {
-    if constexpr (kSpecialised && __is_same(Arithmetic, Powers<Norm::l2>)) {
-      const size_t columns = task.queries.columns;
-      if (columns == 2) return TreeWalk<Arithmetic, 2>(tree, most_in_flight, task, powers).run();
-      if (columns == 3) return TreeWalk<Arithmetic, 3>(tree, most_in_flight, task, powers).run();
-    }
-    TreeWalk<Arithmetic>(tree, most_in_flight, task, powers).run();
-  });
+  run_walk<TreeWalk>(tree, most_in_flight, task);
 }
 
 // In double, where no power of a float32 difference overflows; those that underflow are made up
@@ -379,9 +352,9 @@ double farthest(const Space& space, const float* records, size_t count, size_t c
       if (space.norm == Norm::real) {
         for (size_t c = 0; c < columns; ++c) sum += powers.raise(magnitude(row[c] - centre[c]));
       } else if (space.norm == Norm::largest) {
-        sum = powered_sum<Form::chebyshev, false>(metric, row, centre, columns);
+        sum = powered_sum<Form::chebyshev, Columns::plain>(metric, row, centre, columns);
       } else {
-        sum = powered_sum<Form::multiplied, false>(metric, row, centre, columns);
+        sum = powered_sum<Form::multiplied, Columns::plain>(metric, row, centre, columns);
       }
       most = greater(most, sum);
     }

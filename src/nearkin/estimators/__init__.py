@@ -10,6 +10,7 @@ from nearkin.base._public import publish
 from nearkin.estimators._centroid import NearestCentroid
 from nearkin.estimators._classifier import KNeighborsClassifier
 from nearkin.estimators._components import NeighborhoodComponentsAnalysis
+from nearkin.estimators._density import KernelDensity
 from nearkin.estimators._graph import (
     KNeighborsTransformer,
     RadiusNeighborsTransformer,
@@ -28,6 +29,7 @@ __all__ = [
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",
+    "KernelDensity",
     "LocalOutlierFactor",
     "NearestCentroid",
     "NearestNeighbors",

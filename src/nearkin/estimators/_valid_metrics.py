@@ -1,12 +1,12 @@
 """The names of the metrics that each algorithm takes, for dense and for sparse rows."""
 
-from nearkin.search._metrics import METRICS
+from nearkin.search._metrics import METRICS, names_for
 
 _NAMED = {name: entry for name, entry in sorted(METRICS.items()) if not entry.is_code}
 
 VALID_METRICS: dict[str, list[str]] = {
-    "ball_tree": [name for name, entry in _NAMED.items() if "ball_tree" in entry.trees],
-    "kd_tree": [name for name, entry in _NAMED.items() if "kd_tree" in entry.trees],
+    "ball_tree": names_for("ball_tree"),
+    "kd_tree": names_for("kd_tree"),
     "brute": list(_NAMED),
 }
 

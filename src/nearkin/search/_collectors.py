@@ -24,7 +24,6 @@ class Collector(NamedTuple):
 
     stack: Callable[[Iterable[Answer], int, int], Answer]  # for successive blocks of queries
     merge: Callable[[list[Answer], int, int], Answer]  # for successive segments of rows
-    is_ragged: bool = False  # whether the answer's size is unknown beforehand
 
 
 def _stack_nearest(answers: Iterable[Answer], n_queries: int, k: int) -> Answer:
@@ -73,11 +72,15 @@ def _within(by_rank: bool) -> Collector:
         order = np.lexsort((ids, distances, queries) if by_rank else (ids, queries))
         return distances[order], ids[order], np.sum(offsets, axis=0)
 
-    return Collector(_stack_within, merge, is_ragged=True)
+    return Collector(_stack_within, merge)
 
 
 def _stack_per_query(answers: Iterable[Answer], *_: int) -> Answer:
     return tuple(map(np.concatenate, zip(*answers, strict=True)))
+
+
+def _add_up(answers: Iterable[Answer], *_: int) -> Answer:
+    return (sum(totals for (totals,) in answers),)
 
 
 COLLECTORS = {
@@ -88,7 +91,16 @@ COLLECTORS = {
         _stack_per_query,
         lambda answers, n, _: (sum((counts for (counts,) in answers), np.zeros(n, np.int64)),),
     ),
+    "pair_counts": Collector(_add_up, _add_up),  # one per bin
+    **dict.fromkeys(  # a line of sums per query
+        ("histogram", "gaussian", "exponential", "epanechnikov", "linear", "cosine"),
+        Collector(_stack_per_query, _add_up),
+    ),
 }
+
+# The size of these answers is unknown beforehand. The last two are asked only of a planner itself,
+# and so are never in pieces: "members" gives offsets and ids, and "pairs" a line for each pair.
+RAGGED = frozenset(("within", "within_by_row", "members", "pairs"))
 
 
 def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:

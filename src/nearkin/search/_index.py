@@ -28,7 +28,7 @@ from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
 from nearkin.search._metrics import is_signed
 from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
 from nearkin.search._planner import Settings
-from nearkin.search._request import Request, Searcher, converting, nearest
+from nearkin.search._request import Parameters, Request, Searcher, converting, nearest
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
@@ -410,11 +410,12 @@ class Index:
         mask: Any,
         among: Any,
         n_jobs: int | None,
+        parameters: Parameters | None = None,
     ) -> tuple[Answer, Ids | None]:
         """Search within radii. If the queries are the rows, leave each out and return their ids."""
         _, search, queries, own, mask, n_jobs = self._check(Q, include_self, mask, among, n_jobs)
         radii = check_radii(r, queries.shape[0], is_signed(self._name))
-        return search(queries, Request(collector, 0, radii, mask, own, n_jobs)), own
+        return search(queries, Request(collector, 0, radii, mask, own, n_jobs, parameters)), own
 
     def _checked(
         self, X: Any, name: str, copy: bool, n_jobs: int | None, dtype: str | None = None

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from nearkin.search._collectors import COLLECTORS, SMALLER_RADIUS, Answer
+from nearkin.search._collectors import COLLECTORS, RAGGED, SMALLER_RADIUS, Answer
 from nearkin.search._input import Doubles, Ids, Mask, Matrix
 from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 
@@ -18,6 +18,14 @@ NO_LIMIT = 2**62
 ALONE = (1, NO_LIMIT, None)
 
 
+class Parameters(NamedTuple):
+    """What some collectors are told besides their name. core/search/totals.cpp says which."""
+
+    values: Doubles
+    per_query: Doubles | None = None
+    weights: Doubles | None = None  # one per row
+
+
 class Request(NamedTuple):
     """All of it has been checked. The first five fields are the core's."""
 
@@ -27,11 +35,13 @@ class Request(NamedTuple):
     mask: Mask = None  # one entry per row; it allows at least k
     excluded: Ids | None = None  # for each query, a row that its radius leaves out, or -1
     n_jobs: int | None = None
+    parameters: Parameters | None = None
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
         """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""
-        collector, k, radii, mask, excluded, n_jobs = self
-        may_fill = 16 * pairs > SMALL_BYTES and COLLECTORS[collector].is_ragged
+        name, k, radii, mask, excluded, n_jobs, parameters = self
+        collector = name if parameters is None else (name, *parameters)
+        may_fill = 16 * pairs > SMALL_BYTES and name in RAGGED
         most_bytes = int(0.9 * free_bytes()) if may_fill else NO_LIMIT
         threads = thread_count(n_jobs, cost) if cost else 1
         asked = collector, k, radii, mask, excluded, threads, most_bytes, None
@@ -48,7 +58,10 @@ class Request(NamedTuple):
         """Return the request for some of its queries."""
         radii = None if self.radii is None else self.radii[queries]
         excluded = None if self.excluded is None else self.excluded[queries]
-        return self._replace(radii=radii, excluded=excluded)
+        parameters = self.parameters
+        if parameters is not None and parameters.per_query is not None:
+            parameters = parameters._replace(per_query=parameters.per_query[queries])
+        return self._replace(radii=radii, excluded=excluded, parameters=parameters)
 
     def in_blocks(
         self, blocks: list[slice], answer: Callable[[slice, "Request"], Answer]

@@ -6,6 +6,6 @@ kernel (`_scanned`), or bring their distances with them (`_functions`, `_precomp
 """
 
 from nearkin.search._metrics._metric import Metric
-from nearkin.search._metrics._table import METRICS, is_signed, look_up
+from nearkin.search._metrics._table import METRICS, is_signed, look_up, names_for
 
-__all__ = ["METRICS", "Metric", "is_signed", "look_up"]
+__all__ = ["METRICS", "Metric", "is_signed", "look_up", "names_for"]

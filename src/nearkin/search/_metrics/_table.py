@@ -105,6 +105,13 @@ METRICS = {
 }
 
 
+def names_for(tree: str) -> list[str]:
+    """Return the names of the metrics for which this tree may be asked."""
+    return sorted(
+        name for name, entry in METRICS.items() if tree in entry.trees and not entry.is_code
+    )
+
+
 def is_signed(metric: Any) -> bool:
     return isinstance(metric, str) and metric in METRICS and METRICS[metric].is_signed
 

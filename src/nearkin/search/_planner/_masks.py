@@ -25,7 +25,12 @@ def search_gathered(
     if excluded is not None:
         near = np.searchsorted(positions, excluded).clip(max=len(positions) - 1)
         excluded = np.where(positions[near] == excluded, near, -1)
-    answer = searcher(queries, request._replace(mask=None, excluded=excluded))
+    parameters = request.parameters
+    if parameters is not None and parameters.weights is not None:
+        parameters = parameters._replace(weights=parameters.weights[positions])
+    answer = searcher(
+        queries, request._replace(mask=None, excluded=excluded, parameters=parameters)
+    )
     if len(answer) == 1:
         return answer
     return answer[0], np.append(positions, -1)[answer[1]], *answer[2:]  # Padding stays -1.

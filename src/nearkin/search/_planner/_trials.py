@@ -17,6 +17,8 @@ from nearkin.search._request import (
 
 _TRIAL_QUERIES = 12
 
+_TOTALS = ("count", "pair_counts", "histogram")
+
 # The neighbours from whose distances the rows' intrinsic dimension is judged.
 _DIMENSION_K = 12
 
@@ -29,7 +31,9 @@ class Trial(NamedTuple):
     def sampled(cls, queries: Matrix, request: Request, size: int = _TRIAL_QUERIES) -> Self:
         step = max(1, len(queries) // size)
         picked = np.arange(step // 2, min(step * size, len(queries)), step)
-        collector = "nearest" if request.k else "count"
+        # A count takes whole nodes of a tree, which a request for the rows themselves can't.
+        counting = "count" if request.collector in _TOTALS else "count_verified"
+        collector = "nearest" if request.k else counting
         return cls(queries[picked], request.of(picked)._replace(collector=collector, excluded=None))
 
     def work_on(self, engine: Engine, most_verified: float | None = None) -> Work:
