@@ -154,10 +154,10 @@ def test_fitting_without_a_client_says_so():
         distributed.NearestNeighbors().fit(da.from_array(X))
 
 
-def test_without_dask_the_error_names_the_extra():
+def test_without_dask_the_error_says_what_to_install():
     script = "import sys; sys.modules['dask'] = None; import nearkin.distributed"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "nearkin[dask]" in result.stderr.splitlines()[-1]
+    assert 'pip install "dask[distributed' in result.stderr.splitlines()[-1]
 
 
 def test_the_command_predicts_parts_as_it_would_each_file(tmp_path):

@@ -8,7 +8,9 @@ with the rows' targets. Queries travel to the shards, and the shards' answers ar
 from importlib.util import find_spec
 
 if find_spec("dask") is None or find_spec("distributed") is None:
-    raise ImportError("nearkin.distributed needs Dask: pip install 'nearkin[dask]'")
+    raise ImportError(
+        'nearkin.distributed needs Dask: pip install "dask[distributed,array,dataframe]"'
+    )
 
 from nearkin.base._public import publish
 from nearkin.distributed._estimators import (
