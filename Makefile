@@ -38,7 +38,7 @@ emulate: .venv/with-test
 
 # The manual as a site.
 docs: .venv/with-docs
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks.search

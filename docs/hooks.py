@@ -4,7 +4,6 @@ Links are written to work in a checkout, and are adjusted here for the site.
 """
 
 import inspect
-import logging
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -73,10 +72,6 @@ def command_pages():
 
 
 def on_config(config):
-    # --quiet drops warnings before they are counted, so that a strict build could never fail.
-    log = logging.getLogger("mkdocs")
-    log.setLevel(min(log.level, logging.WARNING))
-
     reference["reference/commands.md"] = "Commands", "\n\n".join(command_pages())
     for package, paths in public_names().items():
         title = {"base": "pipelines and errors"}.get(package, package).replace("_", " ")
