@@ -174,6 +174,7 @@ def test_threads_share_an_index(make):
             assert_array_equal(found, expected)
 
 
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_process_can_query(make):
     rows, queries = np.random.default_rng(0).random((2, 3000, 6))

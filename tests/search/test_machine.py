@@ -1,5 +1,8 @@
 """The cores, memory and instruction sets that the process may use."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -21,6 +24,21 @@ def test_omp_num_threads_caps_only_the_default(monkeypatch):
     assert [_machine.thread_count(n_jobs) for n_jobs in (None, 5, -1, -2, -99)] == [3, 5, 8, 7, 1]
 
 
+def test_free_memory_is_what_the_system_has():
+    memory = pytest.importorskip("psutil").virtual_memory()
+    assert GIB // 8 < _machine.free_bytes() <= memory.total
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS pins no process to a core")
+def test_a_process_that_is_pinned_to_one_core_takes_one_thread():
+    pytest.importorskip("psutil")
+    script = (
+        "import psutil; from nearkin.search._machine import thread_count;"
+        "own = psutil.Process(); own.cpu_affinity(own.cpu_affinity()[:1]); print(thread_count(-1))"
+    )
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == 1
+
+
 def version_1(folder, cores, memory):
     return {
         f"cpu/{folder}/cpu.cfs_quota_us": int(cores * 100_000) if cores else -1,
@@ -38,6 +56,7 @@ def version_2(folder, cores, memory):
     }
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no control groups")
 @pytest.mark.parametrize(
     ("files_of", "groups"),
     [(version_1, "5:memory:/{0}\n3:cpu,cpuacct:/{0}\n2:cpuset:/x\n0::/"), (version_2, "0::/{0}")],

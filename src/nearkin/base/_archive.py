@@ -245,7 +245,10 @@ def _map_array(
 ) -> NDArray[Any]:
     """Map the file that is being checked, which its path may no longer name."""
     assert archive.fp is not None
-    mapping = mmap.mmap(archive.fp.fileno(), 0, access=mmap.ACCESS_READ)
+    descriptor = archive.fp.fileno()
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    mapping = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    os.lseek(descriptor, position, os.SEEK_SET)  # On Windows, mapping a file rewinds it.
     start = archive.getinfo(name).header_offset + _HEADER_BYTES
     start += sum(struct.unpack_from("<2H", mapping, start - 4))  # the name and the extra fields
     return np.ndarray(shape, dtype, mapping, start + header_bytes)

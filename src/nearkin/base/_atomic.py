@@ -1,5 +1,6 @@
 """Replace a file all at once, or not at all."""
 
+import errno
 import os
 import re
 import secrets
@@ -7,13 +8,23 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from nearkin.base._signals import unwinding_on_signals
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/\d+)/fd/(\d+)")
+
+# Windows replaces no file that is open, and a virus scanner opens each new one for a moment.
+_PAUSES = (0, 0.01, 0.03, 0.1, 0.3, 1)
+_IN_USE = (
+    "it is read-only, or open in a program such as Excel, or mapped by an index. Close it, or use "
+    "another name"
+)
+# With a colon, as in a time of day, Windows would write to a hidden stream of another file.
+_NOT_IN_NAMES = re.compile(r'[<>:"|?*]')
 
 
 @contextmanager
@@ -36,11 +47,15 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
-    """Refuse a path that names a folder, lies in none, or is a link to itself."""
+    """Refuse a path that names a folder, lies in none, is a link to itself, or is locked."""
     given = Path(path)
+    if sys.platform == "win32" and (found := _NOT_IN_NAMES.search(given.name)):
+        raise OSError(f"Can't write {given}: Windows allows no {found[0]} in the name of a file.")
     with _naming(given), suppress(FileNotFoundError):
-        if stat.S_ISDIR(given.stat().st_mode):
+        if stat.S_ISDIR(mode := given.stat().st_mode):
             raise IsADirectoryError(f"Can't write {given}: it is a folder. Give a file name.")
+        if sys.platform == "win32" and stat.S_ISREG(mode):
+            _once_free(lambda: given.open("r+b").close())
         return given
     if not (folder := given.resolve().parent).is_dir():
         missing = folder if given.is_symlink() else given.parent
@@ -78,13 +93,27 @@ def _replacing(target: Path) -> Iterator[Path]:
             _copy_access(target, temporary)
         yield temporary
         _sync(temporary, os.O_RDWR)
-        temporary.replace(target)
+        _once_free(lambda: temporary.replace(target))
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(PermissionError):  # It must not hide the error that stopped the writing.
+            _once_free(lambda: temporary.unlink(missing_ok=True))
     # The rename outlasts a power cut only once the folder is on disk too. Not every folder can be
     # opened, and the file is whole either way.
     with suppress(OSError):
         _sync(target.parent, os.O_RDONLY)
+
+
+def _once_free(action: Callable[[], object]) -> None:
+    """Act on a file, waiting a moment if Windows says that another program has it."""
+    if sys.platform != "win32":
+        action()
+        return
+    for pause in _PAUSES:
+        time.sleep(pause)
+        with suppress(PermissionError):
+            action()
+            return
+    raise PermissionError(errno.EACCES, _IN_USE)
 
 
 def _copy_access(old: Path, new: Path) -> None:

@@ -258,7 +258,11 @@ for command in _unsupervised.COMMANDS:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the ``nearkin`` command on these arguments, or on those of the process."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Windows gives a file or a pipe an old code page, which holds the letters of few languages.
+    encoding = "utf-8" if sys.platform == "win32" else None
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     with plain_messages():
-        app(arguments, prog_name="nearkin")
+        # On Windows, Typer would take a column called "?" or "cost [%]" for a pattern of files.
+        app(arguments, prog_name="nearkin", windows_expand_args=False)

@@ -1,5 +1,6 @@
 """Results to standard output; notes, warnings and the one error message to standard error."""
 
+import errno
 import json
 import logging
 import os
@@ -46,16 +47,25 @@ def check_outputs(inputs: list[Path], **outputs: Path | None) -> None:
     """
     from nearkin.tables._write import check_output
 
-    taken = set(map(os.path.realpath, inputs))
+    taken = list(inputs)
     for kind, path in outputs.items():
         if path is not None:
-            target = os.path.realpath(check_writable(path))
-            if target in taken and (path.is_file() or not path.exists()):
+            check_writable(path)
+            is_taken = any(_is_same_file(path, other) for other in taken)
+            if is_taken and (path.is_file() or not path.exists()):
                 raise ValueError(
                     f"{path} is given twice, and would be overwritten. Use another name."
                 )
             check_output(path, kind)
-            taken.add(target)
+            taken.append(path)
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    """Say whether two paths name one file. Windows ignores case, and so do most disks of a Mac."""
+    one, other = (os.path.normcase(os.path.realpath(path)) for path in (first, second))
+    if one.casefold() == other.casefold() and first.exists() and second.exists():
+        return first.samefile(second)
+    return one == other
 
 
 class _Notes(logging.Handler):
@@ -74,16 +84,23 @@ def plain_messages() -> Iterator[None]:
             warnings.filterwarnings("always", category=UserWarning)
             warnings.showwarning = lambda message, *_, **__: say("Warning", str(message))
             yield
-    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        say("Error", _describe(error))
+        if _is_closed_pipe(error):  # As under `| head`. Python would complain again on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            say("Error", _describe(error))
         sys.exit(1)
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
         on_command_line.reset(spelling)
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.filename is None:
+        # Windows calls it an invalid argument. Errors of files carry a name, or words of our own.
+        return error.errno == errno.EPIPE or error.strerror == os.strerror(errno.EINVAL)
+    return isinstance(error, BrokenPipeError)
 
 
 def _describe(error: Exception) -> str:

@@ -1,8 +1,10 @@
 """What this process may use: cores, memory and instruction sets."""
 
 import contextlib
+import ctypes
 import functools
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +21,9 @@ _MOST_THREADS = 1024
 
 _ROOT = Path("/")
 _NO_LIMIT = 2**62  # cgroup v1 writes about 2**63 for none.
+
+if sys.platform == "win32":
+    _KERNEL = ctypes.WinDLL("kernel32")
 
 
 def check_n_jobs(n_jobs: int | None) -> None:
@@ -39,6 +44,13 @@ def thread_count(n_jobs: int | None, work: float = float("inf")) -> int:
 
 
 def _cores() -> int:
+    if sys.platform == "win32":
+        # The mask covers one group of 64 cores, so it counts only if some have been taken away.
+        own, whole = ctypes.c_size_t(), ctypes.c_size_t()
+        this_process = ctypes.c_void_p(-1)
+        _KERNEL.GetProcessAffinityMask(this_process, ctypes.byref(own), ctypes.byref(whole))
+        if own.value != whole.value:
+            return own.value.bit_count() or 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _core_quota())
 
@@ -56,9 +68,14 @@ def _core_quota() -> int:
 
 def free_bytes() -> int:
     """Return how much more memory the process can touch without being killed."""
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # A MEMORYSTATUSEX, which starts with its own size.
+        _KERNEL.GlobalMemoryStatusEx(status)
+        _, _, physical, _, uncommitted, *_ = status
+        return int(min(physical, uncommitted))
     try:
         free = _read_table(_ROOT / "proc/meminfo")["MemAvailable:"] * 1024
-    except OSError:
+    except OSError:  # macOS compresses and swaps other programs' memory to make room.
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for group in _control_groups("memory"):
         for file, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):

@@ -91,10 +91,9 @@ def _is_categorical(series: "nw.Series[Any]") -> bool:
 
 def _values(series: "nw.Series[Any]") -> NDArray[Any]:
     null, dtype = series.is_null().to_numpy(), series.dtype
-    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     is_number = dtype.is_numeric() and dtype != nw.Decimal  # Its digits stay as they are.
     if is_number or dtype in (nw.Boolean, nw.Datetime, nw.Date, nw.Duration):
+        # Times come in UTC. To convert them, Arrow would need time zones that Windows may lack.
         array = series.drop_nulls().to_numpy()
         if array.dtype.kind in "biufmM":
             array = coarsest(array) if array.dtype.kind == "M" else array

@@ -125,7 +125,10 @@ def _cells(array: Any, kind: str, time_unit: str | None) -> Any:
 def write_parquet(path: Path, batches: Iterable[Table]) -> None:
     """Write the batches by way of a database on disk, so that memory stays flat."""
     try:
-        with tempfile.TemporaryDirectory() as folder, _connected(f"{folder}/rows.db") as connection:
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            _connected(f"{folder}/rows.db") as connection,
+        ):
             connection.execute("SET memory_limit = '1GB'")
             for number, batch in enumerate(batches):
                 arrays, selection = _staged(batch)

@@ -121,7 +121,7 @@ def _file_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
     if path.is_file():
         yield from _batches_by_format(path, path.name, options)
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         spool = Path(folder, "input")  # A pipe can be read only once.
         with path.open("rb") as pipe, spool.open("wb") as file:
             shutil.copyfileobj(pipe, file)

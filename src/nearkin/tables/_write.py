@@ -1,5 +1,6 @@
 """Tables to CSV or Parquet, a batch at a time."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -90,17 +91,15 @@ def _is_table(path: Path) -> bool:
 
 
 def _write_standard_output(batches: Iterable[Table]) -> None:
-    """Write UTF-8 to a pipe or a file, whatever the locale. A terminal keeps its own encoding."""
+    """Give a pipe or a file the same bytes on every system. A terminal keeps its own encoding."""
     stream = sys.stdout
     if stream.isatty() or not isinstance(stream, io.TextIOWrapper):
         _write_csv(stream, batches, ",")
         return
-    encoding, errors = stream.encoding, stream.errors
-    stream.reconfigure(encoding="utf-8")
-    try:
-        _write_csv(stream, batches, ",")
-    finally:
-        stream.reconfigure(encoding=encoding, errors=errors)
+    stream.flush()
+    encoder: Any = codecs.getwriter("utf-8")(stream.buffer)
+    _write_csv(encoder, batches, ",")
+    stream.flush()
 
 
 def _write_csv(file: IO[str], batches: Iterable[Table], delimiter: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import threading
 
 import numpy as np
 import pytest
@@ -151,11 +152,11 @@ def test_a_radius_that_fills_the_memory_is_an_error(form, monkeypatch):
 def test_a_signal_stops_a_long_search(metric):
     rows = np.random.default_rng(0).random((500_000, 2))
     index = Index(sparse.csr_array(rows) if metric == "cosine" else rows, metric)
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    (timer := threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])).start()
     try:
         with pytest.raises(KeyboardInterrupt):
             index.query(k=1)
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
