@@ -157,6 +157,7 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
     most_residual_steps = std::max(most_residual_steps, static_cast<float>(residual_steps));
     most_norm_steps = std::max(most_norm_steps, static_cast<float>(std::sqrt(square_steps)));
   });
+  if (l1) codes.most_rest = 256 + 1.02f * *std::max_element(codes.rest, codes.rest + rows);
   codes.most_residual_steps = most_residual_steps * 1.001f;
   codes.most_norm_steps = most_norm_steps * 1.001f;
   return codes;

@@ -45,6 +45,7 @@ struct Codes {
   // infinity if it was clamped, and otherwise 0.
   float* rest;
   Projection projection;
+  float most_rest;  // L1: above any row's, and above 255
   // L2, over all rows:
   float most_residual_steps;
   float most_norm_steps;

@@ -20,6 +20,13 @@ static inline float rounded_up(double value) {
   return value < kLargestFloat ? static_cast<float>(value * kFloatUp + kSmallestFloat) : kInfinity;
 }
 
+// The same for a value of either sign.
+static inline float signed_rounded_up(double value) {
+  if (value >= 0) return rounded_up(value);
+  return value > -kLargestFloat ? static_cast<float>(value * kFloatDown + kSmallestFloat)
+                                : -kLargestFloat;
+}
+
 // Rounds a float32, or a vector of them, to the nearest whole number. Magnitudes are below 2^22.
 template <class V>
 static inline V nearest_whole(V value) {

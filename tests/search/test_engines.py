@@ -84,6 +84,7 @@ def draw_rows(rng, shape):
     queries[::3] = rows[rng.integers(n, size=len(queries[::3]))]
     if queries.dtype == np.float64 and np.abs(queries).max() < 1e290:
         queries[4::5] *= rng.choice([3, 100, 1e9])
+        queries[1::7, : rng.choice([1, d])] += 10 ** rng.uniform(0, 17)
     return rows, queries
 
 

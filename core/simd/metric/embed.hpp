@@ -5,8 +5,9 @@
 
 namespace nearkin {
 inline namespace NEARKIN_LEVEL {
+Normalise normalise;
 Embed embed;
-}
+}  // namespace NEARKIN_LEVEL
 
 namespace {
 
@@ -24,6 +25,25 @@ NEARKIN_INLINE void place_in_frame(const T* point, size_t columns, const Frame& 
     store(coordinates + c, __builtin_convertvector(placed(c, Doubles{}), Narrow));
   }
   for (; c < columns; ++c) coordinates[c] = static_cast<float>(placed(c, 0.0));
+}
+
+// The sum of term(coordinate) over a proxy point that is left in double.
+template <class Term>
+double sum_unrounded(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t row,
+                     double* scratch, Term term) {
+  widen_row(matrix, row, scratch);
+  if (data.metric.form == Form::cosine) normalise(scratch, matrix.columns);
+  double sum = 0;
+  for (size_t c = 0; c < matrix.columns; ++c) {
+    const double value = (scratch[c] - frame.origin[c]) * frame.factor[c];
+    sum += term(lesser(greater(value, -frame.farthest), frame.farthest));
+  }
+  return sum;
+}
+
+// Above the relative error of such a sum, and of a canonical distance or its square, together.
+inline double unrounded_error(const Dataset& data) {
+  return static_cast<double>(data.rows.columns + 16) * 16 * kDoubleRounding;
 }
 
 // Asks for a row that is to be embedded soon, so that it arrives while another is being encoded.

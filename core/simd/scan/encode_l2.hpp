@@ -29,6 +29,11 @@ struct L2Point {
   float tail;
 };
 
+// A bound on the error of a query's product with a unit vector, with its roundings in float32.
+inline float product_error(const L2Point& query) {
+  return query.residual + (__builtin_sqrtf(query.true_square) + query.residual) * kSquareSlack;
+}
+
 // The share of a bound on rounding errors that they are likely to reach: each is nearly at right
 // angles to any given line.
 inline float likely_share(size_t columns) {
@@ -120,6 +125,10 @@ class L2Encoder {
                       canonical_dot(scratch_, scratch_, data_.rows.columns) == 0;
     return zero ? static_cast<float>(lesser(frame_.scale, frame_.farthest)) * (1 - kSquareSlack)
                 : 0;
+  }
+
+  double unrounded_square(const Matrix& matrix, size_t row) const {
+    return sum_unrounded(data_, frame_, matrix, row, scratch_, [](double x) { return x * x; });
   }
 
   // For a query of the inner product, which has no frame.

@@ -194,29 +194,42 @@ class Scan {
   Hit<kVectors>* hits_[kQueries];
 };
 
-// The reduced distance of the integer screens is the plain proxy distance.
+// The reduced distance of the integer screens is the plain proxy distance. Most of a far query's
+// distance is the same for every row, and would leave float32 no digits for the rest. So for such a
+// query that part, the offset, is kept in double and taken off the distance or off its square.
+template <bool kOffSquare>
 struct PlainDistance {
+  static constexpr bool kSigned = true;
   const Dataset* data;
   double scale;
-  float slack;  // by which a true distance may exceed its proxy distance
+  double offset;  // 0 for a near query
+  float slack;    // by which a true distance may exceed its proxy distance
 
-  void prepare(const Dataset& dataset, const Frame& frame) {
+  void prepare(const Dataset& dataset, const Frame& frame, double shared = 0) {
     data = &dataset;
     scale = frame.scale;
-    slack = 2 * limit(0);
+    offset = shared;
+    slack = offset == 0 ? 2 * limit(0) : rounded_up(2 * far_sum(0) + 4 * error() * offset);
   }
-
-  static constexpr double kUp = 1 + 16 * kFloatRounding;
-  static constexpr double kUnderflow = 0x1p-50;  // above the root of any squares that underflow
-  static constexpr float kEstimateUp = 1 + 64 * kFloatRounding;
 
   NEARKIN_INLINE float limit(double distance) const {
-    return rounded_up(proxy_radius(*data, distance) * scale * kUp + kUnderflow);
+    if (offset == 0) return rounded_up(proxy_radius(*data, distance) * scale * kUp + kUnderflow);
+    return signed_rounded_up(far_sum(distance) - offset * (1 - error()));
   }
   NEARKIN_INLINE float expected_limit(float estimate) const {
-    return estimate * kEstimateUp + slack;
+    return estimate + __builtin_fabsf(estimate) * (64 * kFloatRounding) + slack;
   }
   static size_t refine(RowId*, size_t count, float, Work&) { return count; }
+
+ private:
+  static constexpr double kUp = 1 + 16 * kFloatRounding;
+  static constexpr double kUnderflow = 0x1p-50;  // above the root of any squares that underflow
+
+  double error() const { return unrounded_error(*data); }
+  double far_sum(double distance) const {
+    const double radius = proxy_radius(*data, distance) * scale + kUnderflow;
+    return (kOffSquare ? radius * radius : radius) * (1 + error());
+  }
 };
 
 }  // namespace

@@ -46,9 +46,7 @@ struct ReducedProduct {
   NEARKIN_INLINE float limit(double distance) const {
     constexpr double kLowest = -0x1p1023;
     const double scaled = greater(greater(distance, kLowest) * query_scale, kLowest);
-    const double reduced = greater((scaled + shift) * row_scale, -double{kLargestFloat});
-    const double above = reduced + magnitude(reduced) * (4 * kFloatRounding) + kUnderflow;
-    return above < kLargestFloat ? static_cast<float>(above) : kInfinity;
+    return signed_rounded_up((scaled + shift) * row_scale + kUnderflow);
   }
   NEARKIN_INLINE float expected_limit(float estimate) const {
     return estimate + __builtin_fabsf(estimate) * (64 * kFloatRounding) + slack;
@@ -95,8 +93,7 @@ class InnerScreen {
       encoder_.load_unmoved(q, point_);
       const L2Point point = encoder_.encode(q, 0);
       const float norm = __builtin_sqrtf(point.true_square) * (1 + kSquareSlack);
-      const float residual = point.residual + (norm + point.residual) * kSquareSlack;
-      tile.queries[q] = {point.step, norm, residual * codes_.most_norm_steps};
+      tile.queries[q] = {point.step, norm, product_error(point) * codes_.most_norm_steps};
       encoder_.place(tile.words + q, codes_.words);
     }
   }

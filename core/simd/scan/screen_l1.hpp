@@ -5,6 +5,9 @@
 // excess's norm and `residual` what rounding the clamp to whole numbers moved it,
 //
 //     distance >= sum |code q - code x| + |rest q - rest x| - residual q - residual x.
+//
+// Where a query's rest is beyond every row's, the difference is the same for all of them. It
+// becomes the offset of the reduced distance.
 #pragma once
 
 #include "simd/scan/sweep.hpp"
@@ -41,11 +44,20 @@ class L1Encoder {
       store(point_ + c, code);
     }
     narrow(point_, codes_, padded_, 0);
-    // The rounding of the coordinates, of these sums and of the test, charged to the residual.
-    const float columns = static_cast<float>(padded_), rest = lane_sum(rests);
-    const float rounding_error =
-        2 * kFloatRounding * ((columns + 16) * (rest + columns) + 4 * 255 * columns);
-    return {lane_sum(residuals) + rounding_error, rest};
+    return {lane_sum(residuals), lane_sum(rests)};
+  }
+
+  // Charges the rounding of the coordinates, of their sums and of the test to the residual.
+  L1Point with_rounding(L1Point point) const {
+    const auto [residual, rest] = point;
+    const auto columns = static_cast<float>(padded_);
+    return {residual + 2 * kFloatRounding * ((columns + 16) * (rest + columns) + 4 * 255 * columns),
+            rest};
+  }
+
+  double unrounded_rest(const Matrix& matrix, size_t row) const {
+    const auto excess = [](double value) { return greater(greater(-value, value - 255), 0.0); };
+    return sum_unrounded(data_, frame_, matrix, row, scratch_, excess);
   }
 
  private:
@@ -62,7 +74,8 @@ void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end
   const L1Encoder encoder(data, codes, arena);
   for (size_t at = begin; at < round_up(end, kPanelUnit); ++at) {
     fetch_row(data.rows, held_row(data, lesser(at + 4, end - 1)));
-    const L1Point point = encoder.encode(data.rows, held_row(data, lesser(at, end - 1)));
+    const L1Point point =
+        encoder.with_rounding(encoder.encode(data.rows, held_row(data, lesser(at, end - 1))));
     codes.residual[at] = point.residual;
     codes.rest[at] = point.rest;
     const size_t lane = at % kLanes;
@@ -74,7 +87,7 @@ void encode_l1(const Dataset& data, const Codes& codes, size_t begin, size_t end
 
 class L1Screen {
  public:
-  using Query = Search<PlainDistance, true>;
+  using Query = Search<PlainDistance<false>, true>;
   static constexpr size_t kQueries = kTileQueries, kVectors = kVectorsOf<ByteGaps>;
   struct Tile {
     ByteGaps::Word* words;
@@ -95,12 +108,18 @@ class L1Screen {
 
   void allocate(Query& query) const {
     query.allocate(task_, 128 + lesser<size_t>(task_.queries.columns, 896));
-    query.reduced.prepare(*task_.data, codes_.frame);
   }
 
-  void pack(Tile& tile, const size_t* numbers, Query*, size_t count) const {
+  void pack(Tile& tile, const size_t* numbers, Query* queries, size_t count) const {
     for (size_t q = 0; q < count; ++q) {
-      tile.points[q] = encoder_.encode(task_.queries, numbers[q]);
+      L1Point point = encoder_.encode(task_.queries, numbers[q]);
+      double offset = 0;
+      if (point.rest > 2 * codes_.most_rest) {
+        point.rest = codes_.most_rest;
+        offset = encoder_.unrounded_rest(task_.queries, numbers[q]) - point.rest;
+      }
+      queries[q].reduced.prepare(*task_.data, codes_.frame, offset);
+      tile.points[q] = encoder_.with_rounding(point);
       place_query<ByteGaps>(encoder_.codes(), codes_.words, tile.words + q,
                             [](size_t, size_t) { return 0; });
     }

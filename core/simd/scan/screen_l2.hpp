@@ -9,7 +9,8 @@
 // largest value over all rows. That leaves two multiply-adds per vector.
 //
 // A query far outside the rows has a residual that dwarfs the gaps between them. There the rounding
-// is charged to the dot product instead: |q - x'|^2 >= |q|^2 + |x'|^2 - 2 q'.x' - 2 r(q) |x'|.
+// is charged to the dot product instead: |q - x'|^2 >= |q|^2 + |x'|^2 - 2 q'.x' - 2 r(q) |x'|. Its
+// reduced distance is |q - x|^2 - |q|^2, which is at least that for x' less 2 r(x) |q - x'|.
 //
 // With a projection, a point is its leading components and the length of the rest, its tail. That
 // map never increases a distance, and the tail is one more column of the dot product.
@@ -22,7 +23,7 @@ namespace nearkin {
 namespace {
 
 // Adds the projected screen's second look: the distance to a row's bytes in all columns.
-struct RefinedDistance : PlainDistance {
+struct RefinedDistance : PlainDistance<true> {
   const Projection* projection;
   float* point;
   size_t padded;
@@ -75,9 +76,11 @@ class L2Screen {
   struct PackedQuery {
     float step;           // twice the query's
     float tail;           // likewise
-    float square;         // |q'|^2, or for a far query |q|^2, rounded down
+    float square;         // |q'|^2 rounded down, or for a far query |q|^2 rounded up
     float near_residual;  // r(q), or 0 for a far query
-    float far_error;      // for a far query, a bound on 2 r(q) |x'| / step(x)
+    // For a far query, a bound on 2 r(q) |x'| / step(x) and on the roundings of the product.
+    float far_error;
+    bool far;
   };
   struct Tile {
     typename Sums::Word* words;
@@ -95,7 +98,6 @@ class L2Screen {
 
   void allocate(Query& query) const {
     query.allocate(task_, shortlist_entries(task_));
-    query.reduced.prepare(*task_.data, codes_.frame);
     query.reduced.projection = kProjected ? &codes_.projection : nullptr;
     query.reduced.padded = encoder_.padded();
     query.reduced.point = kProjected ? take<float>(*task_.arena, encoder_.padded()) : nullptr;
@@ -107,10 +109,20 @@ class L2Screen {
     for (size_t q = 0; q < count; ++q) {
       const L2Point point = encoder_.encode(q, 0);
       const bool far = !kProjected && point.true_square > 6 * codes_.usual_square;
-      tile.queries[q] = {2 * point.step, 2 * point.tail,
-                         (far ? point.true_square : point.coded_square) * (1 - kSquareSlack),
-                         far ? 0 : point.residual,
-                         far ? 2 * point.residual * codes_.most_norm_steps : 0};
+      const double offset = far ? encoder_.unrounded_square(task_.queries, numbers[q]) : 0;
+      queries[q].reduced.prepare(*task_.data, codes_.frame, offset);
+      PackedQuery& query = tile.queries[q];
+      query = {2 * point.step,
+               2 * point.tail,
+               point.coded_square * (1 - kSquareSlack),
+               point.residual,
+               0,
+               offset > 0};
+      if (query.far) {
+        query.square = rounded_up(offset);
+        query.near_residual = 0;
+        query.far_error = 2 * product_error(point) * codes_.most_norm_steps;
+      }
       encoder_.place(tile.words + q, codes_.words);
       if (kProjected) queries[q].reduced.hold(encoder_.point(q));
     }
@@ -124,10 +136,11 @@ class L2Screen {
     } terms[kUsed];
     for (size_t q = 0; q < kUsed; ++q) {
       const PackedQuery& query = tile.queries[q];
-      const float radius =
-          lesser((limits[q] + query.near_residual) * (1 + kSquareSlack), kBeyondAll);
+      const float reach = query.far ? __builtin_sqrtf(greater(query.square + limits[q], 0.0f))
+                                    : limits[q] + query.near_residual;
+      const float radius = lesser(reach * (1 + kSquareSlack), kBeyondAll);
       terms[q] = {query.step, query.tail, 2 * radius * codes_.most_residual_steps + query.far_error,
-                  query.square - radius * radius};
+                  query.far ? -limits[q] : query.square - radius * radius};
     }
     const Codes codes = codes_;
     // The test above, with both sides negated.
@@ -148,11 +161,19 @@ class L2Screen {
     const PackedQuery& query = tile.queries[slot];
     const Floats step = load<Floats>(codes_.step + at);
     const Floats residual = load<Floats>(codes_.residual + at);
-    const Floats squares = load<Floats>(codes_.bias + at) + residual * residual + query.square;
-    const Floats apart = squares - dots * query.step * step, dot_error = step * query.far_error;
-    Floats least = apart - dot_error;
+    const Floats row_square = load<Floats>(codes_.bias + at) + residual * residual;
+    if (!kProjected && query.far) {
+      const Floats apart = row_square - dots * query.step * step,
+                   dot_error = step * query.far_error;
+      const Floats least = square_root(greater(apart - dot_error + query.square, Floats{}));
+      const Floats error = dot_error + least * residual * (2 + 2 * kSquareSlack);
+      return {apart - error, apart + error * likely_share_ + row_square * (2 * kSquareSlack)};
+    }
+    const Floats squares = row_square + query.square;
+    const Floats apart = squares - dots * query.step * step;
+    Floats least = apart;
     if constexpr (kProjected) least -= load<Floats>(codes_.rest + at) * query.tail;
-    const Floats likely = apart + dot_error * likely_share_ + squares * (2 * kSquareSlack);
+    const Floats likely = apart + squares * (2 * kSquareSlack);
     const Floats residuals = residual + query.near_residual;
     return {square_root(greater(least, Floats{})) * (1 - kSquareSlack) - residuals,
             square_root(greater(likely, Floats{})) + residuals * likely_share_};
