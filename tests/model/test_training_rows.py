@@ -141,6 +141,8 @@ def test_a_dict_is_one_row(quick, blobs):
         assert found["prediction"] == model.predict(frame)["prediction"]
     with pytest.warns(UserWarning, match='"b" is missing'):
         model.predict({"b": pd.NA, "y": "no", "day": day})
+    with pytest.raises(ValueError, match=r'no column "\w+".* It also lacks "day"'):
+        model.predict({"y": "no"})
     with pytest.raises(TypeError, match='A dict is one row, but "b" holds a list'):
         model.predict({"b": [1, 2]})
 

@@ -6,7 +6,7 @@ import pytest
 from rich.cells import cell_len
 
 from nearkin.model import train
-from nearkin.report._explanation import evidence, headline
+from nearkin.report._explanation import evidence, headline, reasons
 from nearkin.report._terminal import explanation_text
 
 PINS = {"p": 2, "weights": "uniform", "scaler": "standard", "select": False, "folds": 2}
@@ -52,6 +52,17 @@ def test_the_count_of_neighbours_is_true_to_their_votes(votes, expected):
     neighbors = [{"vote": vote, "agrees": i < 2} for i, vote in enumerate(votes)]
     result = {"probabilities": {}, "label": "Yes", "overall": 0.26, "class_weighted": False}
     assert evidence({**result, "neighbors": neighbors}).startswith(expected)
+
+
+def test_the_strongest_reason_comes_first_even_if_it_is_against_the_prediction():
+    found = [
+        {"column": column, "kind": "category", "value": "x", "typical": None, "effect": effect}
+        for column, effect in (("tenure", -0.26), ("plan", 0.06))
+    ]
+    assert reasons({"probabilities": {}, "reasons": found}) == [
+        "What moves it most is against it: tenure x.",
+        "For it: plan x.",
+    ]
 
 
 def test_a_close_call_is_not_called_likely():

@@ -101,6 +101,8 @@ def reasons(result: Result) -> list[str]:
     down = [_reason(each) for each in major if each["effect"] < 0]
     if "probabilities" in result:
         parts = {"What moves it most": up[:3], "Against it": down[:2]}
+        if found[0]["effect"] < 0:
+            parts = {"What moves it most is against it": down[:2], "For it": up[:3]}
     else:
         parts = {"What raises it most": up[:3], "What lowers it most": down[:3]}
         if found[0]["effect"] < 0:

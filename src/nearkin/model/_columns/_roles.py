@@ -84,7 +84,7 @@ def _quantity_role(column: Column, kind: str, keep: bool, learned: bool) -> Role
     in_order = bool(is_time and runs_in_order(present))
     reason = "scaled" if kind == "number" else "as a point in time, scaled"
     if kind == "date" and learned:
-        reason = "as a point in time, with its weekday, month and hour"
+        reason = f"as a point in time, with its {_calendar_parts(present)}"
     if n_missing:
         reason += f"; {count(n_missing, 'gap')} filled with the median" + ", and marked" * learned
     if not keep:
@@ -104,9 +104,13 @@ def _quantity_role(column: Column, kind: str, keep: bool, learned: bool) -> Role
             reason = "the rows are in its order, and new rows would lie outside its range"
             if not learned:
                 return Role(name, kind, reason, dates_the_rows=True)
-            reason = "only its weekday, month and hour, as the rows are in its order"
+            reason = f"only its {_calendar_parts(present)}, as the rows are in its order"
             feature = replace(feature, in_plain=False, calendar_only=True)
     return Role(name, kind, reason, feature, parsed.values, tuple(notes), dates_the_rows=in_order)
+
+
+def _calendar_parts(seconds: Array) -> str:
+    return "weekday, month and hour" if (seconds % _DAY).any() else "weekday and month"
 
 
 def _are_labels(name: str, present: Array, n_distinct: int, learned: bool) -> bool:

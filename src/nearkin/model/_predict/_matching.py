@@ -112,13 +112,14 @@ class Matcher:
         found = {name: batch.column(pairs[name]) for name in schema.header if name in pairs}
         if not (batch.has_header and (schema.has_header or self._needed <= found.keys())):
             found = self._by_position(batch)
-        for name in schema.header:
-            needed = name in self._needed or (with_target and name == self._expected.target)
-            if needed and name not in found:
-                raise ValueError(
-                    f"{batch.name} has no column {quoted(name)}, which "
-                    f"{schema.wording.user} needs. {_hint(batch, name, set(pairs.values()))}."
-                )
+        needed = {*self._needed, *[self._expected.target] * with_target}
+        if absent := [name for name in schema.header if name in needed and name not in found]:
+            first, *others = absent
+            raise ValueError(
+                f"{batch.name} has no column {quoted(first)}, which {schema.wording.user} needs. "
+                f"{_hint(batch, first, set(pairs.values()))}."
+                + (f" It also lacks {listed(others)}." if others else "")
+            )
         return found
 
     def _by_position(self, batch: Table) -> dict[str, Column]:
