@@ -101,7 +101,7 @@ def answers(thing):
     kind = type(thing).__name__
     if hasattr(thing, "get_n_splits"):
         return [rows for split in thing.split(X, CODES, ROW // 4) for rows in split]
-    if isinstance(thing, spatial.KDTree):
+    if isinstance(thing, spatial.cKDTree):
         return [*thing.query(Q, 3), thing.query_pairs(2, output_type="ndarray")]
     if kind == "KDTree":
         return [np.array(repr(thing.nearest(Q[0])))]

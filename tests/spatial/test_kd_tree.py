@@ -130,10 +130,19 @@ def test_weighted_counts_have_the_same_bits_on_any_threads():
     assert one.tobytes() == many.tobytes()
 
 
+def test_light_points_count_in_full_beside_heavy_ones():
+    weights = np.array([1.1, -1e20, 3e-200, 0, 1e300])
+    tree, origin = spatial.KDTree(np.arange(5)[:, None]), spatial.KDTree([[0]])
+    found = origin.count_neighbors(tree, range(5), weights=(None, weights), cumulative=False)
+    assert_array_equal(found, weights)
+    assert tree.count_neighbors(tree, 9, weights=np.zeros(5)) == 0
+
+
 @pytest.mark.parametrize("name", spatial.__all__)
 def test_attributes_and_scalars_match(name):
     ours, theirs = (getattr(home, name)(POINTS, boxsize=2) for home in (spatial, scipy.spatial))
     assert ours.data is POINTS
+    assert isinstance(ours, spatial.cKDTree)
     for copy in ours, pickle.loads(pickle.dumps(ours)):
         for each in "n", "m", "leafsize", "boxsize", "mins", "maxes", "size", "indices":
             assert_array_equal(getattr(copy, each), getattr(theirs, each), strict=True)

@@ -6,7 +6,6 @@ and needn't be found. docs/exactness.md has the bounds.
 
 import math
 import numbers
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from nearkin.base._validation import bad_parameter
 from nearkin.search._index import Index
 from nearkin.search._input import Doubles, Mask
 from nearkin.search._request import Parameters
+from nearkin.search._weight_groups import weight_groups
 
 KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine")
 
@@ -40,25 +40,11 @@ def log_density(
     """Return the log of each query's sum of weights times the kernel, which integrates to 1."""
     sums = [
         _log_sums(index, queries, kernel, h, mask, scaled) + math.log(2) * exponent
-        for mask, scaled, exponent in _weight_groups(weights)
+        for mask, scaled, exponent in weight_groups(weights, _WEIGHT_BITS)
     ]
     m = index.n_columns
     log_ball = m * math.log(math.sqrt(math.pi) * h) - math.lgamma(m / 2 + 1)
     return np.asarray(np.logaddexp.reduce(sums) - (log_ball + _log_volume(kernel, m)))
-
-
-def _weight_groups(weights: Doubles | None) -> Iterator[tuple[Mask, Doubles | None, int]]:
-    """Yield rows of like weight, their weights over a power of two, and that power."""
-    if weights is None:
-        yield None, None, 0
-        return
-    left = weights > 0
-    while left.any():
-        exponent = math.frexp(weights.max(where=left, initial=0))[1]
-        scaled = np.ldexp(weights * left, -exponent)
-        group = scaled >= 2.0**-_WEIGHT_BITS
-        yield None if group.all() else group, scaled * group, exponent
-        left = left & ~group
 
 
 def _log_sums(

@@ -51,49 +51,18 @@ class _NodeClass:
         return getattr(scipy.spatial.KDTree, self._name)
 
 
-class KDTree:
-    """Exact neighbours and pairs of points, with the interface of ``scipy.spatial.KDTree``.
-
-    Equally distant points come in the order of their indices, and so do all lists and pairs. Every
-    method takes ``workers``: None means the cores that the process may use, capped by
-    ``OMP_NUM_THREADS``, and -1 means all of them. ``eps`` is accepted, and the answer stays exact.
-
-    Parameters
-    ----------
-    data : array-like of shape (n, m)
-        Finite numbers. A C-contiguous array of float64 is borrowed, and must not be changed.
-    leafsize, compact_nodes, balanced_tree
-        They shape only `tree`. The search chooses its own layout.
-    copy_data : bool, default False
-        Copy the points in any case.
-    boxsize : float or array-like of shape (m,), optional
-        The sides of a periodic box, in which the points must lie: from 0 to below the side.
-        A side of 0 leaves its column unwrapped. Queries may lie anywhere.
-
-    Attributes
-    ----------
-    data : ndarray of float64, shape (n, m)
-    n, m, leafsize : int
-    boxsize : ndarray of shape (m,) or None
-
-    Examples
-    --------
-    >>> tree = KDTree([[1, 1], [4, 5], [9, 1]], boxsize=10)
-    >>> tree.query([1, 1], k=2)
-    (array([0., 2.]), array([0, 2]))
-    >>> tree.query_pairs(3)
-    {(0, 2)}
-    """
+class cKDTree:
+    """`KDTree` under SciPy's older name. As there, it is the base class, with another ``leafsize``."""
 
     node, leafnode, innernode = _NodeClass(), _NodeClass(), _NodeClass()
 
-    _scipy_name: ClassVar[str] = "KDTree"
-    _index_type: ClassVar[type] = np.intp  # of one point's one neighbour
+    _scipy_name: ClassVar[str] = "cKDTree"
+    _index_type: ClassVar[type] = int  # of one point's one neighbour
 
     def __init__(
         self,
         data: Any,
-        leafsize: int = 10,
+        leafsize: int = 16,
         compact_nodes: bool = True,
         copy_data: bool = False,
         balanced_tree: bool = True,
@@ -381,9 +350,9 @@ class KDTree:
     def _radii(self, r: Any, name: str) -> Doubles:
         return np.full(self.n, max(as_number(r, name), BELOW_ZERO))
 
-    def _partner(self, other: Any) -> "KDTree":
+    def _partner(self, other: Any) -> "cKDTree":
         """Return a tree of the other's points in this tree's box, which is the one that counts."""
-        if not isinstance(other, KDTree) and not hasattr(other, "count_neighbors"):
+        if not isinstance(other, cKDTree) and not hasattr(other, "count_neighbors"):
             raise TypeError(
                 f"other must be a KDTree of nearkin.spatial or of SciPy, but is a "
                 f"{type(other).__name__}. Pass nearkin.spatial.KDTree(points)."
@@ -393,21 +362,52 @@ class KDTree:
                 f"This tree's points have {self.m} columns, and the other's {other.m}."
             )
         ours, theirs = (np.asarray(tree.boxsize).tolist() for tree in (self, other))
-        if isinstance(other, KDTree) and ours == theirs:
+        if isinstance(other, cKDTree) and ours == theirs:
             return other
-        return KDTree(other.data, boxsize=self.boxsize)
+        return cKDTree(other.data, boxsize=self.boxsize)
 
 
-class cKDTree(KDTree):
-    """`KDTree` under SciPy's older name, and with its default ``leafsize``."""
+class KDTree(cKDTree):
+    """Exact neighbours and pairs of points, with the interface of ``scipy.spatial.KDTree``.
 
-    _scipy_name = "cKDTree"
-    _index_type = int
+    Equally distant points come in the order of their indices, and so do all lists and pairs. Every
+    method takes ``workers``: None means the cores that the process may use, capped by
+    ``OMP_NUM_THREADS``, and -1 means all of them. ``eps`` is accepted, and the answer stays exact.
+
+    Parameters
+    ----------
+    data : array-like of shape (n, m)
+        Finite numbers. A C-contiguous array of float64 is borrowed, and must not be changed.
+    leafsize, compact_nodes, balanced_tree
+        They shape only `tree`. The search chooses its own layout.
+    copy_data : bool, default False
+        Copy the points in any case.
+    boxsize : float or array-like of shape (m,), optional
+        The sides of a periodic box, in which the points must lie: from 0 to below the side.
+        A side of 0 leaves its column unwrapped. Queries may lie anywhere.
+
+    Attributes
+    ----------
+    data : ndarray of float64, shape (n, m)
+    n, m, leafsize : int
+    boxsize : ndarray of shape (m,) or None
+
+    Examples
+    --------
+    >>> tree = KDTree([[1, 1], [4, 5], [9, 1]], boxsize=10)
+    >>> tree.query([1, 1], k=2)
+    (array([0., 2.]), array([0, 2]))
+    >>> tree.query_pairs(3)
+    {(0, 2)}
+    """
+
+    _scipy_name = "KDTree"
+    _index_type = np.intp
 
     def __init__(
         self,
         data: Any,
-        leafsize: int = 16,
+        leafsize: int = 10,
         compact_nodes: bool = True,
         copy_data: bool = False,
         balanced_tree: bool = True,
