@@ -54,6 +54,7 @@ nav:
       - tasks/prices.md
       - tasks/duplicates.md
       - tasks/semantic-search.md
+      - tasks/point-cloud.md
       - tasks/cluster.md
   - The method:
       - guide.md
@@ -61,6 +62,7 @@ nav:
       - accuracy.md
   - Switching:
       - scikit-learn.md
+      - scipy.md
       - faiss.md
   - Topics:
       - training.md
