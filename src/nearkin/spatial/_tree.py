@@ -52,7 +52,7 @@ class _NodeClass:
 
 
 class cKDTree:
-    """`KDTree` under SciPy's older name. As there, it is the base class, with another ``leafsize``."""
+    """`KDTree` under its older name. As in SciPy it is the base class, with larger leaves."""
 
     node, leafnode, innernode = _NodeClass(), _NodeClass(), _NodeClass()
 
