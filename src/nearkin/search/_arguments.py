@@ -28,6 +28,10 @@ def too_few_rows(k: int, available: int, without_own: bool, mask: Any, among: An
 
 
 def check_radii(r: Any, n_queries: int, signed: bool, name: str = "r") -> Doubles:
+    if type(r) in (float, np.float64) and r >= 0:  # The checks below take as long as one search.
+        radii = np.empty(n_queries)
+        radii.fill(r)
+        return radii
     radii = np.asarray(r)
     if radii.dtype.kind not in "iuf":
         raise bad_parameter(name, r, "a number, or one for each query")

@@ -104,6 +104,10 @@ RAGGED = frozenset(("within", "within_by_row", "members", "pairs"))
 
 
 def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:
-    """Return an array of arrays: the stretches of ``values`` between the offsets."""
+    """Return an array of arrays: the stretches of ``values`` between offsets that span it."""
+    if len(offsets) == 2:
+        whole = np.empty(1, object)
+        whole[0] = values
+        return whole
     pieces = (values[begin:end] for begin, end in itertools.pairwise(offsets.tolist()))
     return np.fromiter(pieces, object, len(offsets) - 1)
