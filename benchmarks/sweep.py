@@ -52,6 +52,7 @@ SHAPES = {
 QUERIES = {
     "far": lambda queries: queries + 100,
     "very far": lambda queries: queries + 1e7,
+    "far in one column": lambda queries: queries + 1e7 * np.eye(queries.shape[1])[0],
     "all-zero": np.zeros_like,
 }
 
@@ -111,7 +112,10 @@ CASES = [
     *(Case("normal", 50_000, 64, 2000, k) for k in (1, 100, 1000)),
     *(Case("uniform", 1_000_000, 3, m) for m in (1, 30, 1000)),
     *(Case("normal", 200_000, 128, m) for m in (1, 10, 30, 100)),
-    Case("uniform", 1000, 2, 1_000_000, 1),
+    *(Case("uniform", n, d, 1_000_000, 1) for n, d in ((1000, 2), (256, 3))),
+    Case("normal", 1000, 4, 1_000_000, 1),
+    Case("uniform", 1000, 2, 1_000_000, 5),
+    *(Case("heavy-tailed", 200_000, d, 50_000) for d in (2, 4)),
     *(Case("normal", 100_000, 4, 20_000, p=p) for p in _METRICS),
     *(Case("normal", 30_000, 64, 500, p=p) for p in _METRICS),
     *(
@@ -135,12 +139,15 @@ CASES = [
     Case("normal", 50_000, 64, 2000, unlike="far"),
     Case("normal", 30_000, 64, 1000, p=1, unlike="far"),
     *(Case("uniform", n, d, 1000, unlike="very far") for n, d in ((200_000, 3), (50_000, 64))),
+    Case("uniform", 200_000, 3, 1000, unlike="far in one column"),
+    Case("uniform", 200_000, 3, 50_000, unlike="far"),
+    Case("normal", 200_000, 2, 5000, p=1, unlike="very far"),
     Case("normal", 20_000, 384, 50, p="cosine", dtype="float32", unlike="all-zero"),
     Case("nearly empty", 10_000, 1000, 300, p="cosine", dtype="float32"),
     *(Case("two dominant", 100_000, 256, 1000, p=p, dtype="float32") for p in ("cosine", 2)),
     Case("decaying", 100_000, 256, 500, 1000, "cosine", "float32"),
     Case("normal", 100_000, 256, 500, 1000, "cosine", "float32"),
-    Case("uniform", 200_000, 2, 1000, 100_000, by_radius=True, count_only=True),
+    *(Case("uniform", 200_000, d, 1000, 100_000, by_radius=True, count_only=True) for d in (2, 3)),
     Case("normal", 50_000, 32, 1000, 10_000, by_radius=True, count_only=True),
     *(Case("uniform", 1_000_000, 3, 2000, allowed=share) for share in (0.001, 0.05)),
     *(Case("normal", 200_000, 64, 1000, allowed=share) for share in (0.001, 0.05, 0.5)),

@@ -160,11 +160,11 @@ class Members : public Collector {
   void expect(size_t query) const override { __builtin_prefetch(&pieces_[query * parts_], 1); }
 
   void deliver(Neighbours& found) override {
-    Items items = without_excluded(found);
-    if (own_) {
-      const auto is_earlier = [own = own_[found.query]](Neighbour item) { return item.row < own; };
-      items = {items.begin(), std::remove_if(items.begin(), items.end(), is_earlier)};
-    }
+    const auto is_no_later = [&](Neighbour item) { return item.row <= own_[found.query]; };
+    const Items items =
+        own_
+            ? Items{found.items, std::remove_if(found.items, found.items + found.size, is_no_later)}
+            : without_excluded(found);
     if (items.empty()) return;
     RowId* const rows = take<RowId>(*found.task->kept, items.size());
     write_rows_in_order(items.data(), items.size(), rows);

@@ -5,12 +5,25 @@
 namespace nearkin {
 namespace {
 
+bool are_the_rows(const Matrix& queries, const Matrix& rows) {
+  return queries.data == rows.data && queries.rows == rows.rows && queries.element == rows.element;
+}
+
 // Whether the request totals all pairs of the rows, so that half of them give the answer.
 bool counts_own_pairs(const Request& request, const Matrix& rows) {
-  const Matrix& queries = request.queries;
   return request.needs.bins.pooled && !request.needs.bins.weights && !request.allowed &&
-         !request.excluded && queries.data == rows.data && queries.rows == rows.rows &&
-         queries.element == rows.element && rows.rows < INT32_MAX;
+         !request.excluded && are_the_rows(request.queries, rows) && rows.rows < INT32_MAX;
+}
+
+// Whether packets can answer the request, and its queries are dense enough to make them pay.
+bool suits_packets(const Request& request, const Dataset& data, const Tree& tree) {
+  constexpr size_t kFewestQueries = 64;
+  const size_t queries = request.queries.rows, columns = data.rows.columns;
+  const size_t enough = columns < kMostPacketColumns ? data.distinct / 16 : 2 * data.distinct;
+  return request.k > 0 && request.k <= kMostPacketK && request.k < data.distinct &&
+         !request.radii && !request.allowed && !data.next_copy && !data.metric.weights &&
+         data.metric.form == Form::euclidean && tree.bound == Bound::box &&
+         columns <= kMostPacketColumns && queries >= std::max(kFewestQueries, enough);
 }
 
 }  // namespace
@@ -47,19 +60,29 @@ Work Engine::search_tree(const Request& request, Team& team) const {
   const size_t in_flight = most_in_flight(request, data_.rows.columns <= 4 ? 96 : 1024);
   Arena arena;
   const bool counts = request.needs.bins.count > 0 && tree_->top.keeps_distances;
+  const bool packed = suits_packets(request, data_, *tree_);
   const size_t* order = nullptr;
   RowId* positions = nullptr;
-  if (counts && counts_own_pairs(request, data_.rows)) {
+  const bool is_large = request.queries.rows >= kFewestSorted && bytes() > kCachedBytes;
+  if (counts && counts_own_pairs(request, data_.rows))
     positions = take<RowId>(arena, data_.rows.rows);
+  if (positions || (is_large && are_the_rows(request.queries, data_.rows))) {
     order = order_own_rows(data_, *tree_, positions, arena);
-  } else if (request.queries.rows >= kFewestSorted && bytes() > kCachedBytes) {
-    order = order_queries(data_, kernels_, *tree_, request.queries, arena, team);
+  } else if (is_large) {
+    // A task of packets sorts its own queries finely.
+    const size_t buckets = packed ? request.queries.rows / 256 : request.queries.rows;
+    order = order_queries(data_, kernels_, *tree_, request.queries, buckets, arena, team);
   }
-  const Division division = {data_.distinct, (in_flight + 1) / 2, kMostInTask, false, order};
+  // Unless they come sorted, the more queries a task has, the closer those of a packet lie.
+  const size_t fewest = packed ? 512 : (in_flight + 1) / 2;
+  const size_t most = packed && !order ? 4 * kMostInTask : kMostInTask;
+  const Division division = {data_.distinct, fewest, most, false, order};
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
     task.positions = positions;
     if (!answer_zero_queries(task)) return;
+    if (packed) kernels_.search_in_packets(*tree_, task);
+    if (task.count == 0) return;
     (counts ? kernels_.count_in_tree : kernels_.search_tree)(*tree_, in_flight, task);
   });
 }

@@ -30,6 +30,8 @@ using Multiply = void(Strided left, const float* right, size_t rows, size_t inne
 using Encode = void(const Dataset&, const Codes&, size_t begin, size_t end, Arena&);
 using SearchDirectly = void(Task&);
 using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
+// Answers those of the task's queries that it can, and leaves the rest in the task.
+using SearchInPackets = void(const Tree&, Task&);
 using SearchCodes = void(const Codes&, Task&);
 using ScanFormula = void(const Formula&, const Matrix& rows, Task&);
 // Writes the points of the rows in [begin, end). The axes are a multiple of kPanelUnit.
@@ -55,6 +57,7 @@ struct Kernels {
   SearchDirectly* search_directly;
   SearchTree* search_tree;
   SearchTree* count_in_tree;
+  SearchInPackets* search_in_packets;
   SearchCodes* search_codes;
   ScanFormula* scan_formula;
   Project* project;

@@ -60,9 +60,17 @@ class Builder {
     return id;
   }
 
+  // GCC drops a call of a function that only prefetches, unless it is inlined first.
+  __attribute__((always_inline)) void fetch(RowId row) const {
+    const char* const first = static_cast<const char*>(row_address(data_.rows, row));
+    const size_t bytes = std::min<size_t>(row_bytes(data_.rows), 1024);
+    for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
+  }
+
   // Writes the records in the frame, and returns the largest magnitude if it matters.
   template <class RowAt>
   float embed_in(const Frame& frame, Records records, RowAt row_at, Team& team) const {
+    constexpr size_t kAhead = 4;
     std::mutex lock;
     float largest = 0;
     team.for_each(records.count, 1 + (size_t{1} << 16) / columns_, [&](size_t begin, size_t end) {
@@ -70,6 +78,7 @@ class Builder {
       std::vector<float> most(columns_);
       for (size_t i = begin; i < end; ++i) {
         const RowId row = row_at(i);
+        if (i + kAhead < end) fetch(row_at(i + kAhead));  // A subtree's rows are scattered.
         float* const record = records[i];
         kernels_.embed(data_, frame, data_.rows, row, scratch.data(), record);
         std::memcpy(record + columns_, &row, sizeof row);

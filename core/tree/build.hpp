@@ -16,13 +16,13 @@ struct TreeOptions {
 Tree build_tree(const Dataset& data, const Kernels& kernels, const TreeOptions& options,
                 Arena& arena, Team& team);
 
-// Returns the queries' numbers, sorted by where they fall in the tree, so that each finds the last
-// one's nodes and rows still in the cache.
+// Returns the queries' numbers, sorted into buckets by where they fall in the tree, so that each
+// finds the last one's nodes and rows still in the cache.
 const size_t* order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree,
-                            const Matrix& queries, Arena& arena, Team& team);
+                            const Matrix& queries, size_t most_buckets, Arena& arena, Team& team);
 
-// The same for queries that are the tree's own rows. It also writes where each lies in the tree,
-// and copies share a position.
+// The same for queries that are the tree's own rows. Unless `positions` is null, it also writes
+// where each lies in the tree, and copies share a position.
 const size_t* order_own_rows(const Dataset& data, const Tree& tree, RowId* positions, Arena& arena);
 
 }  // namespace nearkin

@@ -54,8 +54,8 @@ void for_each_row(const Node& node, size_t columns, Visit& visit) {
 
 // A counting sort, in which each thread counts and then places a stretch of its own.
 const size_t* order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree,
-                            const Matrix& queries, Arena& arena, Team& team) {
-  const size_t wanted = std::clamp<size_t>(queries.rows, 1, kMostBuckets);
+                            const Matrix& queries, size_t most_buckets, Arena& arena, Team& team) {
+  const size_t wanted = std::clamp<size_t>(most_buckets, 1, kMostBuckets);
   const auto shift = std::bit_width(data.distinct / wanted);
   const size_t buckets = (data.distinct >> shift) + 1, enough = size_t{2} << shift;
   const size_t stretch = std::max<size_t>(4096, (queries.rows + team.size() - 1) / team.size());
@@ -109,7 +109,8 @@ const size_t* order_own_rows(const Dataset& data, const Tree& tree, RowId* posit
   size_t* const order = take<size_t>(arena, data.rows.rows);
   auto place = [&, next = order, position = RowId{0}](RowId row) mutable {
     for (; row != kNoRow; row = data.next_copy ? data.next_copy[row] : kNoRow) {
-      positions[*next++ = row] = position;
+      *next++ = row;
+      if (positions) positions[row] = position;
     }
     ++position;
   };

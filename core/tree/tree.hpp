@@ -17,6 +17,10 @@ constexpr size_t kMostFloatColumns = 12;
 // Kernels read whole vectors, and so up to this many bytes past the end of a leaf.
 constexpr size_t kLeafOverrun = 64;
 
+// The most columns and neighbours for which queries are searched in packets. With more columns,
+// even close queries want different leaves.
+constexpr size_t kMostPacketColumns = 4, kMostPacketK = 32;
+
 enum class Bound { box, ball };
 
 enum class Child : uint8_t {

@@ -241,6 +241,56 @@ def test_every_engine_lists_and_totals_what_the_plain_scan_does(seed, monkeypatc
                 assert_same_bits(pairs, np.argwhere(np.triu(inside, 1)), kind)
 
 
+def assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask):
+    """Check a KD-tree at every level, and return its counts of work."""
+    all_distances = plain_scan(rows, queries, formula)
+    order = np.argsort(all_distances, axis=1, kind="stable")[:, :k]
+    for threads, level in enumerate(core.SIMD_LEVELS, 1):
+        monkeypatch.setenv("NEARKIN_SIMD", level)
+        engine = build_engine("kd_tree", rows, formula, settings)
+        (distances, ids), work = ask(engine, queries, Request("nearest", k), threads)
+        assert_same_bits(ids, order, level)
+        assert_same_bits(distances, np.take_along_axis(all_distances, order, 1), level)
+    return work
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_packets_of_close_queries_give_the_plain_scans_answer(seed, monkeypatch, ask):
+    rng = np.random.default_rng([seed, 3])
+    n, m, d = (int(rng.choice(each)) for each in ((2, 34, 300, 1100), (71, 601), (1, 2, 3, 4)))
+    shape = list(SHAPES)[seed % len(SHAPES)]
+    points, formula = SHAPES[shape](rng, n + m, d), Formula("minkowski")
+    if np.abs(points).max() < 1e30:
+        points = points.astype(rng.choice(["float64", "float32"]))
+    rows, queries = points[:n], points[n:]
+    queries[::5] = rows[rng.integers(n, size=len(queries[::5]))]
+    if rng.random() < 0.3:
+        rows, formula = in_a_box(rng, rows, 2.0)
+        queries[::2] = np.abs(queries[::2])
+    k = min(int(rng.choice([1, 1, 2, 5, 8, 11, 12, 24, 32])), n - 1)
+    settings = Settings(leaf_size=rng.choice([None, None, 1, 600]))
+    assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
+def test_distant_queries_give_the_plain_scans_answer(seed, monkeypatch, ask):
+    rng = np.random.default_rng([seed, 4])
+    d = int(rng.choice([1, 2, 3, 6, 14]))
+    rows = SHAPES[list(SHAPES)[seed % len(SHAPES)]](rng, 3000, d).clip(-1e280, 1e280)
+    steps = rng.choice([-1, 0, 1, 0.3], (12, d)) * 10.0 ** rng.uniform(4, 17, (12, 1))
+    queries = rows[:12] + steps * np.median(np.abs(rows - rows[0]))
+    formula, k = draw_formula(rng, d, inner_share=0), int(rng.choice([1, 10, 40]))
+    assert_finds_the_nearest(rows, queries, formula, k, Settings(), monkeypatch, ask)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_a_distant_query_verifies_few_rows(p, monkeypatch, ask):
+    rows = np.random.default_rng(0).random((20_000, 3))
+    formula, queries = Formula("minkowski", p), rows[:10] + 1e8
+    work = assert_finds_the_nearest(rows, queries, formula, 5, Settings(), monkeypatch, ask)
+    assert work["verified"] < len(rows) * len(queries) / 20
+
+
 @pytest.mark.parametrize("kind", ["kd_tree", "ball_tree"])
 def test_a_tree_counts_whole_nodes_without_entering_them(kind, ask):
     rows = np.random.default_rng(0).random((40_000, 2))

@@ -81,7 +81,7 @@ struct Search {
   // Drops what the last limit rejects, and starts fetching the rest.
   NEARKIN_APART void prepare_to_finish() {
     if (speculating && task->k > kMostTracked && list.size >= task->k) follow(list.select(task->k));
-    list.drop_above(limit);
+    if (task->k > 0) list.drop_above(limit);  // A radius's limit never falls.
     offer_proven();
     const Matrix rows = task->data->rows;
     const size_t bytes = row_bytes(rows);
@@ -107,6 +107,20 @@ struct Search {
     if constexpr (!kEstimates) {
       if (inner_limit < 0) return;
       const RowId* const next_copy = task->data->next_copy;
+      // Usually all of them are, and all fit.
+      if (!next_copy && !task->allowed && exact.found.size + list.size < exact.found.capacity) {
+        Neighbour* next = exact.found.items + exact.found.size;
+        bool all = true;
+        for (size_t i = 0; i < list.size; ++i) {
+          all &= list.lower[i] <= inner_limit;
+          next[i] = {0, list.rows[i]};
+        }
+        if (all) {
+          exact.found.size += list.size;
+          list.size = 0;
+          return;
+        }
+      }
       size_t kept = 0;
       for (size_t i = 0; i < list.size; ++i) {
         if (list.lower[i] > inner_limit) {

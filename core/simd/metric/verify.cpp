@@ -97,6 +97,64 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
   }
 }
 
+// The plain Euclidean distances of rows whose canonical sum takes the columns one by one, and which
+// would spend longer on their root and their offer than on that. Each row has a lane, and is
+// offered without a branch. A row that ties with the worst is offered whatever its id, and drops
+// out when the buffer is sorted.
+template <class T>
+NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candidates,
+                                   Exact& exact) {
+  constexpr size_t kAhead = 12;
+  const Dataset& data = *task.data;
+  const size_t columns = data.rows.columns, count = candidates.count;
+  const double* const query = exact.point;
+  const double smallest = data.metric.smallest_sum;
+  const RowId* const list = candidates.list;
+  Neighbours& found = exact.found;
+  Neighbour* next = found.items + found.size;
+  double worst = found.worst.distance;
+  double rejection = rejection_sum<Form::euclidean>(data.metric, worst);
+  for (size_t first = 0; first < count; first += kDoubleLanes) {
+    RowId ids[kDoubleLanes];
+    const T* rows[kDoubleLanes];
+    NEARKIN_UNROLL
+    for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
+      const size_t i = lesser(first + lane, count - 1);
+      ids[lane] = list ? list[i] : static_cast<RowId>(candidates.first + i);
+      rows[lane] = values + ids[lane] * columns;
+      if (list && i + kAhead < count) __builtin_prefetch(values + list[i + kAhead] * columns);
+    }
+    Doubles sums = {};
+    for (size_t c = 0; c < columns; ++c) {
+      const Doubles gaps = gather(rows, c) - query[c];
+      sums += gaps * gaps;
+    }
+    const Longs overflowed = sums == double{kInfinity};
+    if (!lane_bits(bits_as<Ints>((sums <= rejection) | overflowed))) continue;
+    double distances[kDoubleLanes];
+    store(distances, square_root(sums));
+    if (__builtin_expect(lane_bits(bits_as<Ints>((sums < smallest) | overflowed)), 0)) {
+      for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
+        if (sums[lane] >= smallest && !overflowed[lane]) continue;
+        const bool same = same_point(rows[lane], query, columns);
+        distances[lane] = same ? 0 : canonical_distance(data.metric, data.rows, ids[lane], query);
+      }
+    }
+    if (next + kDoubleLanes >= found.items + found.capacity) {
+      found.size = static_cast<size_t>(next - found.items);
+      make_room(found);
+      next = found.items + found.size;
+      rejection = rejection_sum<Form::euclidean>(data.metric, worst = found.worst.distance);
+    }
+    NEARKIN_UNROLL
+    for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
+      *next = {distances[lane], ids[lane]};
+      next += (distances[lane] <= worst) & (first + lane < count);
+    }
+  }
+  found.size = static_cast<size_t>(next - found.items);
+}
+
 template <Form kForm, class T>
 NEARKIN_INLINE void verify_weighted_or_not(Task& task, const T* values, Candidates candidates,
                                            Exact& exact) {
@@ -185,6 +243,13 @@ void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
     if (task.data->metric.periods) return verify_periodic(task, values, candidates, exact);
     switch (task.data->metric.form) {
       case Form::euclidean:
+        if constexpr (kSpecialised) {
+          const Dataset& data = *task.data;
+          if (data.rows.columns < kSumLanes && !data.metric.weights && !task.allowed &&
+              !data.next_copy && !exact.row) {
+            return verify_in_lanes(task, values, candidates, exact);
+          }
+        }
         return verify_weighted_or_not<Form::euclidean>(task, values, candidates, exact);
       case Form::manhattan:
         return verify_weighted_or_not<Form::manhattan>(task, values, candidates, exact);

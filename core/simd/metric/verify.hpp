@@ -62,6 +62,17 @@ NEARKIN_INLINE Doubles read(const T* from, Doubles) {
   return load_doubles(from);
 }
 
+// Reads one column of as many rows as there are lanes.
+template <class T>
+NEARKIN_INLINE Doubles gather(const T* const (&rows)[kDoubleLanes], size_t column) {
+  const auto at = [&](size_t lane) NEARKIN_IN_PLACE { return read(rows[lane] + column, 0.0); };
+#if defined(NEARKIN_AVX2)
+  return Doubles{at(0), at(1), at(2), at(3)};
+#else
+  return Doubles{at(0), at(1)};
+#endif
+}
+
 constexpr auto kAdd = [](auto a, auto b) __attribute__((always_inline)) { return a + b; };
 constexpr auto kGreater = [](auto a, auto b)
                               __attribute__((always_inline)) { return greater(a, b); };

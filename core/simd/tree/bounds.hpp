@@ -6,6 +6,28 @@
 namespace nearkin {
 namespace {
 
+constexpr size_t kNodeVectors = kFanOut / kLanes;
+static_assert(kNodeVectors == 1 || kNodeVectors == 2, "a node's children fill whole vectors");
+
+constexpr int32_t kSlotBits = kFanOut - 1;
+
+NEARKIN_INLINE Ints filled(const Node& node, size_t vector) {
+  return load<Ints>(node.size + vector * kLanes) != 0;
+}
+
+// The key's bits with the slot in place of the lowest three, so that the least names its child.
+NEARKIN_INLINE Ints slot_keys(Floats keys, Ints present, size_t vector) {
+  const Ints slots = lane_numbers() + static_cast<int32_t>(vector * kLanes);
+  return (bits_as<Ints>(keys) & ~kSlotBits) | slots | (~present & INT32_MAX);
+}
+
+NEARKIN_INLINE int32_t take_least(Ints (&keys)[kNodeVectors]) {
+  const Ints least = across_lanes(lesser(keys[0], keys[kNodeVectors - 1]),
+                                  [](Ints a, Ints b) { return lesser(a, b); });
+  for (Ints& vector : keys) vector |= (vector == least) & INT32_MAX;
+  return least[0];
+}
+
 // For a vector of children: powered sums that none of their rows is below, and keys that say which
 // to visit first.
 struct ChildSums {

@@ -239,7 +239,6 @@ class CountingWalk : Tally {
     Level* below;
   };
 
-  static constexpr size_t kNodeVectors = kFanOut / kLanes;
   static constexpr size_t kStepsPerCheck = size_t{1} << 18;
 
   NEARKIN_INLINE size_t columns() const { return kColumns ? kColumns : data_.rows.columns; }

@@ -7,6 +7,12 @@
 #include "simd/metric/norms.hpp"
 
 namespace nearkin {
+
+inline namespace NEARKIN_LEVEL {
+// Finds the nearest rows in double. `scratch` has room for kFanOut rows.
+void search_from_afar(const Tree& tree, Task& task, Exact& exact, double* scratch);
+}  // namespace NEARKIN_LEVEL
+
 namespace {
 
 constexpr double kWholeRounding = 0.501;  // of a coordinate in a wide leaf
@@ -101,11 +107,12 @@ NEARKIN_INLINE void measure_slice(Arithmetic powers, Slice<Coordinate> slice, si
         sums[q][1] = powers.add(sums[q][1], gaps<kWraps>(high, queries[q], c));
       }
     }
-    // Lanes past the end read whatever follows. All ones is a NaN, which passes no test.
+    // Lanes past the end read whatever follows. All ones is a NaN, which passes no test. It is made
+    // by a shift, since GCC would turn a comparison into a slower blend.
     const auto left = static_cast<int32_t>(slice.size - row);
     NEARKIN_UNROLL
     for (size_t v = 0; v < 2; ++v) {
-      const Ints absent = lane_numbers() >= left - static_cast<int32_t>(v * kLanes);
+      const Ints absent = (left - 1 - static_cast<int32_t>(v * kLanes) - lane_numbers()) >> 31;
       NEARKIN_UNROLL
       for (size_t q = 0; q < kQueries; ++q) {
         const Floats sum = bits_as<Floats>(bits_as<Ints>(sums[q][v]) | absent);

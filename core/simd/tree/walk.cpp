@@ -26,8 +26,9 @@ class TreeWalk {
                                           : nullptr),
         limits_(take<float>(*task.arena, capacity_)),
         proven_(take<bool>(*task.arena, capacity_)),
+        distant_(take<bool>(*task.arena, capacity_)),
         everyone_(take<Member>(*task.arena, capacity_)),
-        scratch_(take<double>(*task.arena, columns())) {
+        scratch_(take<double>(*task.arena, kFanOut * columns())) {
     for (size_t m = 0; m < capacity_; ++m) {
       searches_[m].allocate(task, 48);
       searches_[m].reduced = make_powered_sum(*task.data, powers);
@@ -41,6 +42,7 @@ class TreeWalk {
       for (Member m = 0; m < size; ++m) {
         searches_[m].start(numbers_[m]);
         proven_[m] = true;
+        distant_[m] = false;
         everyone_[m] = m;
       }
       while (size > 0) {
@@ -70,17 +72,22 @@ class TreeWalk {
     Level* below;
   };
 
-  static constexpr size_t kNodeVectors = kFanOut / kLanes;
-  static_assert(kNodeVectors == 1 || kNodeVectors == 2, "a node's children fill whole vectors");
   static_assert(kSliceRows <= kMostAppended);
   static constexpr size_t kRowsPerCheck = size_t{1} << 16;
-  static constexpr int32_t kSlotBits = kFanOut - 1;
   static constexpr float kVisited = __builtin_nanf("");  // passes no test
 
   NEARKIN_INLINE size_t columns() const { return kColumns ? kColumns : columns_; }
   NEARKIN_INLINE bool is_wide() const { return columns() > kMostFloatColumns; }
   NEARKIN_INLINE ProxyQuery proxy(Member m) const {
     return {coordinates_ + m * columns(), images_ ? images_ + m * columns() : nullptr};
+  }
+
+  NEARKIN_INLINE void fetch_query(size_t query) const {
+    const char* const point = static_cast<const char*>(row_address(task_.queries, query));
+    __builtin_prefetch(point);
+    __builtin_prefetch(point + row_bytes(task_.queries) - 1);
+    if (task_.radii) __builtin_prefetch(task_.radii + query);
+    if (task_.excluded) __builtin_prefetch(task_.excluded + query);
   }
 
   // Returns how many queries speculated wrongly and must go again. Rows, results and the next
@@ -93,13 +100,15 @@ class TreeWalk {
         const Member m = list.members[i];
         searches_[m].prepare_to_finish();
         expect(task_, numbers_[m]);
-        if (m + capacity_ < remaining) {
-          __builtin_prefetch(row_address(task_.queries, numbers_[m + capacity_]));
-        }
+        if (m + capacity_ < remaining) fetch_query(numbers_[m + capacity_]);
       }
       if (i < kAhead) continue;
       const Member m = list.members[i - kAhead];
-      if (searches_[m].finish() && proven_[m]) {
+      if (distant_[m]) {
+        searches_[m].start_again();
+        search_from_afar(tree_, task_, searches_[m].exact, scratch_);
+        deliver(searches_[m].exact.found);
+      } else if (searches_[m].finish() && proven_[m]) {
         deliver(searches_[m].exact.found);
       } else {
         searches_[m].start_again();
@@ -121,7 +130,7 @@ class TreeWalk {
       search.inner_limit =
           takes_unverified ? search.reduced.inner_limit(radius, subtree.frame) : -1;
       search.begin();
-      limits_[m] = search.limit;
+      limits_[m] = distant_[m] ? -1 : search.limit;
     }
   }
 
@@ -223,23 +232,6 @@ class TreeWalk {
     }
   }
 
-  static NEARKIN_INLINE Ints filled(const Node& node, size_t vector) {
-    return load<Ints>(node.size + vector * kLanes) != 0;
-  }
-
-  // The key's bits with the slot in place of the lowest three, so that the least names its child.
-  static NEARKIN_INLINE Ints slot_keys(Floats keys, Ints present, size_t vector) {
-    const Ints slots = lane_numbers() + static_cast<int32_t>(vector * kLanes);
-    return (bits_as<Ints>(keys) & ~kSlotBits) | slots | (~present & INT32_MAX);
-  }
-
-  static NEARKIN_INLINE int32_t take_least(Ints (&keys)[kNodeVectors]) {
-    const Ints least = across_lanes(lesser(keys[0], keys[kNodeVectors - 1]),
-                                    [](Ints a, Ints b) { return lesser(a, b); });
-    for (Ints& vector : keys) vector |= (vector == least) & INT32_MAX;
-    return least[0];
-  }
-
   // Stores the sums of kQueries queries, and adds those with a hit to `hits`.
   template <bool kWraps, size_t kQueries, class Coordinate>
   NEARKIN_INLINE void measure(Slice<Coordinate> slice, const Member* members, size_t first,
@@ -272,14 +264,37 @@ class TreeWalk {
         for (; i + kTile <= count; i += kTile) measure<false, kTile>(slice, members, i, last);
         for (; i < count; ++i) measure<false, 1>(slice, members, i, last);
         for (const uint8_t* hit = hits; hit != last; ++hit) {
-          list_rows(members[*hit], sums_[*hit], ids + begin * sizeof(RowId), slice.size);
+          list_rows(members[*hit], sums_[*hit], ids + begin * sizeof(RowId), slice);
         }
       }
     }
   }
 
-  NEARKIN_INLINE void list_rows(Member m, const float* sums, const char* ids, size_t size) {
+  // Whether the rows are so far, for their extent, that the rounding of their sums spans many of
+  // them.
+  template <class Coordinate>
+  NEARKIN_APART bool is_distant(Slice<Coordinate> slice, const float* sums) const {
+    constexpr double kFarthestRatio = 0x1p17, kLeastSpread = 0x1p-12;
+    const double sum = sums[0];
+    if (magnitude(sum - sums[slice.size - 1]) >= sum * kLeastSpread)
+      return false;  // the quick test
+    if (tree_.bound != Bound::box || images_ || task_.data->metric.form == Form::cosine)
+      return false;
+    double extent = 0;
+    for (size_t c = 0; c < columns(); ++c) {
+      const Coordinate* const values = slice.values + c * slice.stride;
+      for (size_t i = 1; i < slice.size; ++i) {
+        extent = greater(extent, magnitude(static_cast<double>(values[i]) - values[0]));
+      }
+    }
+    return extent > 0 && extent * kFarthestRatio < powers_.root(sum);
+  }
+
+  template <class Coordinate>
+  NEARKIN_INLINE void list_rows(Member m, const float* sums, const char* ids,
+                                Slice<Coordinate> slice) {
     Query& search = searches_[m];
+    const size_t size = slice.size;
     if (task_.k == 1 && search.speculating && !task_.allowed) {  // the nearest alone sets the limit
       Floats least = splat(kInfinity);
       for (size_t row = 0; row < size; row += kLanes)
@@ -288,11 +303,11 @@ class TreeWalk {
     }
     const Floats limit = splat(search.limit);
     if (later_only_) {
-      const auto own = static_cast<RowId>(greater<int64_t>(task_.excluded[numbers_[m]], 0));
+      const auto next = static_cast<RowId>(greater<int64_t>(task_.excluded[numbers_[m]] + 1, 0));
       for (size_t row = 0; row < size; row += kLanes) {
         const Floats sum = load<Floats>(sums + row);
         const auto rows = load<Vector<RowId, kLanes>>(ids + row * sizeof(RowId));
-        search.list.append(lane_bits((sum <= limit) & (rows >= own)), sum, sum,
+        search.list.append(lane_bits((sum <= limit) & (rows >= next)), sum, sum,
                            bits_as<Ints>(rows));
       }
     } else {
@@ -301,6 +316,12 @@ class TreeWalk {
         search.list.append(lane_bits(sum <= limit), sum, sum,
                            load<Ints>(ids + row * sizeof(RowId)));
       }
+    }
+    if (search.list.size > search.list.capacity && task_.k > 0 && is_distant(slice, sums)) {
+      distant_[m] = true;
+      search.list.size = 0;
+      limits_[m] = -1;
+      return;
     }
     search.update();
     limits_[m] = search.limit;
@@ -319,6 +340,7 @@ class TreeWalk {
   float* const images_;
   float* const limits_;  // each search's, side by side
   bool* const proven_;
+  bool* const distant_;  // so that it has left this walk for the one in double
   Member* const everyone_;
   const size_t* numbers_ = nullptr;
 

@@ -1,0 +1,459 @@
+// The few nearest rows by the Euclidean distance in few columns, for a packet of close queries at
+// once: one in each lane.
+//
+// A task's queries are sorted by the tree's splits, and on within each leaf. A packet then measures
+// one row at a time, and each lane keeps its k + 1 smallest sums in order, without a branch. The
+// first k are verified. The last is no more than the sum of any other row, so it proves the answer
+// if it is above the limit of the k-th verified distance. Where it is not, as with ties, the query
+// is left to the walk in walk.cpp.
+#include "simd/tree/bounds.hpp"
+
+namespace nearkin {
+namespace {
+
+// A key is the bits of a sum, with the row's place in the packet's list for the lowest of them.
+constexpr int32_t kMostListed = 1 << 10, kPlaceBits = kMostListed - 1;
+constexpr int32_t kNoKey = 0x7f800000, kGivenUp = INT32_MIN;
+
+// Merges keys into kSlots sorted vectors, and replaces them with those that they push out.
+template <size_t kSlots>
+NEARKIN_APART void merge_keys(Ints* sorted, Ints* keys, size_t count) {
+  Ints held[kSlots];
+  NEARKIN_UNROLL
+  for (size_t s = 0; s < kSlots; ++s) held[s] = sorted[s];
+  for (size_t i = 0; i < count; ++i) {
+    Ints key = keys[i];
+    NEARKIN_UNROLL
+    for (size_t s = 0; s < kSlots; ++s) {
+      const Ints old = held[s];
+      held[s] = lesser(old, key);
+      key = greater(old, key);
+    }
+    keys[i] = key;
+  }
+  NEARKIN_UNROLL
+  for (size_t s = 0; s < kSlots; ++s) sorted[s] = held[s];
+}
+
+// It may fill up to two slots more than it is asked to.
+NEARKIN_INLINE void merge_keys(Ints* sorted, size_t slots, Ints* keys, size_t count) {
+  for (; slots > 12; slots -= 12, sorted += 12) merge_keys<12>(sorted, keys, count);
+  if (slots > 9) return merge_keys<12>(sorted, keys, count);
+  if (slots > 6) return merge_keys<9>(sorted, keys, count);
+  if (slots > 4) return merge_keys<6>(sorted, keys, count);
+  if (slots > 2) return merge_keys<4>(sorted, keys, count);
+  merge_keys<2>(sorted, keys, count);
+}
+
+template <size_t kColumns>
+class PacketWalk {
+ public:
+  PacketWalk(const Tree& tree, Task& task)
+      : top_(tree.top),
+        task_(task),
+        data_(*task.data),
+        k_(task.k),
+        stride_(round_up(task.count + 2 * kLanes, 1024) + 3 * kLanes),  // apart in the cache
+        lines_(take<float>(*task.arena, 2 * (kColumns + 1) * stride_)),
+        homes_(take<Home>(*task.arena, task.count)),
+        left_(take<size_t>(*task.arena, task.count)),
+        found_(make_neighbours(task, k_ + 1)) {}
+
+  void run() {
+    with_kernel_type(task_.queries, [&](auto* values) { place_queries(values); });
+    route(*top_.root, 0, 0, 0, task_.count);
+    // Rows and results are scattered in memory, so a packet is finished only after the next search.
+    Packet *packet = packets_, *waiting = nullptr;
+    for (size_t first = 0, failures = 0; first < task_.count;) {
+      search(*packet, first);
+      first += packet->size;
+      if (waiting) failures = finish(*waiting) > kLanes / 2 ? failures + 1 : 0;
+      waiting = packet;
+      packet = packets_ + (packet == packets_);
+      // Where packets keep failing, ever more queries are left untried.
+      const size_t untried = failures < 4 ? 0 : kLanes << lesser<size_t>(failures - 4, 5);
+      for (const size_t end = lesser(first + untried, task_.count); first < end; ++first)
+        leave(number(first));
+    }
+    if (waiting) finish(*waiting);
+    task_.numbers = left_;
+    task_.count = left_count_;
+  }
+
+ private:
+  static_assert(kColumns < kSumLanes, "the canonical sum takes the columns one by one");
+
+  // A packet that has measured this many rows is too spread out, or too far from the rows.
+  static constexpr size_t kMostMeasured = 4096;
+
+  // The leaf in which a query falls.
+  struct Home {
+    const Node* node;
+    uint32_t slot;
+    uint32_t position;  // of its first row in the tree
+  };
+
+  struct Packet {
+    size_t size;
+    size_t numbers[kLanes];  // The last query fills any spare lanes.
+    Floats point[kColumns];
+    float low[kColumns], high[kColumns];
+    Ints homes;  // their positions
+    Ints sorted[kMostPacketK + 3];
+    size_t measured;
+    int32_t listed;
+    RowId rows[kMostListed];
+    RowId nearest[kMostPacketK][kLanes];
+  };
+
+  // The queries' coordinates in each column, and after those their places in the task.
+  NEARKIN_INLINE float* line(size_t c) const { return lines_ + c * stride_; }
+
+  NEARKIN_INLINE size_t number(size_t q) const {
+    return task_.numbers[load<uint32_t>(line(kColumns) + q)];
+  }
+
+  NEARKIN_INLINE void leave(size_t query) { left_[left_count_++] = query; }
+
+  template <class T>
+  NEARKIN_APART void place_queries(const T* values) {
+    constexpr size_t kAhead = 24;
+    for (size_t q = 0; q < task_.count; ++q) {
+      prefetch(values + task_.numbers[lesser(q + kAhead, task_.count - 1)] * kColumns,
+               kColumns * sizeof(T));
+      float point[kColumns];
+      place_in_frame(values + task_.numbers[q] * kColumns, kColumns, top_.frame, point);
+      for (size_t c = 0; c < kColumns; ++c) line(c)[q] = point[c];
+      store(line(kColumns) + q, static_cast<uint32_t>(q));
+    }
+    for (size_t c = 0; c <= kColumns; ++c) store(line(c) + task_.count, Floats{});
+  }
+
+  // Moves the queries that are below the pivot to the front, and returns where they end.
+  NEARKIN_APART size_t partition(size_t begin, size_t end, size_t axis, float pivot) {
+    const size_t lines = kColumns + 1, stride = stride_;
+    float *const own = lines_, *const spare = own + lines * stride;
+    Floats after[kColumns + 1];  // Whole vectors are written.
+    for (size_t c = 0; c < lines; ++c) after[c] = load<Floats>(own + c * stride + end);
+    size_t middle = begin, above = 0;
+    for (size_t q = begin; q < end; q += kLanes) {
+      const unsigned present = first_lanes(end - q);
+      const unsigned low = lane_bits(load<Floats>(own + axis * stride + q) < pivot) & present;
+      Floats values[kColumns + 1];
+      for (size_t c = 0; c < lines; ++c) values[c] = load<Floats>(own + c * stride + q);
+      for (size_t c = 0; c < lines; ++c) {
+        store_chosen(own + c * stride + middle, bits_as<Ints>(values[c]), low);
+        store_chosen(spare + c * stride + above, bits_as<Ints>(values[c]), present & ~low);
+      }
+      middle += count_lanes(low);
+      above += count_lanes(present & ~low);
+    }
+    for (size_t i = 0; i < above; i += kLanes) {
+      for (size_t c = 0; c < lines; ++c) {
+        store(own + c * stride + middle + i, load<Floats>(spare + c * stride + i));
+      }
+    }
+    for (size_t c = 0; c < lines; ++c) store(own + c * stride + end, after[c]);
+    return middle;
+  }
+
+  // Sorts queries by a node's splits from `place` on, which are numbered as a binary heap is.
+  void route(const Node& node, uint32_t position, size_t place, size_t begin, size_t end) {
+    if (begin == end) return;
+    if (place < kFanOut - 1) {
+      const float pivot = node.pivot[place];
+      const size_t middle =
+          pivot < kInfinity ? partition(begin, end, node.axis[place], pivot) : end;
+      route(node, position, 2 * place + 1, begin, middle);
+      return route(node, position, 2 * place + 2, middle, end);
+    }
+    const auto slot = static_cast<uint32_t>(place - (kFanOut - 1));
+    position += node.before[slot];
+    if (node.kind[slot] == Child::node)
+      return route(inner_node(node, slot), position, 0, begin, end);
+    for (size_t q = begin; q < end; ++q) homes_[q] = {&node, slot, position};
+    float low[kColumns], high[kColumns];
+    for (size_t c = 0; c < kColumns; ++c) {
+      low[c] = node_bounds(node)[2 * c * kFanOut + slot];
+      high[c] = node_bounds(node)[(2 * c + 1) * kFanOut + slot];
+    }
+    halve(low, high, begin, end, 6);
+  }
+
+  // Sorts queries within a box, by halving its longest side.
+  void halve(float* low, float* high, size_t begin, size_t end, int depth) {
+    if (end - begin <= kLanes + kLanes / 2 || depth == 0) return;
+    size_t axis = 0;
+    for (size_t c = 1; c < kColumns; ++c) {
+      axis = high[c] - low[c] > high[axis] - low[axis] ? c : axis;
+    }
+    const float bottom = low[axis], top = high[axis], pivot = (bottom + top) / 2;
+    const size_t middle = partition(begin, end, axis, pivot);
+    high[axis] = pivot;
+    halve(low, high, begin, middle, depth - 1);
+    high[axis] = top;
+    low[axis] = pivot;
+    halve(low, high, middle, end, depth - 1);
+    low[axis] = bottom;
+  }
+
+  NEARKIN_APART void search(Packet& packet, size_t first) {
+    const size_t size = lesser(task_.count - first, kLanes);
+    const Ints present = lane_numbers() < static_cast<int32_t>(size);
+    packet.size = size;
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      packet.numbers[lane] = number(first + lesser(lane, size - 1));
+    }
+    for (size_t c = 0; c < kColumns; ++c) {
+      packet.point[c] = present ? load<Floats>(line(c) + first) : splat(line(c)[first]);
+      packet.low[c] = lane_least(packet.point[c]);
+      packet.high[c] = lane_most(packet.point[c]);
+    }
+    for (size_t s = 0; s < k_ + 3; ++s) packet.sorted[s] = Ints{} + kNoKey;
+    packet.measured = packet.listed = 0;
+    packet.rows[0] = 0;
+    // Each query's own leaf comes first, so that no lane starts the walk without a bound.
+    int32_t positions[kLanes];
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      positions[lane] = static_cast<int32_t>(homes_[first + lesser(lane, size - 1)].position);
+    }
+    packet.homes = load<Ints>(positions);
+    for (unsigned lanes = first_lanes(size); lanes;) {
+      const Home home = homes_[first + static_cast<size_t>(__builtin_ctz(lanes))];
+      lanes &= lane_bits(packet.homes != static_cast<int32_t>(home.position));
+      if (home.node->kind[home.slot] == Child::leaf) scan_leaf(packet, *home.node, home.slot);
+    }
+    visit(packet, *top_.root, 0);
+    task_.work.screened += packet.measured * size;
+
+    for (size_t lane = 0; lane < size; ++lane) expect(task_, packet.numbers[lane]);
+    const size_t bytes = row_bytes(data_.rows);
+    const char* const rows = static_cast<const char*>(data_.rows.data);
+    for (size_t s = 0; s < k_; ++s) {
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        const RowId row = packet.rows[packet.sorted[s][lane] & kPlaceBits];
+        packet.nearest[s][lane] = row;
+        __builtin_prefetch(rows + row * bytes);
+        __builtin_prefetch(rows + row * bytes + bytes - 1);
+      }
+    }
+  }
+
+  void visit(Packet& packet, const Node& node, uint32_t position) {
+    task_.work.nodes += kLanes;
+    // The children are tried against the packet's box first, side by side.
+    const int32_t loosest = lane_most(packet.sorted[k_]);
+    Ints order[kNodeVectors];
+    for (size_t v = 0; v < kNodeVectors; ++v) {
+      const float* bounds = node_bounds(node) + v * kLanes;
+      Floats sums = {};
+      for (size_t c = 0; c < kColumns; ++c, bounds += 2 * kFanOut) {
+        const Floats gap = greater(load<Floats>(bounds) - packet.high[c],
+                                   packet.low[c] - load<Floats>(bounds + kFanOut));
+        sums = powers_.add(sums, greater(gap, Floats{}));
+      }
+      order[v] = slot_keys(sums, (bits_as<Ints>(sums) <= loosest) & filled(node, v), v);
+    }
+    for (int32_t key; (key = take_least(order)) != INT32_MAX;) {
+      const auto slot = static_cast<size_t>(key & kSlotBits);
+      const float* bounds = node_bounds(node) + slot;
+      Floats sums = {};
+      for (size_t c = 0; c < kColumns; ++c, bounds += 2 * kFanOut) {
+        const Floats point = packet.point[c];
+        sums = powers_.add(
+            sums, lesser(greater(point, splat(bounds[0])), splat(bounds[kFanOut])) - point);
+      }
+      const Ints wanted = bits_as<Ints>(sums) <= packet.sorted[k_];
+      const uint32_t begin = position + node.before[slot];
+      if (!lane_bits(wanted)) continue;
+      if (node.kind[slot] == Child::node) {
+        visit(packet, inner_node(node, slot), begin);
+      } else if (node.kind[slot] == Child::subtree) {
+        give_up(packet, wanted);
+      } else if (!lane_bits(packet.homes == static_cast<int32_t>(begin))) {
+        scan_leaf(packet, node, slot);
+      }
+    }
+  }
+
+  NEARKIN_INLINE void give_up(Packet& packet, Ints lanes) const {
+    packet.sorted[k_] = lanes ? Ints{} + kGivenUp : packet.sorted[k_];
+  }
+
+  // For k = 1 every row is listed, and the two smallest keys stay in registers.
+  NEARKIN_INLINE void scan_for_nearest(Packet& packet, const float* values, const RowId* rows,
+                                       size_t size) {
+    if (static_cast<size_t>(packet.listed) + size > kMostListed) return give_up(packet, ~Ints{});
+    Floats point[kColumns];
+    for (size_t c = 0; c < kColumns; ++c) point[c] = packet.point[c];
+    Ints first = packet.sorted[0], second = packet.sorted[1], place = Ints{} + packet.listed;
+    for (size_t row = 0; row < size; ++row, place += 1) {
+      Floats sums = {};
+      for (size_t c = 0; c < kColumns; ++c)
+        sums = powers_.add(sums, values[c * size + row] - point[c]);
+      const Ints key = (bits_as<Ints>(sums) & ~kPlaceBits) | place;
+      second = lesser(second, greater(first, key));
+      first = lesser(first, key);
+    }
+    packet.sorted[0] = first;
+    packet.sorted[1] = second;
+    __builtin_memcpy(packet.rows + packet.listed, rows, size * sizeof(RowId));
+    packet.listed += static_cast<int32_t>(size);
+  }
+
+  // Lists the rows that any lane wants, and merges their keys.
+  NEARKIN_APART void scan_leaf(Packet& packet, const Node& node, size_t slot) {
+    const float* const values = static_cast<const float*>(node.child[slot]);
+    const RowId* const rows = leaf_rows(node, slot, kColumns);
+    const size_t size = node.size[slot];
+    packet.measured += size;
+    if (k_ == 1) return scan_for_nearest(packet, values, rows, size);
+    Floats point[kColumns];
+    for (size_t c = 0; c < kColumns; ++c) point[c] = packet.point[c];
+    for (size_t begin = 0; begin < size; begin += kSliceRows) {
+      if (packet.measured > kMostMeasured || packet.listed + kSliceRows > kMostListed) {
+        return give_up(packet, ~Ints{});
+      }
+      const Ints bound = packet.sorted[k_];
+      RowId* const listed = packet.rows + packet.listed;
+      Ints keys[kSliceRows];
+      size_t count = 0;
+      for (size_t row = begin; row < lesser(begin + kSliceRows, size); ++row) {
+        Floats sums = {};
+        for (size_t c = 0; c < kColumns; ++c) {
+          sums = powers_.add(sums, values[c * size + row] - point[c]);
+        }
+        keys[count] = bits_as<Ints>(sums);
+        listed[count] = rows[row];
+        count += lane_bits(bits_as<Ints>(sums) < bound) != 0;
+      }
+      Ints place = Ints{} + packet.listed;
+      for (size_t i = 0; i < count; ++i, place += 1) keys[i] = (keys[i] & ~kPlaceBits) | place;
+      packet.listed += static_cast<int32_t>(count);
+      merge_keys(packet.sorted, k_ + 1, keys, count);
+    }
+  }
+
+  // Writes the canonical distances of some lanes' rows. A sum that is out of range gives NaN.
+  template <class T>
+  NEARKIN_INLINE void measure(const T* values, const RowId (*rows)[kLanes], size_t first_lane) {
+    Doubles query[kColumns];
+    for (size_t c = 0; c < kColumns; ++c) query[c] = load<Doubles>(exact_[c] + first_lane);
+    const double smallest = data_.metric.smallest_sum;
+    for (size_t s = 0; s < k_; ++s) {
+      const T* points[kDoubleLanes];
+      for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
+        points[lane] = values + rows[s][first_lane + lane] * kColumns;
+      }
+      Doubles sum = {}, largest = {};
+      for (size_t c = 0; c < kColumns; ++c) {
+        const Doubles gap = magnitude(gather(points, c) - query[c]);
+        sum += gap * gap;
+        largest = greater(largest, gap);
+      }
+      const Longs in_range = ((sum >= smallest) & (sum < double{kInfinity})) | (largest == 0);
+      store(distances_[s] + first_lane, bits_as<Longs>(square_root(sum)) | ~in_range);
+    }
+  }
+
+  template <class T>
+  NEARKIN_INLINE void widen_queries(const T* values, const size_t* numbers) {
+    for (size_t first = 0; first < kLanes; first += kDoubleLanes) {
+      const T* points[kDoubleLanes];
+      for (size_t i = 0; i < kDoubleLanes; ++i) points[i] = values + numbers[first + i] * kColumns;
+      for (size_t c = 0; c < kColumns; ++c) store(exact_[c] + first, gather(points, c));
+    }
+  }
+
+  // Delivers the queries whose answers are proven, and returns how many it leaves.
+  NEARKIN_APART size_t finish(const Packet& packet) {
+    const size_t size = packet.size, k = k_, left_before = left_count_;
+    with_kernel_type(task_.queries, [&](auto* values) { widen_queries(values, packet.numbers); });
+    with_kernel_type(data_.rows, [&](auto* values) {
+      for (size_t lane = 0; lane < kLanes; lane += kDoubleLanes)
+        measure(values, packet.nearest, lane);
+    });
+    task_.work.listed += static_cast<size_t>(packet.listed);
+    task_.work.verified += k * size;
+
+    const auto size_of = [&](size_t c) NEARKIN_IN_PLACE {
+      return lesser(greater(packet.high[c], -packet.low[c]), top_.largest[c]);
+    };
+    reduced_.prepare_by(top_.frame, size_of, kColumns, 0);
+    const Floats others = bits_as<Floats>(packet.sorted[k] & ~kPlaceBits);
+    Neighbour* const items = found_.items;
+    for (size_t lane = 0; lane < size; ++lane) {
+      bool ascends = true;
+      double last = -1;
+      for (size_t s = 0; s < k; last = distances_[s++][lane]) {
+        items[s] = {distances_[s][lane], packet.nearest[s][lane]};
+        ascends &= last < distances_[s][lane];
+      }
+      if ((ascends || sort_few(items)) && reduced_.limit(items[k - 1].distance) < others[lane] &&
+          (!data_.metric.periods || is_clear_of_walls(lane, items[k - 1].distance))) {
+        found_.size = k;
+        found_.query = packet.numbers[lane];
+        deliver(found_);
+      } else {
+        leave(packet.numbers[lane]);
+      }
+    }
+    return left_count_ - left_before;
+  }
+
+  // Returns false if a distance is NaN.
+  NEARKIN_APART bool sort_few(Neighbour* items) const {
+    for (size_t i = 0; i < k_; ++i) {
+      const Neighbour item = items[i];
+      if (item.distance != item.distance) return false;
+      size_t place = i;
+      for (; place > 0 && ranks_before(item, items[place - 1]); --place)
+        items[place] = items[place - 1];
+      items[place] = item;
+    }
+    return true;
+  }
+
+  // A periodic box was ignored, which is right if no gap that wraps can be within the distance.
+  NEARKIN_INLINE bool is_clear_of_walls(size_t lane, double distance) const {
+    bool clear = true;
+    for (size_t c = 0; c < kColumns; ++c) {
+      const double period = data_.metric.periods[c], value = exact_[c][lane];
+      clear &= period == kInfinity || distance + period * 0x1p-40 < lesser(value, period - value);
+    }
+    return clear;
+  }
+
+  const Subtree& top_;
+  Task& task_;
+  const Dataset& data_;
+  const Powers<Norm::l2> powers_ = {2};
+  const size_t k_;
+  const size_t stride_;
+  float* const lines_;  // and as many spare ones
+  Home* const homes_;
+  size_t* const left_;  // the numbers of the queries that are not answered
+  size_t left_count_ = 0;
+  Neighbours found_;
+  Packet packets_[2];
+  PoweredSum<Powers<Norm::l2>> reduced_ = make_powered_sum(data_, powers_);
+  double exact_[kColumns][kLanes];  // the queries of the packet that is being finished
+  double distances_[kMostPacketK][kLanes];
+};
+
+}  // namespace
+
+inline namespace NEARKIN_LEVEL {
+
+void search_in_packets(const Tree& tree, Task& task) {
+  static_assert(kMostPacketColumns == 4);
+  const size_t columns = task.queries.columns;
+  if (is_widened(task.queries) || is_widened(task.data->rows)) return;
+  if (columns == 1) return PacketWalk<1>(tree, task).run();
+  if (columns == 2) return PacketWalk<2>(tree, task).run();
+  if (columns == 3) return PacketWalk<3>(tree, task).run();
+  PacketWalk<4>(tree, task).run();
+}
+
+}  // namespace NEARKIN_LEVEL
+}  // namespace nearkin
