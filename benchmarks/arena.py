@@ -27,6 +27,7 @@ _LONG_SECONDS = 8
 class Timing(NamedTuple):
     seconds: float  # infinite if it was stopped, or can't do the task
     indices: np.ndarray | None = None  # of the first queries
+    first: float = math.inf  # the seconds of the first run in its process
 
 
 def _measure(name: str, path: Path, limit: float, reply: Connection) -> None:
@@ -45,7 +46,7 @@ def _measure(name: str, path: Path, limit: float, reply: Connection) -> None:
         plain = task.radius is None and task.queries is not None
         indices = np.reshape(found[-1], (-1, task.k))[:CHECKED_QUERIES].copy() if plain else None
         del found
-        reply.send(Timing(min(seconds), indices))
+        reply.send(Timing(min(seconds), indices, seconds[0]))
 
 
 def _serve(name: str, orders: Connection) -> None:

@@ -66,11 +66,13 @@ def threads() -> None:
 
 def limit() -> None:
     if platform.machine() != "x86_64":
-        print("The machine's limit is measured only for AVX2.")
+        print("The machine's limit is measured only on x86.")
         return
     with tempfile.TemporaryDirectory() as folder:
         program, source = Path(folder, "limit"), Path(__file__).with_name("limit.cpp")
-        subprocess.run(["c++", "-O2", "-mavx2", "-pthread", source, "-o", program], check=True)
+        subprocess.run(
+            ["c++", "-O2", "-march=native", "-pthread", source, "-o", program], check=True
+        )
         one, two = (float(subprocess.check_output([program, count])) for count in "12")
     print(
         f"Limit: {one / 1e9:.0f} and {two / 1e9:.0f} x 10^9 pairs a second on one and two threads"

@@ -1,4 +1,4 @@
-"""The headline workloads beside the peers: build and query, from float64 rows to neighbours."""
+"""The headline workloads beside the peers: build and query, from arrays to neighbours."""
 
 import argparse
 import importlib.metadata
@@ -10,13 +10,14 @@ import numpy as np
 from benchmarks.arena import Arena
 from benchmarks.libraries import CORES, PEERS, Task
 from benchmarks.workloads import WORKLOADS
+from nearkin.search._machine import simd_level
 
 
 def wrong_share(task: Task, found: np.ndarray, exact: np.ndarray) -> float:
     """Return the share of neighbours that lie beyond the true k-th. Ties count as right."""
 
     def distances(ids: np.ndarray) -> np.ndarray:
-        gaps = task.rows[ids] - task.queries[: len(ids), None]
+        gaps = task.rows[ids].astype(np.float64) - task.queries[: len(ids), None]
         return np.linalg.norm(gaps, task.p, axis=2)
 
     return float(np.mean(distances(found) > distances(exact[:, -1:]) * (1 + 1e-12)))
@@ -47,8 +48,10 @@ def main() -> None:
         parser.error(f"no workload is called {min(unknown)}")
 
     print("| Workload | Rows x columns, queries, k, p | nearkin (s) | scikit-learn (s) ", end="")
-    print("| Fastest peer (s) | Speed-up | Bar |\n|---|---|---|---|---|---|---|")
-    speedups, wrong = {}, {}
+    print(
+        "| Fastest peer (s) | Speed-up | Bar | First call (s) | Its speed-up |\n|---|---|---|---|---|---|---|---|---|"
+    )
+    speedups, firsts, wrong = {}, {}, {}
     with Arena() as arena:
         for name in arguments.names or WORKLOADS:
             make, k, p, bar = WORKLOADS[name]
@@ -60,6 +63,7 @@ def main() -> None:
             ours = arena.time("auto")
             best = min(peers, key=lambda peer: peers[peer].seconds)
             speedups[name] = peers[best].seconds / ours.seconds
+            firsts[name] = min(timing.first for timing in peers.values()) / ours.first
             for peer, timing in peers.items():
                 if math.isfinite(timing.seconds):
                     wrong.setdefault(peer, {})[name] = wrong_share(
@@ -69,12 +73,12 @@ def main() -> None:
             print(
                 f"| {name} | {shape} | {ours.seconds:.3g} | {reference.seconds:.3g} "
                 f"| {best} {peers[best].seconds:.3g} "
-                f"| {speedups[name]:.1f}x | {bar}x |",
+                f"| {speedups[name]:.1f}x | {bar}x | {ours.first:.3g} | {firsts[name]:.1f}x |",
                 flush=True,
             )
-    print(
-        f"\nGeometric mean: {statistics.geometric_mean(speedups.values()):.1f}x on {CORES} cores.\n"
-    )
+    mean, first = (statistics.geometric_mean(each.values()) for each in (speedups, firsts))
+    print(f"\nGeometric mean: {mean:.1f}x, and {first:.1f}x for first calls, ", end="")
+    print(f"on {CORES} cores at the level {simd_level()}.\n")
     print("| Peer | Version | Workloads finished | Wrong neighbours |\n|---|---|---|---|")
     for peer, shares in wrong.items():
         errors = ", ".join(f"{share:.3%} on {name}" for name, share in shares.items() if share)

@@ -1,4 +1,4 @@
-"""The eleven headline workloads, and the speed-up over the fastest peer that each should reach."""
+"""The headline workloads, and the speed-up over the fastest peer that each should reach."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import datasets
+from benchmarks import datasets, glosses
 
 Arrays = tuple[np.ndarray, np.ndarray]
 
 
 class Workload(NamedTuple):
-    make: Callable[[], Arrays]  # the rows and the queries, float64
+    make: Callable[[], Arrays]  # the rows and the queries
     k: int
     p: float
     bar: float
@@ -45,18 +45,25 @@ def _cities() -> Arrays:
     return points[:150_000], points[150_000:]
 
 
+def _glosses() -> Arrays:
+    rows = glosses.embeddings()
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows[5000:], rows[:5000]
+
+
 _letter = partial(_mlbench, "LetterRecognition", 16_000)
 
 WORKLOADS = {
-    "uniform3": Workload(partial(_random, "uniform", 1_000_000, 3, 1_000_000), 10, 2, 5),
-    "cities": Workload(_cities, 10, 2, 3),
-    "shuttle": Workload(partial(_mlbench, "Shuttle", 43_500), 5, 2, 1.5),
-    "gauss8": Workload(partial(_random, "normal", 200_000, 8, 20_000), 10, 2, 2.5),
-    "letter": Workload(_letter, 5, 2, 4),
-    "letter-l1": Workload(_letter, 5, 1, 8),
-    "letter-p3": Workload(_letter, 5, 3, 4),
-    "gauss32": Workload(partial(_random, "normal", 100_000, 32, 10_000), 10, 2, 3),
-    "gauss256": Workload(partial(_random, "normal", 100_000, 256, 5_000), 10, 2, 1.6),
-    "fashion": Workload(partial(_fashion, 10_000), 5, 2, 7),
-    "fashion-l1": Workload(partial(_fashion, 500), 5, 1, 5),
+    "uniform3": Workload(partial(_random, "uniform", 1_000_000, 3, 1_000_000), 10, 2, 8),
+    "cities": Workload(_cities, 10, 2, 4),
+    "shuttle": Workload(partial(_mlbench, "Shuttle", 43_500), 5, 2, 4),
+    "gauss8": Workload(partial(_random, "normal", 200_000, 8, 20_000), 10, 2, 8),
+    "letter": Workload(_letter, 5, 2, 6),
+    "letter-l1": Workload(_letter, 5, 1, 10),
+    "letter-p3": Workload(_letter, 5, 3, 35),
+    "gauss32": Workload(partial(_random, "normal", 100_000, 32, 10_000), 10, 2, 8),
+    "gauss256": Workload(partial(_random, "normal", 100_000, 256, 5_000), 10, 2, 4.5),
+    "fashion": Workload(partial(_fashion, 10_000), 5, 2, 10),
+    "fashion-l1": Workload(partial(_fashion, 500), 5, 1, 8),
+    "glosses": Workload(_glosses, 10, 2, 4),
 }
