@@ -40,41 +40,13 @@ void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t
   });
 }
 
-void multiply(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
-              float* product) {
-  constexpr size_t kRows = 6;
-  for (size_t first = 0; first < columns; first += 2 * kLanes) {
-    for (size_t top = 0; top < rows; top += kRows) {
-      const float* lines[kRows];
-      for (size_t r = 0; r < kRows; ++r) {
-        lines[r] = left.values + lesser(top + r, rows - 1) * left.row_step;
-      }
-      Floats sums[kRows][2] = {};
-      const float* strip = right + first;
-      for (size_t at = 0; at < inner * left.column_step; at += left.column_step, strip += columns) {
-        const Floats low = load<Floats>(strip), high = load<Floats>(strip + kLanes);
-        NEARKIN_UNROLL
-        for (size_t r = 0; r < kRows; ++r) {
-          sums[r][0] = multiply_add(splat(lines[r][at]), low, sums[r][0]);
-          sums[r][1] = multiply_add(splat(lines[r][at]), high, sums[r][1]);
-        }
-      }
-      NEARKIN_UNROLL
-      for (size_t r = 0; r < kRows; ++r) {
-        float* const to = product + lesser(top + r, rows - 1) * columns + first;
-        store(to, sums[r][0]);
-        store(to + kLanes, sums[r][1]);
-      }
-    }
-  }
-}
-
 // Each engine has a unit of its own.
 SearchDirectly search_directly;
 ScanFormula scan_formula;
 Farthest farthest;
 SearchTree search_tree, count_in_tree;
 SearchInPackets search_in_packets;
+Multiply multiply;
 Encode encode;
 SearchCodes search_codes;
 Project project;

@@ -10,6 +10,7 @@ extern const Kernels kernels_portable, kernels_avx2, kernels_neon;
 
 #if defined(NEARKIN_HAS_AVX512)
 namespace avx512 {
+Multiply multiply;
 Encode encode;
 SearchCodes search_codes;
 }  // namespace avx512
@@ -17,6 +18,7 @@ SearchCodes search_codes;
 static const Kernels kernels_avx512 = [] {
   Kernels kernels = kernels_avx2;
   kernels.name = "avx512";
+  kernels.multiply = avx512::multiply;
   kernels.encode = avx512::encode;
   kernels.search_codes = avx512::search_codes;
   return kernels;

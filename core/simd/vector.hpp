@@ -10,7 +10,7 @@
 
 #include "support/rounding.hpp"
 
-// The AVX-512 level is AVX2 with wider register tiles, which scan/integer.hpp has.
+// The AVX-512 level is AVX2 with wider register tiles, whose vectors scan/wide.hpp has.
 #if defined(NEARKIN_AVX512)
 #define NEARKIN_AVX2
 #endif

@@ -4,12 +4,9 @@
 
 #include "simd/metric/embed.hpp"
 #include "simd/scan/integer.hpp"
+#include "simd/scan/multiply.hpp"
 
 namespace nearkin {
-inline namespace NEARKIN_LEVEL {
-Multiply multiply;
-}
-
 namespace {
 
 // Covers the few float32 roundings in a squared distance assembled from norms and a dot product.
@@ -139,8 +136,8 @@ class L2Encoder {
 
   void project(size_t members) const {
     if (!projection_) return;
-    multiply({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
-             heads_);
+    multiply_strips({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
+                    heads_);
   }
 
   // Leaves the member's codes, raised by `offset`, in codes().

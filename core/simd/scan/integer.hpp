@@ -5,6 +5,7 @@
 #pragma once
 
 #include "simd/scan/scan.hpp"
+#include "simd/scan/wide.hpp"
 
 namespace nearkin {
 namespace {
@@ -17,31 +18,19 @@ using Bytes = Vector<uint8_t, 4 * kLanes>;
 // A register tile is kTileVectors wide vectors of rows by kTileQueries queries. One word of a panel
 // is two plain vectors, so a tile covers one panel, or on AVX-512 four.
 #if defined(NEARKIN_AVX512)
-constexpr size_t kWideLanes = 16, kTileVectors = 4, kTileQueries = 6;
+constexpr size_t kTileVectors = 4, kTileQueries = 6;
 #elif defined(NEARKIN_AVX2) || defined(NEARKIN_NEON)
-constexpr size_t kWideLanes = kLanes, kTileVectors = 2, kTileQueries = 6;
+constexpr size_t kTileVectors = 2, kTileQueries = 6;
 #else
-constexpr size_t kWideLanes = kLanes, kTileVectors = 2, kTileQueries = 4;
+constexpr size_t kTileVectors = 2, kTileQueries = 4;
 #endif
 constexpr size_t kTilePanels = kTileVectors * kWideLanes / (2 * kLanes);
 static_assert(kTileRows % (kTileVectors * kWideLanes) == 0, "blocks are whole tiles");
 
-using WideFloats = Vector<float, kWideLanes>;
-using WideInts = Vector<int32_t, kWideLanes>;
-
-NEARKIN_INLINE WideFloats splat_wide(float value) { return value - WideFloats{}; }
 NEARKIN_INLINE WideInts splat_word(int32_t word) { return word - WideInts{}; }
 NEARKIN_INLINE WideInts splat_word(int64_t word) {
   return bits_as<WideInts>(word - Vector<int64_t, kWideLanes / 2>{});
 }
-
-#if defined(NEARKIN_AVX512)
-NEARKIN_INLINE WideFloats to_floats(WideInts v) { return __builtin_convertvector(v, WideFloats); }
-NEARKIN_INLINE WideFloats multiply_add(WideFloats a, WideFloats b, WideFloats c) {
-  return _mm512_fmadd_ps(a, b, c);
-}
-NEARKIN_INLINE WideFloats magnitude(WideFloats v) { return _mm512_abs_ps(v); }
-#endif
 
 // The run of a kind whose sums never need totalling on the way.
 constexpr size_t kWholeRow = size_t{1} << 20;

@@ -48,17 +48,20 @@ struct RefinedDistance : PlainDistance<true> {
       }
       const RowId row = rows[i];
       const int8_t* const codes = projection->codes + row * padded;
-      const Floats step = splat(-projection->step[row]);
-      Floats squares[kPanelUnit / kLanes] = {};
-      for (size_t c = 0; c < padded; c += kPanelUnit) {
+      const WideFloats step = splat_wide(-projection->step[row]);
+      const auto add = [&](size_t at, WideFloats& sum) NEARKIN_IN_PLACE {
+        const WideFloats gap =
+            multiply_add(load_wide(codes + at), step, load<WideFloats>(point + at));
+        sum = multiply_add(gap, gap, sum);
+      };
+      WideFloats squares[4] = {};
+      size_t c = 0;
+      for (; c + 4 * kWideLanes <= padded; c += 4 * kWideLanes) {
         NEARKIN_UNROLL
-        for (size_t v = 0; v < kPanelUnit / kLanes; ++v) {
-          const size_t at = c + v * kLanes;
-          const Floats gap = multiply_add(load_floats(codes + at), step, load<Floats>(point + at));
-          squares[v] = multiply_add(gap, gap, squares[v]);
-        }
+        for (size_t v = 0; v < 4; ++v) add(c + v * kWideLanes, squares[v]);
       }
-      for (size_t v = 1; v < kPanelUnit / kLanes; ++v) squares[0] += squares[v];
+      for (; c < padded; c += kWideLanes) add(c, squares[0]);
+      squares[0] += squares[1] + (squares[2] + squares[3]);
       rows[kept] = row;
       kept += __builtin_sqrtf(lane_sum(squares[0])) * shrink <=
               limit + projection->residual[row] + coordinate_error;

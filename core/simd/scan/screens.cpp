@@ -4,7 +4,7 @@
 #include "simd/scan/screen_l1.hpp"
 #include "simd/scan/screen_l2.hpp"
 
-// Only the scan gains from AVX-512, so that level has these two kernels, and AVX2's others.
+// Only the scan gains from AVX-512, so that level has these kernels, and AVX2's others.
 #if defined(NEARKIN_AVX512)
 #define NEARKIN_SCAN_LEVEL avx512
 #else
@@ -12,6 +12,11 @@
 #endif
 
 namespace nearkin::NEARKIN_SCAN_LEVEL {
+
+void multiply(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
+              float* product) {
+  multiply_strips(left, right, rows, inner, columns, product);
+}
 
 void encode(const Dataset& data, const Codes& codes, size_t begin, size_t end, Arena& arena) {
   if (data.space.norm == Norm::l1) return encode_l1(data, codes, begin, end, arena);

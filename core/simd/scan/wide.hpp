@@ -1,0 +1,39 @@
+// The scan's widest vectors: two plain ones on AVX-512, and elsewhere one.
+#pragma once
+
+#include "simd/vector.hpp"
+
+namespace nearkin {
+namespace {
+
+#if defined(NEARKIN_AVX512)
+constexpr size_t kWideLanes = 16;
+#else
+constexpr size_t kWideLanes = kLanes;
+#endif
+
+using WideFloats = Vector<float, kWideLanes>;
+using WideInts = Vector<int32_t, kWideLanes>;
+
+NEARKIN_INLINE WideFloats splat_wide(float value) { return value - WideFloats{}; }
+
+#if defined(NEARKIN_AVX512)
+NEARKIN_INLINE WideFloats to_floats(WideInts v) { return __builtin_convertvector(v, WideFloats); }
+NEARKIN_INLINE WideFloats multiply_add(WideFloats a, WideFloats b, WideFloats c) {
+  return _mm512_fmadd_ps(a, b, c);
+}
+NEARKIN_INLINE WideFloats magnitude(WideFloats v) { return _mm512_abs_ps(v); }
+NEARKIN_INLINE WideFloats load_wide(const int8_t* from) {
+  return to_floats(bits_as<WideInts>(_mm512_maskz_cvtepi8_epi32(0xffff, load<__m128i>(from))));
+}
+NEARKIN_INLINE float lane_sum(WideFloats v) {
+  Floats halves[2];
+  store(halves, v);
+  return lane_sum(halves[0] + halves[1]);
+}
+#else
+NEARKIN_INLINE WideFloats load_wide(const int8_t* from) { return load_floats(from); }
+#endif
+
+}  // namespace
+}  // namespace nearkin
