@@ -48,9 +48,8 @@ def main() -> None:
         parser.error(f"no workload is called {min(unknown)}")
 
     print("| Workload | Rows x columns, queries, k, p | nearkin (s) | scikit-learn (s) ", end="")
-    print(
-        "| Fastest peer (s) | Speed-up | Bar | First call (s) | Its speed-up |\n|---|---|---|---|---|---|---|---|---|"
-    )
+    print("| Fastest peer (s) | Speed-up | Bar | First call (s) | Its speed-up |")
+    print("|---" * 9 + "|")
     speedups, firsts, wrong = {}, {}, {}
     with Arena() as arena:
         for name in arguments.names or WORKLOADS:

@@ -8,10 +8,14 @@ and a misjudged ratio costs time and never an answer.
 import math
 from typing import NamedTuple
 
+from nearkin.search._machine import simd_level
 from nearkin.search._planner._engines import (
     TREES,
     Formula,
 )
+
+# On AVX-512 the integer screens take this share of their time, and all else takes as long.
+_WIDE_SCAN = 0.5
 
 
 class Work(NamedTuple):
@@ -90,7 +94,9 @@ class Costs:
             lists = 0.5 * work.screened + 1.5 * work.refined + 12 * work.listed
             return d + 3e4 / batch + lists + work.verified * (30 + 12 * self._values)
         # A scan pays for whole tiles of queries, but one query alone mostly waits for memory.
-        waste = 3 if batch == 1 and self._p == 2 else max(1, 6 / batch)
+        waste = max(1, 6 / batch) * (_WIDE_SCAN if simd_level() == "avx512" else 1)
+        if batch == 1 and self._p == 2:
+            waste = 3
         if kind in TREES:
             row = 0.25 + 1.15 * d * self._term
         elif kind == "floats":

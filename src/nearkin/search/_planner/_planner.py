@@ -214,10 +214,12 @@ class Planner:
         if n_columns <= 5 or n_rows < 256 * step or (n_columns <= 16 and risk < otherwise):
             return 0
         few = self._rows[::step].copy()
-        tree = build_engine("kd_tree", few, self._formula, self._settings)
-        likely, least = (
-            self._total("kd_tree", work) for work in forecast_tree(trial, tree, len(few), step)
-        )
+        costs = Costs(len(few), n_columns, self._formula)
+        threads = thread_count(trial.request.n_jobs, costs.build("kd_tree") / 4)
+        tree = build_engine("kd_tree", few, self._formula, self._settings, threads)
+        rate = costs.search("kd_tree", Work(screened=len(few)))
+        works = forecast_tree(trial, tree, len(few), step, rate)
+        likely, least = (self._total("kd_tree", work) for work in works)
         return min(likely, least + risk)
 
     def _try(self, kind: str, trial: Trial, to_beat: float, n_jobs: int | None) -> _Plan:
@@ -228,7 +230,9 @@ class Planner:
     def _measured(self, kind: str, engine: Engine, trial: Trial, to_beat: float) -> _Plan:
         """Run the trial, giving up once verifying alone costs more than the rate to beat."""
         most_verified = to_beat / self._costs.search(kind, Work(verified=1))
-        work = trial.work_on(engine, most_verified)
+        sweep = Work(screened=0 if kind in (*TREES, "inverted") else len(self._rows))
+        least = self._costs.search(kind, sweep, engine.components, len(trial.queries))
+        work = trial.work_on(engine, most_verified, least)
         return _Plan(
             kind, engine, self._costs.search(kind, work, engine.components, self._batch), work.found
         )

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.search._input import (
     Matrix,
 )
+from nearkin.search._machine import thread_count
 from nearkin.search._planner._costs import Work
 from nearkin.search._planner._engines import Engine
 from nearkin.search._request import (
@@ -16,6 +17,9 @@ from nearkin.search._request import (
 )
 
 _TRIAL_QUERIES = 12
+
+# Threads that split a scan's rows each list their own leaders, so a trial takes few of them.
+_THREAD_MARGIN = 4
 
 _TOTALS = ("count", "pair_counts", "histogram")
 
@@ -36,27 +40,33 @@ class Trial(NamedTuple):
         collector = "nearest" if request.k else counting
         return cls(queries[picked], request.of(picked)._replace(collector=collector, excluded=None))
 
-    def work_on(self, engine: Engine, most_verified: float | None = None) -> Work:
-        """Return the work for one query; infinite if it has to verify more rows than that."""
+    def work_on(self, engine: Engine, most_verified: float | None = None, rate: float = 0) -> Work:
+        """Return the work for one query; infinite if it has to verify more rows than that.
+
+        A query is expected to cost at least ``rate``, which decides the number of threads.
+        """
         count = len(self.queries)
+        threads = thread_count(self.request.n_jobs, count * rate / _THREAD_MARGIN)
         most = None if most_verified is None else int(most_verified * count)
-        answer, counted = engine.search((*self.request[:5], 1, NO_LIMIT, most), self.queries)
+        answer, counted = engine.search((*self.request[:5], threads, NO_LIMIT, most), self.queries)
         if most is not None and counted[4] > most:
             return Work(verified=math.inf)
         found = self.request.k or float(answer[0].mean())
         return Work(*(part / count for part in counted[:5]))._replace(found=found)
 
 
-def forecast_tree(trial: Trial, tree: Engine, size: int, step: int) -> tuple[Work, Work]:
+def forecast_tree(
+    trial: Trial, tree: Engine, size: int, step: int, rate: float
+) -> tuple[Work, Work]:
     """From a tree of ``size`` rows, one in ``step``, return the likely and the least work on all.
 
     A tree's work grows as a power of its rows: near 0 where they fill few dimensions, and 1 where
-    they fill so many that every leaf is visited.
+    they fill so many that every leaf is visited. Such a query would cost ``rate`` on this tree.
     """
     queries, request = trial
-    work = Trial(queries, request._replace(k=min(request.k, size))).work_on(tree)
+    work = Trial(queries, request._replace(k=min(request.k, size))).work_on(tree, rate=rate)
     share = min(1.0, work.screened / tree.distinct)
-    likely = min(max((_dimension(queries, tree) - 4) / 9.5, 0.1, share**6), share**0.3)
+    likely = min(max((_dimension(trial, tree, rate) - 4) / 9.5, 0.1, share**6), share**0.3)
 
     def grown(power: float) -> Work:
         more = 1 if request.k else step  # A radius holds more of more rows.
@@ -69,9 +79,11 @@ def forecast_tree(trial: Trial, tree: Engine, size: int, step: int) -> tuple[Wor
     return grown(likely), grown(likely if share > 0.98 else 0.1)
 
 
-def _dimension(queries: Matrix, engine: Engine) -> float:
+def _dimension(trial: Trial, engine: Engine, rate: float) -> float:
     """Estimate the intrinsic dimension by maximum likelihood from the neighbours' distances."""
-    distances, _ = Request("nearest", _DIMENSION_K).run(engine.search, queries, pairs=0, cost=0)
+    request = Request("nearest", _DIMENSION_K, n_jobs=trial.request.n_jobs)
+    cost = len(trial.queries) * rate / _THREAD_MARGIN
+    distances, _ = request.run(engine.search, trial.queries, pairs=0, cost=cost)
     logs = np.log(np.clip(distances[:, 1:], 1e-300, 1e300))  # The first may be the query itself.
     spread = float((logs[:, -1:] - logs).mean())
     return 1 / max(spread, 1e-3)
