@@ -79,6 +79,37 @@ float usual_square(const Dataset& data, const Kernels& kernels, const Frame& fra
   return squares[samples / 2];
 }
 
+// Finds the few columns that are several times the size of the rest, judging each by its upper
+// quartile in a sample. Returns their share of the squared sizes.
+double find_dominant(const Dataset& data, const Kernels& kernels, const Frame& frame,
+                     Dominant& dominant) {
+  constexpr size_t kColumnsForEach = 12;  // one costs about as much as that many codes
+  constexpr double kLeastRatio = 6;
+  const size_t columns = data.rows.columns, samples = std::min<size_t>(data.distinct, 31);
+  const size_t most = std::min(Dominant::kMost, columns / kColumnsForEach);
+  if (most == 0) return 0;
+  const std::vector<float> points = embed_sample(data, kernels, frame, samples);
+  std::vector<std::pair<double, size_t>> sizes(columns);
+  std::vector<double> squares(samples);
+  for (size_t c = 0; c < columns; ++c) {
+    for (size_t i = 0; i < samples; ++i) squares[i] = std::pow(points[i * columns + c], 2);
+    const auto quartile = squares.begin() + static_cast<ptrdiff_t>(samples * 3 / 4);
+    std::nth_element(squares.begin(), quartile, squares.end());
+    sizes[c] = {*quartile, c};
+  }
+  std::sort(sizes.rbegin(), sizes.rend());
+  double rest = 0, taken = 0, total = 0;
+  for (size_t i = most; i < columns; ++i) rest += sizes[i].first;
+  const double least = kLeastRatio * kLeastRatio * rest / static_cast<double>(columns - most);
+  for (const auto& [size, column] : sizes) {
+    total += size;
+    if (rest == 0 || size <= least || dominant.count == most) continue;
+    dominant.columns[dominant.count++] = column;
+    taken += size;
+  }
+  return taken > 0 ? taken / total : 0;
+}
+
 Projection make_projection(const Dataset& data, const Basis& basis, float square, Arena& arena,
                            Team& team) {
   const size_t rows = data.rows.rows, columns = data.rows.columns;
@@ -115,11 +146,21 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   const bool l1 = data.space.norm == Norm::l1 && screen == Screen::bytes;
   require((l1 || data.space.norm == Norm::l2) && columns <= kMostCodedColumns,
           "this screen has no codes for this metric or this many columns");
+  const bool may_set_apart = !l1 && !inner && screen != Screen::shorts;
+  const double apart =
+      may_set_apart ? find_dominant(data, kernels, codes.frame, codes.dominant) : 0;
   Basis basis;
   if (const size_t most = options.most_components; screen == Screen::projected) {
     require(most > 0 && most % kPanelUnit == 0 && 2 * most <= columns, "bad size of basis");
-    basis = fit_basis(data, kernels, codes.frame, most, options.least_energy, team);
-    if (basis.components == 0) screen = Screen::bytes;
+    // A basis that holds little but the dominant columns is of no use.
+    const double least = options.least_energy;
+    basis = fit_basis(data, kernels, codes.frame, most, least > 0 ? least + apart * (1 - least) : 0,
+                      team);
+    if (basis.components == 0) {
+      screen = Screen::bytes;
+    } else {
+      codes.dominant.count = 0;
+    }
   }
   size_t code_bytes = screen == Screen::shorts ? 2 * columns : columns;
   if (l1) {
@@ -134,6 +175,7 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
     code_bytes = codes.projection.components;
   }
   if (l1 || inner || screen == Screen::projected) take_padded(codes.rest);
+  if (codes.dominant.count) take_padded(codes.dominant.values, codes.dominant.count);
   take_padded(codes.residual);
   const size_t word_bytes = l1 ? 8 : 4;
   codes.words = (code_bytes + word_bytes - 1) / word_bytes;

@@ -32,6 +32,20 @@ struct Projection {
   float* residual;
 };
 
+// Columns so much larger than the others that they would coarsen every row's step. The L2 bytes
+// leave them out, and hold them in float32.
+struct Dominant {
+  static constexpr size_t kMost = 16;
+  size_t count;
+  size_t columns[kMost];
+  float* values;  // for each kPanelUnit rows, one column after another
+};
+
+// The first dominant value of the row at this position. The next is kPanelUnit further on.
+static inline float* dominant_values(const Dominant& dominant, size_t at) {
+  return dominant.values + (at - at % kPanelUnit) * dominant.count + at % kPanelUnit;
+}
+
 struct Codes {
   Screen screen;
   Frame frame;
@@ -45,6 +59,7 @@ struct Codes {
   // infinity if it was clamped, and otherwise 0.
   float* rest;
   Projection projection;
+  Dominant dominant;
   float most_rest;  // L1: above any row's, and above 255
   // L2, over all rows:
   float most_residual_steps;

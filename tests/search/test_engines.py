@@ -43,6 +43,11 @@ def clustered(rng, n, d):
     return centres[rng.integers(3, size=n)] + rng.normal(size=(n, d))
 
 
+def dominated(rng, n, d):
+    exponents = rng.uniform(1, rng.choice([2, 9]), d) * (rng.random(d) < rng.choice([0.03, 0.08]))
+    return np.round(scaled(rng, n, d, exponents), rng.choice([0, 9]))
+
+
 def with_sentinels(rng, n, d):
     huge = rng.choice([-1.7e308, 1.7e308, 1e30, 1e155])
     return np.where(rng.random((n, d)) < 0.02 / d, huge, rng.normal(size=(n, d)))
@@ -60,6 +65,7 @@ SHAPES = {
     "offset": lambda rng, n, d: 1.7e9 + rng.normal(size=(n, d)) * rng.choice([1e-6, 1]),
     "low-rank": low_rank,
     "clustered": clustered,
+    "dominated": dominated,
     "sentinels": with_sentinels,
     "some empty": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.9),
 }
@@ -289,6 +295,26 @@ def test_a_distant_query_verifies_few_rows(p, monkeypatch, ask):
     formula, queries = Formula("minkowski", p), rows[:10] + 1e8
     work = assert_finds_the_nearest(rows, queries, formula, 5, Settings(), monkeypatch, ask)
     assert work["verified"] < len(rows) * len(queries) / 20
+
+
+@pytest.mark.parametrize(
+    ("formula", "stretch", "shift"),
+    [
+        (Formula("minkowski"), 1, 1e7),
+        (Formula("minkowski", 1.0), 1, 1e7),
+        (Formula("minkowski"), 50, 0),
+        (Formula("cosine"), 50, 0),
+    ],
+)
+def test_bytes_screen_far_queries_and_rows_with_dominant_columns(formula, stretch, shift, ask):
+    points = np.random.default_rng(0).normal(size=(5012, 96))
+    points[:, [5, 70]] *= stretch
+    rows, queries = points[12:], points[:12] + shift
+    engine = build_engine("bytes", rows, formula, Settings())
+    (_, ids), work = ask(engine, queries, Request("nearest", 5))
+    order = np.argsort(plain_scan(rows, queries, formula), axis=1, kind="stable")
+    assert_same_bits(ids, order[:, :5], "ids")
+    assert work["verified"] < 25 * len(queries)
 
 
 @pytest.mark.parametrize("kind", ["kd_tree", "ball_tree"])

@@ -27,21 +27,18 @@ NEARKIN_INLINE void place_in_frame(const T* point, size_t columns, const Frame& 
   for (; c < columns; ++c) coordinates[c] = static_cast<float>(placed(c, 0.0));
 }
 
-// The sum of term(coordinate) over a proxy point that is left in double.
-template <class Term>
-double sum_unrounded(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t row,
-                     double* scratch, Term term) {
-  widen_row(matrix, row, scratch);
-  if (data.metric.form == Form::cosine) normalise(scratch, matrix.columns);
-  double sum = 0;
+// Writes a row's proxy point without rounding it to float32.
+inline void embed_unrounded(const Dataset& data, const Frame& frame, const Matrix& matrix,
+                            size_t row, double* point) {
+  widen_row(matrix, row, point);
+  if (data.metric.form == Form::cosine) normalise(point, matrix.columns);
   for (size_t c = 0; c < matrix.columns; ++c) {
-    const double value = (scratch[c] - frame.origin[c]) * frame.factor[c];
-    sum += term(lesser(greater(value, -frame.farthest), frame.farthest));
+    const double value = (point[c] - frame.origin[c]) * frame.factor[c];
+    point[c] = lesser(greater(value, -frame.farthest), frame.farthest);
   }
-  return sum;
 }
 
-// Above the relative error of such a sum, and of a canonical distance or its square, together.
+// Above the relative errors of a sum over such a point and of a squared canonical distance.
 inline double unrounded_error(const Dataset& data) {
   return static_cast<double>(data.rows.columns + 16) * 16 * kDoubleRounding;
 }

@@ -98,10 +98,12 @@ class L2Encoder {
       : data_(data),
         frame_(codes.frame),
         projection_(codes.screen == Screen::projected ? &codes.projection : nullptr),
+        dominant_(codes.dominant),
         padded_(round_up(data.rows.columns, kPanelUnit)),
         coded_(projection_ ? projection_->components : padded_),
         points_(take_coordinates(arena, kGroup * padded_)),
         heads_(projection_ ? take<float>(arena, kGroup * coded_) : points_),
+        dominants_(take<float>(arena, kGroup * dominant_.count)),
         wholes_(take<float>(arena, greater(padded_, coded_))),
         scratch_(take<double>(arena, padded_)),
         codes_(take<Code>(arena, coded_)) {}
@@ -109,9 +111,15 @@ class L2Encoder {
   size_t padded() const { return padded_; }
   const Code* codes() const { return codes_; }
   const float* point(size_t member) const { return points_ + member * padded_; }
+  const float* dominants(size_t member) const { return dominants_ + member * dominant_.count; }
 
   void load_member(size_t member, const Matrix& matrix, size_t row) const {
-    embed(data_, frame_, matrix, row, scratch_, points_ + member * padded_);
+    float* const point = points_ + member * padded_;
+    embed(data_, frame_, matrix, row, scratch_, point);
+    for (size_t j = 0; j < dominant_.count; ++j) {
+      dominants_[member * dominant_.count + j] = point[dominant_.columns[j]];
+      point[dominant_.columns[j]] = 0;
+    }
   }
 
   // Under cosine a row of zeros is as far from a query as a row at right angles is, but its proxy
@@ -125,7 +133,8 @@ class L2Encoder {
   }
 
   double unrounded_square(const Matrix& matrix, size_t row) const {
-    return sum_unrounded(data_, frame_, matrix, row, scratch_, [](double x) { return x * x; });
+    embed_unrounded(data_, frame_, matrix, row, scratch_);
+    return canonical_dot(scratch_, scratch_, matrix.columns);
   }
 
   // For a query of the inner product, which has no frame.
@@ -145,7 +154,7 @@ class L2Encoder {
     const float* const head = heads_ + member * coded_;
     const double head_square = square_of(head, coded_);
     const auto norm = static_cast<float>(square_root(head_square));
-    const Tail tail = projection_ ? tail_of(member, head_square) : Tail{};
+    const Tail tail = projection_ ? tail_of(member, head_square) : Tail{0, dominant_error(member)};
 
     // Rounding adds up to half a step in each of a run's columns to its norm.
     const float root = __builtin_sqrtf(static_cast<float>(coded_));
@@ -163,6 +172,13 @@ class L2Encoder {
     return {step, residual,
             static_cast<float>(square_of(wholes_, coded_) * step * step + tail_square),
             static_cast<float>(head_square + tail_square), tail.length};
+  }
+
+  // How far rounding to float32 has moved the member's dominant values.
+  float dominant_error(size_t member) const {
+    float sum = 0;
+    for (size_t j = 0; j < dominant_.count; ++j) sum += __builtin_fabsf(dominants(member)[j]);
+    return sum * (2 * kFloatRounding);
   }
 
   // Copies codes() into a query's place in a tile.
@@ -217,10 +233,12 @@ class L2Encoder {
   const Dataset& data_;
   const Frame& frame_;
   const Projection* const projection_;
+  const Dominant& dominant_;
   const size_t padded_;
   const size_t coded_;
   float* const points_;
   float* const heads_;
+  float* const dominants_;
   float* const wholes_;
   double* const scratch_;
   Code* const codes_;
@@ -251,6 +269,9 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
       codes.residual[at] = point.residual;
       codes.bias[at] = point.coded_square * (1 - kSquareSlack) -
                        point.residual * point.residual * (1 + kSquareSlack);
+      for (size_t j = 0; j < codes.dominant.count; ++j) {
+        dominant_values(codes.dominant, at)[j * kPanelUnit] = encoder.dominants(m)[j];
+      }
       if (data.metric.form == Form::inner) {
         const float largest = largest_magnitude(encoder.point(m), encoder.padded());
         codes.rest[at] = largest < codes.frame.farthest ? 0 : kInfinity;

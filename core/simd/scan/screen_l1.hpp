@@ -56,8 +56,12 @@ class L1Encoder {
   }
 
   double unrounded_rest(const Matrix& matrix, size_t row) const {
-    const auto excess = [](double value) { return greater(greater(-value, value - 255), 0.0); };
-    return sum_unrounded(data_, frame_, matrix, row, scratch_, excess);
+    embed_unrounded(data_, frame_, matrix, row, scratch_);
+    double rest = 0;
+    for (size_t c = 0; c < matrix.columns; ++c) {
+      rest += greater(greater(-scratch_[c], scratch_[c] - 255), 0.0);
+    }
+    return rest;
   }
 
  private:

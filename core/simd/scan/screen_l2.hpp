@@ -14,6 +14,9 @@
 //
 // With a projection, a point is its leading components and the length of the rest, its tail. That
 // map never increases a distance, and the tail is one more column of the dot product.
+//
+// Dominant columns have no codes, and no part in the norms above. Their squared differences are
+// added to the left of the test.
 #pragma once
 
 #include "simd/scan/encode_l2.hpp"
@@ -70,8 +73,15 @@ struct RefinedDistance : PlainDistance<true> {
   }
 };
 
-template <class Sums, bool kProjected>
+// What a screen has besides its codes.
+enum class Besides { nothing, tail, dominant_columns };
+
+template <class Sums, Besides kBesides = Besides::nothing>
 class L2Screen {
+  static constexpr bool kProjected = kBesides == Besides::tail;
+  static constexpr bool kDominant = kBesides == Besides::dominant_columns;
+  static constexpr bool kServesFar = kBesides == Besides::nothing;
+
  public:
   using Query = Search<RefinedDistance, true>;
   static constexpr size_t kQueries = kTileQueries, kVectors = kVectorsOf<Sums>;
@@ -84,6 +94,7 @@ class L2Screen {
     // For a far query, a bound on 2 r(q) |x'| / step(x) and on the roundings of the product.
     float far_error;
     bool far;
+    float dominants[kDominant ? Dominant::kMost : 1];
   };
   struct Tile {
     typename Sums::Word* words;
@@ -91,11 +102,17 @@ class L2Screen {
   };
 
   L2Screen(const Codes& codes, Task& task)
-      : codes_(codes), task_(task), encoder_(*task.data, codes, *task.arena) {
+      : codes_(codes),
+        task_(task),
+        encoder_(*task.data, codes, *task.arena),
+        biases_(kDominant ? take<float>(*task.arena, kQueries * kPaddedRing) : nullptr) {
     likely_share_ = likely_share(kProjected ? codes.projection.components : task.queries.columns);
   }
 
-  size_t block() const { return block_rows(codes_.words * sizeof(typename Sums::Word)); }
+  size_t block() const {
+    const size_t rows = block_rows(codes_.words * sizeof(typename Sums::Word));
+    return kDominant ? lesser(rows, kRing) : rows;
+  }
   void open(size_t, size_t) const {}
   Tile make_tile() const { return {take_tile<Sums>(*task_.arena, codes_.words), {}}; }
 
@@ -111,7 +128,7 @@ class L2Screen {
     encoder_.project(count);
     for (size_t q = 0; q < count; ++q) {
       const L2Point point = encoder_.encode(q, 0);
-      const bool far = !kProjected && point.true_square > 6 * codes_.usual_square;
+      const bool far = kServesFar && point.true_square > 6 * codes_.usual_square;
       const double offset = far ? encoder_.unrounded_square(task_.queries, numbers[q]) : 0;
       queries[q].reduced.prepare(*task_.data, codes_.frame, offset);
       PackedQuery& query = tile.queries[q];
@@ -120,11 +137,15 @@ class L2Screen {
                point.coded_square * (1 - kSquareSlack),
                point.residual,
                0,
-               offset > 0};
+               offset > 0,
+               {}};
       if (query.far) {
         query.square = rounded_up(offset);
         query.near_residual = 0;
         query.far_error = 2 * product_error(point) * codes_.most_norm_steps;
+      }
+      for (size_t j = 0; kDominant && j < codes_.dominant.count; ++j) {
+        query.dominants[j] = encoder_.dominants(q)[j];
       }
       encoder_.place(tile.words + q, codes_.words);
       if (kProjected) queries[q].reduced.hold(encoder_.point(q));
@@ -136,6 +157,7 @@ class L2Screen {
                            Hit<kVectors>** hits) const {
     struct Terms {
       float step, tail, margin, floor;
+      const float* biases;
     } terms[kUsed];
     for (size_t q = 0; q < kUsed; ++q) {
       const PackedQuery& query = tile.queries[q];
@@ -143,12 +165,13 @@ class L2Screen {
                                     : limits[q] + query.near_residual;
       const float radius = lesser(reach * (1 + kSquareSlack), kBeyondAll);
       terms[q] = {query.step, query.tail, 2 * radius * codes_.most_residual_steps + query.far_error,
-                  query.far ? -limits[q] : query.square - radius * radius};
+                  query.far ? -limits[q] : query.square - radius * radius, biases_of(q)};
+      if constexpr (kDominant) add_dominant(query.dominants, begin, end, biases_of(q));
     }
     const Codes codes = codes_;
     // The test above, with both sides negated.
     const auto score = [&](const Terms& query, WideFloats dots, size_t at) NEARKIN_IN_PLACE {
-      WideFloats rest = -load<WideFloats>(codes.bias + at);
+      WideFloats rest = -load<WideFloats>(kDominant ? query.biases + at % kRing : codes.bias + at);
       if constexpr (kProjected) {
         rest = multiply_add(load<WideFloats>(codes.rest + at), splat_wide(query.tail), rest);
       }
@@ -164,8 +187,9 @@ class L2Screen {
     const PackedQuery& query = tile.queries[slot];
     const Floats step = load<Floats>(codes_.step + at);
     const Floats residual = load<Floats>(codes_.residual + at);
-    const Floats row_square = load<Floats>(codes_.bias + at) + residual * residual;
-    if (!kProjected && query.far) {
+    const float* const bias = kDominant ? biases_of(slot) + at % kRing : codes_.bias + at;
+    const Floats row_square = load<Floats>(bias) + residual * residual;
+    if (kServesFar && query.far) {
       const Floats apart = row_square - dots * query.step * step,
                    dot_error = step * query.far_error;
       const Floats least = square_root(greater(apart - dot_error + query.square, Floats{}));
@@ -183,12 +207,36 @@ class L2Screen {
   }
 
  private:
+  // With dominant columns each query of a tile has its own biases for a block, by position modulo
+  // this. The padding keeps them in different sets of the cache.
+  static constexpr size_t kRing = 512, kPaddedRing = kRing + kPanelUnit;
+
+  float* biases_of(size_t slot) const { return kDominant ? biases_ + slot * kPaddedRing : nullptr; }
+
+  // Adds the squared distance in the dominant columns, rounded down, to each row's bias.
+  NEARKIN_INLINE void add_dominant(const float* query, size_t begin, size_t end,
+                                   float* biases) const {
+    const Dominant& dominant = codes_.dominant;
+    const float* const own = codes_.bias;
+    for (size_t at = begin; at < begin + round_up(end - begin, kTileRows); at += kWideLanes) {
+      const float* const values = dominant_values(dominant, at);
+      WideFloats sum = {};
+      for (size_t j = 0; j < dominant.count; ++j) {
+        const WideFloats gap = load<WideFloats>(values + j * kPanelUnit) - query[j];
+        sum = multiply_add(gap, gap, sum);
+      }
+      store(biases + at % kRing,
+            multiply_add(sum, splat_wide(1 - 2 * kSquareSlack), load<WideFloats>(own + at)));
+    }
+  }
+
   // No two proxy points are this far apart, and an infinite radius would make NaNs.
   static constexpr float kBeyondAll = 0x1p62f;
 
   const Codes& codes_;
   Task& task_;
   const L2Encoder<Sums> encoder_;
+  float* const biases_;
   float likely_share_;
 };
 

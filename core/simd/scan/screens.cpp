@@ -37,11 +37,12 @@ void search_codes(const Codes& codes, Task& task) {
       });
     case Screen::bytes:
       if (task.data->space.norm == Norm::l1) return Scan(task, L1Screen(codes, task)).run();
-      return Scan(task, L2Screen<ByteProducts, false>(codes, task)).run();
+      if (codes.dominant.count == 0) return Scan(task, L2Screen<ByteProducts>(codes, task)).run();
+      return Scan(task, L2Screen<ByteProducts, Besides::dominant_columns>(codes, task)).run();
     case Screen::shorts:
-      return Scan(task, L2Screen<ShortProducts, false>(codes, task)).run();
+      return Scan(task, L2Screen<ShortProducts>(codes, task)).run();
     case Screen::projected:
-      return Scan(task, L2Screen<ByteProducts, true>(codes, task)).run();
+      return Scan(task, L2Screen<ByteProducts, Besides::tail>(codes, task)).run();
   }
 }
 

@@ -67,7 +67,7 @@ class _Plan(NamedTuple):
     kind: str
     engine: Engine
     rate: float  # the cost of one query
-    found: float = 0  # neighbours per query, if a trial has shown it
+    work: Work = Work()  # of one query, if a trial has shown it
 
 
 _rate = operator.attrgetter("rate")
@@ -171,7 +171,7 @@ class Planner:
             plan = min(plan, self._measured(held.kind, held.engine, trial, plan.rate), key=_rate)
 
         forecast = None
-        while totals := self._best_cases(request.k, plan.found, forecast):
+        while totals := self._best_cases(request.k, plan, forecast):
             kind, *_ = ranked = sorted(totals, key=totals.__getitem__)
             if totals[kind] > _WORTH_TRYING * self._seen * plan.rate:
                 break
@@ -185,12 +185,14 @@ class Planner:
             del rival  # A loser's memory is free before the next is built.
         return plan
 
-    def _best_cases(self, k: int, found: float, forecast: float | None) -> dict[str, float]:
+    def _best_cases(self, k: int, plan: _Plan, forecast: float | None) -> dict[str, float]:
         """Return the least that all queries so far could have cost on each untried engine."""
         n_rows, n_columns = self._rows.shape
-        found = max(found, k)
+        found = max(plan.work.found, k)
         scan = Work(0, n_rows, 1.3 * max(self._costs.leaders(k), found), 0, found)
         totals = {kind: self._total(kind, scan) for kind in screens_for(self._formula, n_columns)}
+        if plan.kind == "bytes" and "projected" in totals:  # It is no finer than the bytes are.
+            totals["projected"] = self._total("projected", plan.work)
         if self._settings.algorithm == "auto" and has_trees(self._formula):
             totals["kd_tree"] = forecast or self._total(
                 "kd_tree", Work(3, 48 + 2 * found, 2 * found, 0, found)
@@ -234,7 +236,7 @@ class Planner:
         least = self._costs.search(kind, sweep, engine.components, len(trial.queries))
         work = trial.work_on(engine, most_verified, least)
         return _Plan(
-            kind, engine, self._costs.search(kind, work, engine.components, self._batch), work.found
+            kind, engine, self._costs.search(kind, work, engine.components, self._batch), work
         )
 
     def _direct(self, k: int) -> _Plan:

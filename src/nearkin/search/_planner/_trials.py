@@ -18,8 +18,9 @@ from nearkin.search._request import (
 
 _TRIAL_QUERIES = 12
 
-# Threads that split a scan's rows each list their own leaders, so a trial takes few of them.
-_THREAD_MARGIN = 4
+# Threads that split a scan's rows each list their own leaders, which inflates the work
+# counted. So a trial takes a quarter of the threads that it could, and above this k only one.
+_THREAD_MARGIN, _MOST_SHARED_K = 4, 16
 
 _TOTALS = ("count", "pair_counts", "histogram")
 
@@ -46,7 +47,8 @@ class Trial(NamedTuple):
         A query is expected to cost at least ``rate``, which decides the number of threads.
         """
         count = len(self.queries)
-        threads = thread_count(self.request.n_jobs, count * rate / _THREAD_MARGIN)
+        cost = count * rate / _THREAD_MARGIN if self.request.k <= _MOST_SHARED_K else 0
+        threads = thread_count(self.request.n_jobs, cost)
         most = None if most_verified is None else int(most_verified * count)
         answer, counted = engine.search((*self.request[:5], threads, NO_LIMIT, most), self.queries)
         if most is not None and counted[4] > most:
