@@ -16,8 +16,20 @@ constexpr float kLargestShort = 32767;
 constexpr size_t kSmallestForked = size_t{1} << 14;
 constexpr size_t kSmallestSubtree = 192;
 
+// Smaller subtrees fit their frames to nine rows, since more medians would outweigh the rest.
+constexpr size_t kSmallestSampled = 2048;
+
 // Records within this share of their distance from the origin have lost 10 of float32's 24 bits.
 constexpr float kSmallestExtent = 0x1p-10f;
+
+// Also raises `most` to the magnitudes that the values had.
+void round_to_shorts(float* __restrict values, float* __restrict most, size_t count) {
+  for (size_t c = 0; c < count; ++c) {
+    const float value = values[c], size = std::abs(value), before = most[c];
+    most[c] = size > before ? size : before;
+    values[c] = nearest_whole(std::copysign(size < kLargestShort ? size : kLargestShort, value));
+  }
+}
 
 class Builder {
  public:
@@ -82,11 +94,7 @@ class Builder {
         float* const record = records[i];
         kernels_.embed(data_, frame, data_.rows, row, scratch.data(), record);
         std::memcpy(record + columns_, &row, sizeof row);
-        for (size_t c = 0; wide_ && c < columns_; ++c) {
-          most[c] = std::max(most[c], std::abs(record[c]));
-          const float clamped = std::min(std::max(record[c], -kLargestShort), kLargestShort);
-          record[c] = nearest_whole(clamped);
-        }
+        if (wide_) round_to_shorts(record, most.data(), columns_);
       }
       const std::lock_guard guard(lock);
       largest = std::max(largest, *std::max_element(most.begin(), most.end()));
@@ -99,7 +107,10 @@ class Builder {
   template <class RowAt>
   Frame embed_all(Records records, RowAt row_at, Team& team) {
     double* const storage = keep<double>(2 * columns_);
-    Frame frame = fit_frame(data_, kernels_, records.count, row_at, storage);
+    const size_t step =
+        records.count < all_.count && records.count < kSmallestSampled ? records.count / 9 : 1;
+    const auto sampled = [&](size_t i) { return row_at(i * step); };
+    Frame frame = fit_frame(data_, kernels_, records.count / step, sampled, storage);
     if (wide_) frame = rescale_frame(data_, frame.scale * 2048, storage);
     float largest = embed_in(frame, records, row_at, team);
     if (largest > kLargestShort) {

@@ -14,10 +14,12 @@ namespace {
 template <class T>
 NEARKIN_INLINE void place_in_frame(const T* point, size_t columns, const Frame& frame,
                                    float* coordinates) {
+  // Or else each store, which might alias them, would have these read again.
+  const double *const origin = frame.origin, *const factor = frame.factor,
+                      farthest = frame.farthest;
   const auto placed = [&](size_t c, auto shape) __attribute__((always_inline)) {
-    const auto value =
-        (read(point + c, shape) - read(frame.origin + c, shape)) * read(frame.factor + c, shape);
-    return lesser(greater(value, shape - frame.farthest), shape + frame.farthest);
+    const auto value = (read(point + c, shape) - read(origin + c, shape)) * read(factor + c, shape);
+    return lesser(greater(value, shape - farthest), shape + farthest);
   };
   size_t c = 0;
   for (; c + kDoubleLanes <= columns; c += kDoubleLanes) {
