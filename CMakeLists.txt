@@ -78,7 +78,7 @@ if(NEARKIN_FOR_X86)
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
   add_level(avx2 -O3 ${avx2})
   add_level(avx512 -O3 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni
-    -mprefer-vector-width=256 BASE avx2 SOURCES core/simd/scan/screens.cpp)
+    -mprefer-vector-width=256 ${NEARKIN_AVX512_FLAGS} BASE avx2 SOURCES core/simd/scan/screens.cpp)
 elseif(NEARKIN_FOR_ARM)
   add_level(neon -O3)
 endif()

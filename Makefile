@@ -5,7 +5,7 @@ CORE := CMakeLists.txt $(shell find core -name '*.[ch]pp')
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 BUILD := $(INSTALL) --no-build-isolation
 
-.PHONY: demo test lint sanitize emulate docs bench clean
+.PHONY: demo test lint sanitize emulate clang windows wheel check-install docs bench clean
 
 demo: .venv/built
 	$(BIN)/nearkin train examples/penguins.csv --target species
@@ -39,6 +39,22 @@ emulate: .venv/with-test
 # The manual as a site.
 docs: .venv/with-docs
 	$(BIN)/mkdocs build --strict
+
+# The search tests on a core built with Clang and libc++, as on a Mac.
+clang: .venv/with-test
+	scripts/clang.sh
+
+# The tests under Wine, on a core that is cross-built for Windows.
+windows:
+	scripts/windows.sh
+
+# An sdist, and manylinux wheels that are built from it, in dist/.
+wheel:
+	scripts/wheel.sh
+
+# The main job from each wheel, with no compiler at hand, and from a git URL.
+check-install: wheel
+	scripts/check_install.sh
 
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks.search
