@@ -10,9 +10,11 @@
 
 #include "support/rounding.hpp"
 
-// The AVX-512 level is AVX2 with wider register tiles, whose vectors scan/wide.hpp has.
-#if defined(NEARKIN_AVX512)
+// Two levels are AVX2 with VNNI's integer dot products. AVX-512 also has wider register tiles, whose
+// vectors scan/wide.hpp has.
+#if defined(NEARKIN_AVX512) || defined(NEARKIN_AVXVNNI)
 #define NEARKIN_AVX2
+#define NEARKIN_VNNI
 #endif
 
 #if defined(NEARKIN_AVX2)

@@ -41,7 +41,16 @@ NEARKIN_INLINE Ints low_halves(Ints v) {
 }
 NEARKIN_INLINE Ints high_halves(Ints v) { return v >> 16; }
 
+// Through the intrinsics, GCC copies each sum to another register and back.
 #if defined(NEARKIN_AVX512)
+#define NEARKIN_ADD_PRODUCTS(instruction, sums, rows, query) \
+  asm(instruction " %2, %1, %0" : "+v"(sums) : "v"(rows), "v"(query))
+#elif defined(NEARKIN_AVXVNNI)  // Without the prefix, the assembler takes AVX-512's encoding.
+#define NEARKIN_ADD_PRODUCTS(instruction, sums, rows, query) \
+  asm("%{vex%} " instruction " %2, %1, %0" : "+x"(sums) : "x"(rows), "x"(query))
+#endif
+
+#if defined(NEARKIN_VNNI)
 
 // Dot products of signed bytes, four per word, in 32 bits. vpdpbusd wants one side unsigned, so
 // rows are stored raised, and a sum starts from the opposite of what that adds.
@@ -55,8 +64,7 @@ struct ByteProducts {
   WideInts sums;
   NEARKIN_INLINE void start(Word correction) { sums = splat_word(correction); }
   NEARKIN_INLINE void add(WideInts rows, WideInts query) {
-    // Through the intrinsic, GCC copies each sum to another register and back.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(rows), "v"(query));
+    NEARKIN_ADD_PRODUCTS("vpdpbusd", sums, rows, query);
   }
   NEARKIN_INLINE WideInts total() const { return sums; }
 };
@@ -139,8 +147,8 @@ struct ShortProducts {
   WideInts sums;
   NEARKIN_INLINE void start(Word) { sums = WideInts{}; }
   NEARKIN_INLINE void add(WideInts rows, WideInts query) {
-#if defined(NEARKIN_AVX512)
-    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(rows), "v"(query));
+#if defined(NEARKIN_VNNI)
+    NEARKIN_ADD_PRODUCTS("vpdpwssd", sums, rows, query);
 #elif defined(NEARKIN_AVX2)
     sums += bits_as<Ints>(_mm256_madd_epi16(bits_as<__m256i>(rows), bits_as<__m256i>(query)));
     asm("" : "+x"(sums));

@@ -4,9 +4,11 @@
 #include "simd/scan/screen_l1.hpp"
 #include "simd/scan/screen_l2.hpp"
 
-// Only the scan gains from AVX-512, so that level has these kernels, and AVX2's others.
+// Only the scan gains from AVX-512 and VNNI, so those levels have these kernels, and AVX2's others.
 #if defined(NEARKIN_AVX512)
 #define NEARKIN_SCAN_LEVEL avx512
+#elif defined(NEARKIN_AVXVNNI)
+#define NEARKIN_SCAN_LEVEL avxvnni
 #else
 #define NEARKIN_SCAN_LEVEL inline NEARKIN_LEVEL
 #endif

@@ -14,8 +14,8 @@ from nearkin.search._planner._engines import (
     Formula,
 )
 
-# On AVX-512 the integer screens take this share of their time, and all else takes as long.
-_WIDE_SCAN = 0.5
+# With VNNI the integer screens take this share of their time, and all else takes as long.
+_SCAN_SHARES = {"avxvnni": 0.75, "avx512": 0.5}
 
 
 class Work(NamedTuple):
@@ -94,7 +94,7 @@ class Costs:
             lists = 0.5 * work.screened + 1.5 * work.refined + 12 * work.listed
             return d + 3e4 / batch + lists + work.verified * (30 + 12 * self._values)
         # A scan pays for whole tiles of queries, but one query alone mostly waits for memory.
-        waste = max(1, 6 / batch) * (_WIDE_SCAN if simd_level() == "avx512" else 1)
+        waste = max(1, 6 / batch) * _SCAN_SHARES.get(simd_level(), 1)
         if batch == 1 and self._p == 2:
             waste = 3
         if kind in TREES:
