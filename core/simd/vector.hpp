@@ -10,8 +10,8 @@
 
 #include "support/rounding.hpp"
 
-// Two levels are AVX2 with VNNI's integer dot products. AVX-512 also has wider register tiles, whose
-// vectors scan/wide.hpp has.
+// Two levels are AVX2 with VNNI's integer dot products. AVX-512 also has wider register tiles,
+// whose vectors scan/wide.hpp has.
 #if defined(NEARKIN_AVX512) || defined(NEARKIN_AVXVNNI)
 #define NEARKIN_AVX2
 #define NEARKIN_VNNI

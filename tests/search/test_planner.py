@@ -45,6 +45,17 @@ def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, k
     )
 
 
+def test_a_few_queries_convert_the_rows_once(monkeypatch, ask):
+    points = normal(200_010, 8)
+    rows, queries, request = points[10:], points[:10], Request("nearest", 5)
+    monkeypatch.setattr(_planner.Trial, "work_on", lambda *_: pytest.fail("A trial ran."))
+    planner = planner_for(rows)
+    answer = planner.search(queries, request)
+    assert planner._plan.kind == "floats"
+    direct = build_engine("direct", rows, Formula("minkowski"), Settings())
+    assert_array_equal(answer, ask(direct, queries, request)[0])
+
+
 def test_nothing_is_built_until_the_queries_repay_it():
     rows = normal(50_000, 3)
     planner, kinds = planner_for(rows), []

@@ -100,7 +100,7 @@ class Costs:
         if kind in TREES:
             row = 0.25 + 1.15 * d * self._term
         elif kind == "floats":
-            row = (0.11 + d * self._term) * max(1, 4 / batch) + (10 + 1.6 * d) / min(batch, 240)
+            row = (0.11 + d * self._term) * max(1, 4 / batch) + (6 + d) / min(batch, 240)
         elif kind == "shorts":
             row = (0.16 + d * 0.016) * waste
         else:

@@ -44,6 +44,9 @@ _SMALL_TOTAL, _LARGE_BATCH = 1e5, 5e6
 # Fewer queries than this are verified sooner than the rows can be converted for the float screen.
 _FEWEST_CONVERTED = 3
 
+# A trial of the float screen converts every row, which is most of the work of this many queries.
+_MOST_UNTRIED = 48
+
 # An engine is tried only if it could bring the cost down to this share.
 _WORTH_TRYING = 0.85
 
@@ -189,7 +192,7 @@ class Planner:
         """Return the least that all queries so far could have cost on each untried engine."""
         n_rows, n_columns = self._rows.shape
         found = max(plan.work.found, k)
-        scan = Work(0, n_rows, 1.3 * max(self._costs.leaders(k), found), 0, found)
+        scan = self._best_scan(k, found)
         totals = {kind: self._total(kind, scan) for kind in screens_for(self._formula, n_columns)}
         if plan.kind == "bytes" and "projected" in totals:  # It is no finer than the bytes are.
             totals["projected"] = self._total("projected", plan.work)
@@ -201,6 +204,9 @@ class Planner:
             entries = n_rows * self._values**2 / n_columns
             totals["inverted"] = self._total("inverted", scan._replace(refined=entries))
         return {kind: total for kind, total in totals.items() if kind not in self._tried}
+
+    def _best_scan(self, k: int, found: float) -> Work:
+        return Work(0, len(self._rows), 1.3 * max(self._costs.leaders(k), found), 0, found)
 
     def _total(self, kind: str, work: Work) -> float:
         # A basis often needs fewer components than it may have.
@@ -226,6 +232,10 @@ class Planner:
 
     def _try(self, kind: str, trial: Trial, to_beat: float, n_jobs: int | None) -> _Plan:
         engine = self._build(kind, n_jobs)
+        k = trial.request.k
+        if kind == "floats" and k and self._seen <= _MOST_UNTRIED:
+            rate = self._costs.search(kind, self._best_scan(k, k), batch=self._batch)
+            return _Plan(kind, engine, rate)
         built = "bytes" if kind == "projected" and not engine.components else kind
         return self._measured(built, engine, trial, to_beat)
 
