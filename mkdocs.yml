@@ -48,6 +48,7 @@ plugins:
 
 nav:
   - Home: index.md
+  - Install: install.md
   - Tutorial: tutorial.md
   - Tasks:
       - tasks/churn.md
