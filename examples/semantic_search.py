@@ -85,3 +85,4 @@ with tempfile.TemporaryDirectory() as folder:
     index.save(Path(folder, "passages.kin"))
     served = Index.load(Path(folder, "passages.kin"), mmap=True)
     show("Edited, from disk, and at least 0.4 alike:", served.query(question, max_distance=0.6))
+    del served  # Windows can't delete a file that is mapped.

@@ -12,7 +12,7 @@ uv pip install --quiet --target "$work/python/Lib/site-packages" --python-platfo
 cmake -S . -B "$work/cmake" -G Ninja --log-level=WARNING --toolchain scripts/zig.cmake \
   -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_BUILD_TYPE=Release -DNEARKIN_WERROR=ON \
   -DSKBUILD_SABI_COMPONENT=Development.SABIModule -DPython_EXECUTABLE="$work/tools/bin/python" \
-  -DPython_INCLUDE_DIR="$work/python/include" -DPython_LIBRARY="$work/python/libs/python312.lib" \
+  -DPython_INCLUDE_DIR="$work/python/include" -DPython_LIBRARY="$work/python/libs/python313.lib" \
   -DPython_SABI_LIBRARY="$work/python/libs/python3.lib" -Dnanobind_DIR="$(python -m nanobind --cmake_dir)"
 cmake --build "$work/cmake"
 

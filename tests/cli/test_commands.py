@@ -135,7 +135,6 @@ def test_warnings_are_sentences(run, model, tmp_path):
         (["train", PENGUINS, "-o", "other.csv"], "holds a table"),
         (["train", PENGUINS, "--report", "other.csv"], "holds a table"),
         (["predict", "absent.kin", PENGUINS, "-o", "MODEL"], "holds a model"),
-        (["predict", "MODEL", PENGUINS, "-o", "loop"], "symbolic links"),
         (["train", PENGUINS, "--p", "1e-9"], "--p 1e-09 is too small"),
         (["train", PENGUINS, "--sheet", "1"], "Leave out --sheet."),
     ],
@@ -145,14 +144,22 @@ def test_bad_input_gets_one_message_and_changes_no_file(
 ):
     monkeypatch.chdir(tmp_path)
     Path("old").write_text("precious")
-    Path("loop").symlink_to("loop")
     Path("other.csv").write_text("a,b\n1,2\n")
     out, err = run(*(model if each == "MODEL" else each for each in arguments), status=1)
     assert out == ""
     assert err.count("Error: ") == 1
     assert message in err.splitlines()[-1]
     assert Path("old").read_text() == "precious"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["loop", "old", "other.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["old", "other.csv"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
+def test_a_link_to_itself_is_refused_as_an_output(run, model, tmp_path):
+    (loop := tmp_path / "loop").symlink_to("loop")
+    out, err = run("predict", model, PENGUINS, "-o", loop, status=1)
+    assert (out, err.count("Error: ")) == ("", 1)
+    assert "symbolic links" in err.splitlines()[-1]
+    assert list(tmp_path.iterdir()) == [loop]
 
 
 def test_text_from_the_table_stays_text(run, tmp_path):

@@ -29,8 +29,7 @@ def nearkin(*arguments):
     return [sys.executable, "-m", "nearkin", *arguments]
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/stdout"), reason="needs /dev/stdout")
-@pytest.mark.parametrize("output", [[], ["-o", "/dev/stdout"]])
+@pytest.mark.parametrize("output", [[], ["-o", "/dev/stdout"]] if os.name == "posix" else [[]])
 def test_standard_output_is_appended_to_in_utf_8_whatever_the_locale(folder, output):
     (folder / "log").write_text("earlier\n")
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -1,8 +1,10 @@
 """Ids of one's own, filters, padding, pinned types, building at once, and mapped files."""
 
 import pickle
+import sys
 import threading
 import tracemalloc
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,11 @@ from nearkin import Index, KDTree
 from nearkin.search._planner import _planner
 
 FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def to_save(path):
+    """Return the path itself, except on Windows, which can't replace a file that is mapped."""
+    return path.with_stem(uuid.uuid4().hex) if sys.platform == "win32" else path
 TOP = 2**63 - 1
 
 # Of small whole numbers, these are exact in any order of summation.
@@ -85,8 +92,9 @@ def test_any_history_of_given_ids_ranks_by_distance_and_id(seed, tmp_path, monke
             index.remove(gone)
             held = {number: held[number] for number in held.keys() - gone.tolist()}
         elif step == "save":
-            index.save(tmp_path / "index.kin")
-            index = Index.load(tmp_path / "index.kin", mmap=bool(rng.integers(3)))
+            path = to_save(tmp_path / "index.kin")
+            index.save(path)
+            index = Index.load(path, mmap=bool(rng.integers(3)))
         else:
             index = index.build() if step == "build" else pickle.loads(pickle.dumps(index))
         assert_answers(rng, index, held)
@@ -237,7 +245,7 @@ def test_mapped_rows_are_never_read_in(tmp_path):
     index = Index.load(path, mmap=True)
     index.remove(np.arange(39_000) * 2)
     index.add(rows[:900])
-    index.save(path)
+    index.save(path := to_save(path))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows.nbytes / 3

@@ -55,7 +55,7 @@ class ShuffleSplit(Splitter):
         n_train, n_test = _sizes(n_rows, self.train_size, self.test_size, self._default_test_size)
         random = as_random_state(self.random_state)
         for _ in range(self.n_splits):
-            order = random.permutation(n_rows)
+            order = random.permutation(np.arange(n_rows))  # Given a count, Windows makes int32.
             yield order[n_test:][:n_train], order[:n_test]
 
 
