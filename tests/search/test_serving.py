@@ -21,6 +21,8 @@ FIXTURES = Path(__file__).with_name("fixtures")
 def to_save(path):
     """Return the path itself, except on Windows, which can't replace a file that is mapped."""
     return path.with_stem(uuid.uuid4().hex) if sys.platform == "win32" else path
+
+
 TOP = 2**63 - 1
 
 # Of small whole numbers, these are exact in any order of summation.

@@ -59,6 +59,7 @@ class KernelDensity(Estimator):
 
     Examples
     --------
+    >>> import numpy as np
     >>> model = KernelDensity(kernel="tophat").fit([[0], [1], [5], [6]])
     >>> np.exp(model.score_samples([[0.5], [3]])).round(6).tolist()
     [0.25, 0.0]
