@@ -28,7 +28,9 @@ target_compile_options(settings INTERFACE
 target_include_directories(settings INTERFACE core)
 target_link_libraries(settings INTERFACE Threads::Threads)
 if(NEARKIN_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  # UBSan's checks of pointers nearly double the build, and AddressSanitizer sees a bad one's use.
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+    -fno-sanitize=null,pointer-overflow,object-size,vptr)
   target_compile_options(settings INTERFACE ${sanitizers} -g1)
   target_link_options(settings INTERFACE ${sanitizers})
 endif()

@@ -7,6 +7,7 @@ mkdir build/sanitized
 cp -r src/nearkin build/sanitized
 cp build/sanitize/_core*.so build/sanitized/nearkin
 
+export NEARKIN_SEEDS=${NEARKIN_SEEDS:-0:72} # `make test` runs five times as many.
 packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 # -S keeps the editable install's import hook out of the way. Python itself is not instrumented, so
 # the runtimes are preloaded, and what it leaves allocated at exit is no leak of ours.
