@@ -18,11 +18,9 @@ fi
   micromamba create --quiet --yes --prefix "$work/tools" --channel conda-forge python=3.13 pip
 export PATH=$work/tools/bin:$PATH
 
-# Python can't use a terminal that Wine has no console for, so it gets pipes. On a Zen 5, NumPy's
-# OpenBLAS crashes under Wine unless it is held to older kernels.
+# Python can't use a terminal that Wine has no console for, so it gets pipes.
 wine() {
   : | bwrap --bind "$work/root" / --dev /dev --proc /proc --ro-bind /sys /sys --bind "$PWD" "$PWD" \
     --setenv WINEPREFIX "$work/prefix" --setenv WINEDEBUG -all --setenv LC_ALL C.UTF-8 \
-    --setenv OPENBLAS_CORETYPE Sandybridge \
     --setenv WINEDLLOVERRIDES 'ucrtbase=n,b;winedbg.exe,winewayland.drv,winex11.drv=' /usr/lib/wine/wine64 "$@" 2>&1 | cat
 }
