@@ -16,13 +16,6 @@ from nearkin import Index, KDTree
 from nearkin.search._planner import _planner
 
 FIXTURES = Path(__file__).with_name("fixtures")
-
-
-def to_save(path):
-    """Return the path itself, except on Windows, which can't replace a file that is mapped."""
-    return path.with_stem(uuid.uuid4().hex) if sys.platform == "win32" else path
-
-
 TOP = 2**63 - 1
 
 # Of small whole numbers, these are exact in any order of summation.
@@ -30,6 +23,11 @@ FORMULAS = {
     "inner_product": lambda Q, X: -Q @ X.T,
     "sqeuclidean": lambda Q, X: np.square(Q[:, None] - X).sum(axis=2),
 }
+
+
+def to_save(path):
+    """Return the path itself, except on Windows, which can't replace a file that is mapped."""
+    return path.with_stem(uuid.uuid4().hex) if sys.platform == "win32" else path
 
 
 def assert_answers(rng, index, held):
