@@ -215,9 +215,9 @@ def test_lines_can_be_skipped(read, skip, content):
 
 def test_a_title_between_blocks_is_skipped(read):
     block = "site,x,y\na,1,2\nb,3,4\n"
-    with pytest.warns(UserWarning, match="line [45]") as caught:
-        assert len(read(f"{block}Second site,,\n{block}")) == 4
-    assert "title between blocks" in str(caught[0].message)
+    table = read(f"{block}Second site,,\n{block}")
+    assert len(table) == 4
+    assert any("title between blocks: line 4" in note for note in table.notes)
 
 
 def test_a_last_row_that_happens_to_be_the_sums_is_data(read):

@@ -60,6 +60,7 @@ def write_archive(
     kind: str,
     manifest: Mapping[str, Any],
     arrays: Mapping[str, NDArray[Any] | Blocks],
+    mode: int = 0o666,
 ) -> None:
     """Save JSON settings and arrays atomically. The same content gives the same bytes."""
     head = {"format": "nearkin", "format_version": FORMAT_VERSION, "kind": kind}
@@ -70,7 +71,7 @@ def write_archive(
             f"and the limit is {MAX_MANIFEST_BYTES >> 20} MiB."
         )
     digest = hashlib.sha256()
-    with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with atomic_path(path, mode) as temporary, zipfile.ZipFile(temporary, "w") as archive:
 
         def add(name: str, size: int, parts: Iterable[bytes | memoryview]) -> None:
             info = zipfile.ZipInfo(name)  # Dated 1980, so that the bytes don't follow the clock.

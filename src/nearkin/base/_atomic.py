@@ -28,11 +28,12 @@ _NOT_IN_NAMES = re.compile(r'[<>:"|?*]')
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[Path]:
     """Yield a temporary path, which is synced and renamed to `path` if the block succeeds.
 
     An error, a full disk or a kill leaves whatever was at `path` whole. A name for one of the
-    process's own streams, such as /dev/stdout, is written to where the stream stands.
+    process's own streams, such as /dev/stdout, is written to where the stream stands. The file
+    is closed to the group, and to others, unless ``mode`` lets them read.
     """
     given = check_writable(path)
     writing: AbstractContextManager[Path]
@@ -41,7 +42,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     elif (descriptor := stream_number(given)) is not None:
         writing = _appending(descriptor)
     else:
-        writing = _replacing(given.resolve())
+        writing = _replacing(given.resolve(), mode)
     with unwinding_on_signals(), _naming(given), writing as temporary:
         yield temporary
 
@@ -85,12 +86,13 @@ def _appending(descriptor: int) -> Iterator[Path]:
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[Path]:
+def _replacing(target: Path, mode: int) -> Iterator[Path]:
     temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
     try:
-        temporary.touch(exist_ok=False)
+        allowed = 0o7700 | 0o070 * bool(mode & stat.S_IRGRP) | 0o007 * bool(mode & stat.S_IROTH)
+        temporary.touch(0o666 & allowed, exist_ok=False)
         if target.exists():
-            _copy_access(target, temporary)
+            _copy_access(target, temporary, allowed)
         yield temporary
         _sync(temporary, os.O_RDWR)
         _once_free(lambda: temporary.replace(target))
@@ -116,7 +118,7 @@ def _once_free(action: Callable[[], object]) -> None:
     raise PermissionError(errno.EACCES, _IN_USE)
 
 
-def _copy_access(old: Path, new: Path) -> None:
+def _copy_access(old: Path, new: Path, allowed: int) -> None:
     """Give the new file the old one's mode, and its group and owner as far as this user may."""
     status = old.stat()
     if hasattr(os, "chown"):
@@ -124,7 +126,7 @@ def _copy_access(old: Path, new: Path) -> None:
             os.chown(new, -1, status.st_gid)
         with suppress(OSError):
             os.chown(new, status.st_uid, -1)
-    shutil.copymode(old, new)
+    new.chmod(status.st_mode & allowed)
 
 
 @contextmanager

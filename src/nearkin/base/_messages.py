@@ -7,10 +7,11 @@ any other is advice. An `Option` is named as its reader would type it.
 import json
 import logging
 import os
+import re
 import shlex
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from types import FrameType
 from typing import NamedTuple, Self
@@ -19,6 +20,7 @@ logger = logging.getLogger("nearkin")
 on_command_line = ContextVar("on_command_line", default=False)
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Option(NamedTuple):
@@ -96,3 +98,24 @@ def announce(notes: Iterable[str]) -> None:
             warn(note)
         else:
             logger.log(logging.DEBUG if isinstance(note, Routine) else logging.INFO, "%s", note)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """Show a user's text in a message."""
+    return f'"{printable(text if len(text) <= limit else text[: limit - 3] + "...")}"'
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """Spell a number of things."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(texts: Sequence[str], limit: int = 10) -> str:
+    """Show the first few of several texts in a message."""
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(map(quoted, texts[:limit])) + more

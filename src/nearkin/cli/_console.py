@@ -18,7 +18,7 @@ from nearkin.base._signals import unwinding_on_signals
 
 def say(kind: str, message: str) -> None:
     """Print a line on standard error, after whatever has gone to standard output."""
-    from nearkin.tables._text import printable
+    from nearkin.base._messages import printable
 
     sys.stdout.flush()
     print(f"{kind}: {printable(message)}", file=sys.stderr)
@@ -45,7 +45,7 @@ def check_outputs(inputs: list[Path], **outputs: Path | None) -> None:
 
     Each keyword says what is to be written: a table, a model or a report.
     """
-    from nearkin.tables._write import check_output
+    from nearkin.tables import check_output
 
     taken = list(inputs)
     for kind, path in outputs.items():

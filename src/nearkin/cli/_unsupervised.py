@@ -133,8 +133,7 @@ def _shows_progress(output: Path | None) -> bool:
 
 
 def _write(tables: Iterable["Table"], output: Path | None, as_json: bool) -> None:
-    from nearkin.tables import write_table
-    from nearkin.unsupervised._results import as_columns
+    from nearkin.tables import as_columns, write_table
 
     if as_json and output is None:
         columns = {name: cells.tolist() for name, cells in as_columns(tables).items()}

@@ -16,7 +16,7 @@ from distributed import Client, KilledWorker, LocalCluster
 from distributed.client import FutureCancelledError
 from distributed.comm import resolve_address
 
-from nearkin.tables._table import NoRowsError
+from nearkin.tables import NoRowsError
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10

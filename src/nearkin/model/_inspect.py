@@ -11,8 +11,7 @@ from nearkin.model._state import load_state
 from nearkin.model._summary import describe
 from nearkin.model._tuning._stages import LEAST_LEARNED_ROWS
 from nearkin.search import Index
-from nearkin.tables import ReadOptions
-from nearkin.tables._read import whole_table
+from nearkin.tables import ReadOptions, read_table
 
 
 def inspect(source: Any, **reading: Any) -> dict[str, Any]:
@@ -37,7 +36,7 @@ def inspect(source: Any, **reading: Any) -> dict[str, Any]:
         index = Index.load(source)
         metric = str(index.metric)
         return {"kind": kind, "rows": len(index), "columns": index.n_columns, "metric": metric}
-    table = whole_table(source, ReadOptions.from_keywords(reading))
+    table = read_table(source, ReadOptions.from_keywords(reading))
     roles = list(
         assign_roles(table.columns, set(), set(), len(table) >= LEAST_LEARNED_ROWS).values()
     )

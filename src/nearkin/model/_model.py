@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, on_command_line, spelled, warn
+from nearkin.base._messages import Caution, Option, on_command_line, quoted, spelled, warn
 from nearkin.base._validation import Array
 from nearkin.model._columns._survey import Keys
 from nearkin.model._predict import _explanation, _output
@@ -24,9 +24,7 @@ from nearkin.model._predict._predictor import Predictor
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._state import State, from_content, load_state, save_state, to_content
 from nearkin.model._version1 import from_pickle
-from nearkin.tables import Table, write_table
-from nearkin.tables._cells import cell_text
-from nearkin.tables._text import quoted
+from nearkin.tables import Table, cell_text, write_table
 
 
 class Model:

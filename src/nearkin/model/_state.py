@@ -16,11 +16,7 @@ from nearkin.model._space._voter import Answers, Settings, Space, fit_plain
 from nearkin.model._tuning._conformal import Calibration
 from nearkin.model._tuning._plain import WEIGHTS
 from nearkin.model._version1 import Content, upgrade
-from nearkin.tables import Column
-from nearkin.tables._dates import DateFormat
-from nearkin.tables._expected import Dialect
-from nearkin.tables._numbers import NumberFormat
-from nearkin.tables._write import check_output
+from nearkin.tables import Column, DateFormat, Dialect, NumberFormat, check_output
 
 
 @dataclass(frozen=True)

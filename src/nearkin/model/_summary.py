@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Routine
+from nearkin.base._messages import Routine, count, listed
 from nearkin.model._columns._roles import Role
 from nearkin.model._columns._training_set import TrainingSet
 from nearkin.model._space._learned import LearnedSpace
@@ -15,7 +15,6 @@ from nearkin.model._tuning._scoring import measure, roc_curves
 from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan
 from nearkin.model._tuning._trials import MAX_SCORED, sample_size
 from nearkin.model._tuning._validation import Outcome
-from nearkin.tables._text import count, listed
 
 _POOR_RECALL = 0.6
 _FEW_ROWS = 50

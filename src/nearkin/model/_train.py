@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, warn_of
+from nearkin.base._messages import Caution, Option, printable, quoted, warn_of
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
 from nearkin.model._columns._features import blank_values, place
 from nearkin.model._columns._hints import leak_hints
@@ -33,9 +33,7 @@ from nearkin.model._tuning._splits import (
 from nearkin.model._tuning._stages import DISTANCES, LEAST_LEARNED_ROWS
 from nearkin.model._tuning._sweep import Pins
 from nearkin.model._tuning._validation import validate
-from nearkin.tables import ReadOptions, Table
-from nearkin.tables._read import whole_table
-from nearkin.tables._text import last_word, printable, quoted
+from nearkin.tables import ReadOptions, Table, last_word, read_table
 
 MAX_FITS = 10_000
 
@@ -131,7 +129,7 @@ def train(
     options = ReadOptions.from_keywords(reading, list(inspect.signature(train).parameters))
     with stages(progress) as stage:
         stage("Reading the table", 0)
-        source = whole_table(table, options)
+        source = read_table(table, options)
         if distance is None and len(source) < LEAST_LEARNED_ROWS:
             distance = "plain"
         notes = list(source.notes)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.tables import Column
-from nearkin.tables._numbers import NumberFormat, decimal_mark, shared_unit
+from nearkin.tables import Column, NumberFormat, decimal_mark, shared_unit
 
 Content = tuple[dict[str, Any], dict[str, Array]]
 _SAMPLE_CELLS = 20_000

@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from rich.cells import cell_len, set_cell_size
 
+from nearkin.base._messages import count, printable
 from nearkin.report._layout import Block, Grid, Result, amount, percent
-from nearkin.tables._text import count, printable
 
 NEAREST = 5
 _MOST_OF_THE_VOTE = 0.8

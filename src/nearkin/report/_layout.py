@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nearkin.tables._text import count
+from nearkin.base._messages import count
 
 Result = dict[str, Any]
 

@@ -6,7 +6,7 @@ from importlib import resources
 from nearkin.base._atomic import atomic_path
 from nearkin.model import Model
 from nearkin.report import _explanation, _findings, _layout
-from nearkin.tables._write import check_output
+from nearkin.tables import check_output
 
 _EXAMPLE_COLUMNS = 6
 

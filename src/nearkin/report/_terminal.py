@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
 
+from nearkin.base._messages import printable
 from nearkin.report import _explanation
 from nearkin.report._layout import Block, Grid, Result, shortened
-from nearkin.tables._text import printable
 
 _GAP = "  "
 _LONGEST_CELL = 120

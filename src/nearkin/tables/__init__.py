@@ -9,20 +9,57 @@ says what is `Expected`, and then `_expected_layout` judges each row by itself. 
 data frames declare their own columns, and what they declare is never overruled.
 """
 
+from nearkin.tables._cells import cell_text
 from nearkin.tables._column import Column, Parsed
+from nearkin.tables._dates import DateFormat
+from nearkin.tables._expected import Dialect, Expected
+from nearkin.tables._numbers import NumberFormat, currencies, decimal_mark, shared_unit, unit_of
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._read import read_batches, read_table
-from nearkin.tables._table import Table
-from nearkin.tables._text import name_key
-from nearkin.tables._write import write_table
+from nearkin.tables._read import join_batches, read_batches, read_table
+from nearkin.tables._results import as_columns, with_answers
+from nearkin.tables._table import NoRowsError, Table, is_placeholder, match_names
+from nearkin.tables._text import (
+    MISSING,
+    folded,
+    is_gap,
+    last_word,
+    loose_key,
+    name_key,
+    name_words,
+    spelling,
+)
+from nearkin.tables._write import check_output, write_table
 
 __all__ = [
+    "MISSING",
     "Column",
+    "DateFormat",
+    "Dialect",
+    "Expected",
+    "NoRowsError",
+    "NumberFormat",
     "Parsed",
     "ReadOptions",
     "Table",
+    "as_columns",
+    "cell_text",
+    "check_output",
+    "currencies",
+    "decimal_mark",
+    "folded",
+    "is_gap",
+    "is_placeholder",
+    "join_batches",
+    "last_word",
+    "loose_key",
+    "match_names",
     "name_key",
+    "name_words",
     "read_batches",
     "read_table",
+    "shared_unit",
+    "spelling",
+    "unit_of",
+    "with_answers",
     "write_table",
 ]

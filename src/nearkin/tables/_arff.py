@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Caution
+from nearkin.base._messages import Caution, quoted
 from nearkin.tables._cells import TypedNumber
 from nearkin.tables._column import Column, Declared
 from nearkin.tables._expected import Dialect
 from nearkin.tables._files import Text
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import Table, batch_rows, column_names
-from nearkin.tables._text import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option
+from nearkin.base._messages import Caution, Option, quoted
 from nearkin.tables._column import Column
 from nearkin.tables._expected import Expected
 from nearkin.tables._layout import Layout, Row, filled, is_prose, is_value, is_word
-from nearkin.tables._text import quoted
 
 FOOTER_ROWS = 20
 _TITLE_ROWS = 3

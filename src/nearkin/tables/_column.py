@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.base._messages import quoted
 from nearkin.tables import _dates, _numbers
 from nearkin.tables._cells import spell, store
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._numbers import NumberFormat
-from nearkin.tables._text import MISSING, is_gap, name_key, quoted
+from nearkin.tables._text import MISSING, is_gap, name_key
 
 _CACHED = ("missing", "_plain")
 
@@ -224,6 +225,12 @@ class Column:
         masks = (None if mask is None else mask[rows] for mask in (self._null, self._numeric))
         column = self._copy()
         column._cells, column._null, column._numeric = self._cells[rows], *masks
+        return column
+
+    def renamed(self, name: str) -> Self:
+        """Return the same cells under another name."""
+        column = self._copy()
+        column.name = name
         return column
 
     def with_missing(self, markers: Iterable[str], not_missing: Iterable[str] = ()) -> Self:

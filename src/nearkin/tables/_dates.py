@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Self
 
-from nearkin.base._messages import Option
-from nearkin.tables._text import quoted
+from nearkin.base._messages import Option, quoted
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"

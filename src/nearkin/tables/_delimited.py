@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from nearkin.base._messages import Option
+from nearkin.base._messages import Option, quoted
 from nearkin.tables._cleaning import Source
 from nearkin.tables._expected import Expected
 from nearkin.tables._files import MAX_LINE, Text
@@ -19,7 +19,7 @@ from nearkin.tables._numbers import unit_of
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._rows import row_batches
 from nearkin.tables._table import Table
-from nearkin.tables._text import loose_key, quoted
+from nearkin.tables._text import loose_key
 
 _WORDS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars", " ": "spaces"}
 # What a cell tends to hold when its line was split at the wrong character.

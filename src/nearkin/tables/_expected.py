@@ -1,11 +1,11 @@
 """How a table was written, and what that lets a reader expect of the next one."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from nearkin.tables._dates import is_date
-from nearkin.tables._text import is_gap
+from nearkin.tables._text import folded, is_gap
 
 _NUMBER_START = re.compile(r"\W*\d")
 
@@ -50,7 +50,7 @@ class Expected:
     quantities : collection of str
         The columns of numbers and dates.
     categories : mapping
-        For each column of categories, a function that says whether a cell is a known one.
+        For each column of categories, the known ones, as `folded` spells them.
     """
 
     names: list[str]
@@ -58,7 +58,7 @@ class Expected:
     has_header: bool
     dialect: Dialect
     quantities: Collection[str]
-    categories: Mapping[str, Callable[[str], bool]]
+    categories: Mapping[str, Collection[str]]
 
     def by_position(self, width: int) -> list[str] | None:
         """Return the names of so many columns, with or without the target."""
@@ -69,7 +69,7 @@ class Expected:
         """Whether a row has a number, a date or a known category in the right place."""
         return any(
             (name in self.quantities and (_NUMBER_START.match(cell) or is_date(cell)))
-            or (name in self.categories and self.categories[name](cell))
+            or (name in self.categories and folded(cell) in self.categories[name])
             for name, cell in row.items()
         )
 

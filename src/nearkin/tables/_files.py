@@ -15,8 +15,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from nearkin.base._messages import Option, Routine
-from nearkin.tables._text import listed
+from nearkin.base._messages import Option, Routine, listed
 
 MAX_LINE = 1 << 24
 

@@ -9,11 +9,11 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.base._messages import quoted
 from nearkin.tables._cells import coarsest
 from nearkin.tables._column import Column, Declared
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import Table, column_names
-from nearkin.tables._text import quoted
 
 _NAME = "the data frame"
 _ROW_NAME = "the dict"

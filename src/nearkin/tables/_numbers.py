@@ -18,8 +18,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.base._messages import Option
-from nearkin.tables._text import is_gap, quoted
+from nearkin.base._messages import Option, quoted
+from nearkin.tables._text import is_gap
 
 _CURRENCIES = {
     spelling: spellings.split()[0]

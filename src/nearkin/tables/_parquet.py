@@ -10,13 +10,12 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from nearkin.base._messages import Routine, warn
+from nearkin.base._messages import Routine, listed, warn
 from nearkin.tables._arrow_schema import ArrowField, DamagedSchema, arrow_fields
 from nearkin.tables._cells import TypedNumber
 from nearkin.tables._column import Column, Declared
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import Table, batch_rows, column_names
-from nearkin.tables._text import listed
 
 # The types that NumPy holds as they are. Every other type but a duration is read as its text.
 _NATIVE = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "BOOLEAN", "DATE")

@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from nearkin.base._messages import Option, announce
+from nearkin.base._messages import Option, listed, quoted
 from nearkin.tables._arff import arff_batches, is_arff
 from nearkin.tables._column import Column
 from nearkin.tables._delimited import delimited_batches
 from nearkin.tables._files import is_parquet, is_workbook, open_text
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import NoRowsError, Table, batch_rows, is_placeholder
-from nearkin.tables._text import listed, loose_key, quoted
+from nearkin.tables._text import loose_key
 from nearkin.tables._workbook import workbook_batches
 
 _DEFAULTS = ReadOptions()
@@ -25,7 +25,7 @@ _DEFAULTS = ReadOptions()
 def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     """Read a whole table, leaving out wholly empty rows and columns.
 
-    Whatever is skipped or mended gives a warning, and is also in the table's ``notes``.
+    Whatever is skipped or mended is in the table's ``notes``, for the caller to pass on.
 
     Parameters
     ----------
@@ -39,25 +39,7 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     ValueError
         If the source holds no table, or one that can't be read without guessing.
     """
-    table = whole_table(source, options)
-    announce(table.notes)
-    return table
-
-
-def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
-    """Read a table a batch at a time, in memory that doesn't grow with a text or Parquet file.
-
-    Takes what `read_table` takes. Every batch has the same columns, named empty ones included,
-    and only the notes that earlier batches didn't have.
-    """
-    for batch in table_batches(source, options):
-        announce(batch.notes)
-        yield batch
-
-
-def whole_table(source: Any, options: ReadOptions) -> Table:
-    """Do as `read_table`, but leave it to the caller to pass on the notes."""
-    table = _joined(_batches(source, options))
+    table = join_batches(_batches(source, options))
     empty = _empty(table, options)
     if len(empty) == len(table.columns):
         raise ValueError(f"{table.name} has no data: all its cells are blank.")
@@ -68,8 +50,12 @@ def whole_table(source: Any, options: ReadOptions) -> Table:
     return _marked(_without(table, set(empty)), options)
 
 
-def table_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
-    """Do as `read_batches`, but leave it to the caller to pass on the notes."""
+def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
+    """Read a table a batch at a time, in memory that doesn't grow with a text or Parquet file.
+
+    Takes what `read_table` takes. Every batch has the same columns, named empty ones included,
+    and only the notes that earlier batches didn't have.
+    """
     strays = None
     for batch in _batches(source, options):
         if strays is None:
@@ -119,7 +105,10 @@ def _file_batches(path: Path, options: ReadOptions) -> Iterator[Table]:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Give one of the files in it.")
     if path.is_file():
-        yield from _batches_by_format(path, path.name, options)
+        mode = path.stat().st_mode & 0o666
+        for batch in _batches_by_format(path, path.name, options):
+            batch.mode = mode
+            yield batch
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         spool = Path(folder, "input")  # A pipe can be read only once.
@@ -157,8 +146,9 @@ def _blanked(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
     return ("\n" if options.skips(number) else line for number, line in enumerate(lines, 1))
 
 
-def _joined(batches: Iterator[Table]) -> Table:
+def join_batches(tables: Iterable[Table]) -> Table:
     """Join as the batches come, a column at a time, so that the table is never held twice."""
+    batches = iter(tables)
     first = next(batches)
     pieces, notes = [[column] for column in first.columns], first.notes.copy()
     for batch in batches:

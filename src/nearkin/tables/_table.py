@@ -9,10 +9,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from nearkin.base._messages import Caution
+from nearkin.base._messages import Caution, listed, quoted
 from nearkin.tables._column import Column
 from nearkin.tables._expected import Dialect
-from nearkin.tables._text import listed, loose_key, name_key, quoted
+from nearkin.tables._text import loose_key, name_key
 
 MAX_COLUMNS = 100_000
 BATCH_CELLS = 500_000
@@ -39,11 +39,14 @@ class Table:
         The named columns that were left out because all their cells are blank.
     ends_empty : bool
         Whether one of those stood to the right of all the others.
+    mode : int
+        The permissions of its file, which bound those of any file that gets its cells.
     """
 
     dialect = Dialect()
     empty: Sequence[str] = ()
     ends_empty = False
+    mode = 0o666
 
     def __init__(
         self,
@@ -117,7 +120,7 @@ class Table:
     def with_columns(self, columns: Iterable[Column]) -> "Table":
         """Return a table of other columns, with the same name and notes."""
         table = Table(columns, self.name, self.notes, self.has_header, self.dialect)
-        table.empty, table.ends_empty = self.empty, self.ends_empty
+        table.empty, table.ends_empty, table.mode = self.empty, self.ends_empty, self.mode
         return table
 
 

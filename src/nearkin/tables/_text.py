@@ -1,8 +1,7 @@
-"""Cells as text: how they are compared, which ones mean "missing", and how messages show them."""
+"""Cells as text: how they are compared, and which ones mean "missing"."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
 
 # Missing in any column. Case matters: "Na" is sodium, and "Nan" is a name.
 MISSING = frozenset(
@@ -16,8 +15,10 @@ _GAP = re.compile(
     r"[-\u2013\u2014.?*_]+|none|null|nil|nan|n[./]?[ad]\.?|missing|unknown|not available",
     re.IGNORECASE,
 )
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
+_PADDED = re.compile(r"(-?)0*(\d+)")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.0+)?)?")
 _WORD_BREAK = re.compile(r"[ _]+|(?<=\w)[-.](?=\w)")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def is_gap(cell: str) -> bool:
@@ -35,6 +36,23 @@ def name_key(text: str) -> str:
     return normalized(text).casefold()
 
 
+def spelling(text: str) -> str:
+    """Return a cell without what saving a file may change: spaces, 1.0 for 1, a time of 00:00."""
+    text = normalized(text)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    if moment := _MOMENT.fullmatch(text):
+        return f"{moment[1]} {moment[2] or '00:00'}{moment[3] or ':00'}"
+    return text
+
+
+def folded(text: str) -> str:
+    """Return a spelling without letter case or leading zeros, which people type either way."""
+    text = spelling(text)
+    padded = _PADDED.fullmatch(text)
+    return padded[1] + padded[2] if padded else text.casefold()
+
+
 def loose_key(name: str) -> str:
     """Return what bill_length, Bill Length and billLength share. x1_1 and x11 still differ."""
     return re.sub(r"(?<!\d) | (?!\d)", "", _WORD_BREAK.sub(" ", name_key(name)))
@@ -48,24 +66,3 @@ def name_words(name: str) -> list[str]:
 def last_word(name: str) -> str:
     """Return the word that ends a name."""
     return "".join(name_words(name)[-1:])
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def quoted(text: str, limit: int = 60) -> str:
-    """Show a user's text in a message."""
-    return f'"{printable(text if len(text) <= limit else text[: limit - 3] + "...")}"'
-
-
-def count(n: int, noun: str, plural: str | None = None) -> str:
-    """Spell a number of things."""
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
-
-
-def listed(texts: Sequence[str], limit: int = 10) -> str:
-    """Show the first few of several texts in a message."""
-    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
-    return ", ".join(map(quoted, texts[:limit])) + more

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from nearkin.base._messages import Option, Routine
+from nearkin.base._messages import Option, Routine, listed, quoted
 from nearkin.tables._cells import cell_text
 from nearkin.tables._cleaning import Source
 from nearkin.tables._layout import Row
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._rows import row_batches
 from nearkin.tables._table import Table
-from nearkin.tables._text import listed, loose_key, name_key, quoted
+from nearkin.tables._text import loose_key, name_key
 
 MAX_UNPACKED_BYTES = 2 << 30
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"

@@ -9,16 +9,17 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from nearkin.base._archive import archive_kind
 from nearkin.base._atomic import atomic_path, check_writable, stream_number
+from nearkin.base._messages import printable
 from nearkin.tables._column import Column
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._read import table_batches
+from nearkin.tables._read import read_batches
 from nearkin.tables._table import Table, batch_rows
-from nearkin.tables._text import printable
 
 _FORMULA_STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
 # A signed number is no formula, and nor is a sign alone.
@@ -48,7 +49,10 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
         return
     name = Path(path).name.lower()
     check_output(path, "table")
-    with atomic_path(path) as temporary, ExitStack() as stack:
+    rest = iter(batches)
+    first = next(rest)
+    batches = chain([first], rest)
+    with atomic_path(path, first.mode) as temporary, ExitStack() as stack:
         if name.endswith((".parquet", ".pq")):
             from nearkin.tables._parquet import write_parquet
 
@@ -86,7 +90,7 @@ def _is_table(path: Path) -> bool:
         return True
     if path.suffix.lower() in (".kin", ".html", ".htm"):
         return False
-    first = next(table_batches(path, ReadOptions()))
+    first = next(read_batches(path, ReadOptions()))
     return len(first.columns) > 1 and len(first) > 1
 
 

@@ -8,16 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, announce
+from nearkin.base._messages import Caution, Option, announce, listed, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature, blank_values, place
 from nearkin.model._columns._kinds import is_named_id
 from nearkin.model._columns._roles import Role, assign_roles
 from nearkin.model._columns._survey import Key, Keys, _settled, column_notes, find_columns
 from nearkin.model._predict._matching import Schema, Wording
-from nearkin.tables import Column, ReadOptions, Table
-from nearkin.tables._read import whole_table
-from nearkin.tables._text import listed, quoted
+from nearkin.tables import Column, ReadOptions, Table, read_table
 
 _MOST_CATEGORIES = 50
 _LARGEST_WEIGHT = 1e6
@@ -53,7 +51,7 @@ class Compared(NamedTuple):
 
 def read(source: Any, reading: dict[str, Any], own: Iterable[str] = ()) -> Table:
     """Read a whole table, and pass on its notes. ``own`` are the caller's other arguments."""
-    table = whole_table(source, ReadOptions.from_keywords(reading, list(own)))
+    table = read_table(source, ReadOptions.from_keywords(reading, list(own)))
     announce(table.notes)
     return table
 

@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, announce, on_command_line
+from nearkin.base._messages import Caution, Option, announce, count, listed, on_command_line, quoted
 from nearkin.base._validation import Array, check_count
 from nearkin.estimators._voting import Vote
 from nearkin.estimators._weights import neighbor_weights
 from nearkin.model._columns._features import Feature
 from nearkin.model._columns._survey import Key, Keys, find_columns
 from nearkin.model._predict._output import joined
-from nearkin.tables import Column, ReadOptions, Table
-from nearkin.tables._read import _joined, table_batches
-from nearkin.tables._text import count, listed, quoted
+from nearkin.tables import Column, ReadOptions, Table, as_columns, join_batches, read_batches
 from nearkin.unsupervised._candidates import Candidates, Found, Rows
 from nearkin.unsupervised._columns import Choice, choose
 from nearkin.unsupervised._encoding import Encoding
-from nearkin.unsupervised._results import as_columns, counting
+from nearkin.unsupervised._results import counting
 
 _HIDDEN = 1000
 
@@ -66,7 +64,7 @@ def filled_table(
 ) -> Table:
     """Return the result of `fill`."""
     k = check_count("k", k)
-    table = _joined(table_batches(source, ReadOptions(**reading)))  # Empty columns stay.
+    table = join_batches(read_batches(source, ReadOptions(**reading)))  # Empty columns stay.
     announce(table.notes)
     features, weights, values, *_ = compared = choose(table, choice)
     columns = {column.name: column for column in table.columns}

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.base._messages import announce
+from nearkin.base._messages import announce, quoted
 from nearkin.base._validation import Array, check_count
 from nearkin.model._columns._survey import Key, Keys, find_columns
-from nearkin.tables import ReadOptions, Table
-from nearkin.tables._text import quoted
+from nearkin.tables import ReadOptions, Table, as_columns
 from nearkin.unsupervised._candidates import Candidates, Rows
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read
 from nearkin.unsupervised._encoding import Encoding
-from nearkin.unsupervised._results import as_columns, counting, result_table
+from nearkin.unsupervised._results import counting, result_table
 
 _REASONS = 3
 _LEAST_SHARE = 0.1

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.base._messages import Option, announce
+from nearkin.base._messages import Option, announce, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature, cite_cells, read_quantity
 from nearkin.model._columns._kinds import cell_kind
 from nearkin.model._columns._roles import assign_roles
 from nearkin.model._columns._survey import Key, Keys, find_columns
 from nearkin.tables import Column, Table
-from nearkin.tables._text import quoted
 
 
 class Restrictions:

@@ -10,17 +10,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.base._messages import Option, announce, warn
+from nearkin.base._messages import Option, announce, count, listed, warn
 from nearkin.base._validation import Array, check_count
 from nearkin.model._columns._survey import Key, Keys, find_columns
 from nearkin.model._predict._matching import Matcher
-from nearkin.tables import Column, ReadOptions, Table
-from nearkin.tables._read import _joined
-from nearkin.tables._text import count, listed
+from nearkin.tables import Column, ReadOptions, Table, as_columns, join_batches
 from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
 from nearkin.unsupervised._columns import Choice, id_columns, schema_of
 from nearkin.unsupervised._restrictions import Restrictions
-from nearkin.unsupervised._results import as_columns, cite_rows, counting, result_table
+from nearkin.unsupervised._results import cite_rows, counting, result_table
 from nearkin.unsupervised._spaces import ColumnSpace, Earth, ModelSpace, Space, warn_of_unshared
 
 Batch = tuple[Table, Rows]
@@ -210,7 +208,7 @@ def _answers(
         np.concatenate(groups),
         None if times[0] is None else np.concatenate(times),
     )
-    yield _joined(iter(tables)), assign(candidates, rows, advance)
+    yield join_batches(tables), assign(candidates, rows, advance)
 
 
 class _Queries:

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Caution, announce, warn
+from nearkin.base._messages import Caution, announce, listed, warn
 from nearkin.base._validation import Array
 from nearkin.model import Model, load
 from nearkin.model._columns._kinds import is_named_id
 from nearkin.model._columns._survey import Key
 from nearkin.model._predict._matching import Matcher, Schema
-from nearkin.tables import Column, Table
-from nearkin.tables._read import _joined
-from nearkin.tables._text import listed
+from nearkin.tables import Column, Table, join_batches
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read, schema_of
 from nearkin.unsupervised._encoding import Encoding
 from nearkin.unsupervised._restrictions import coordinates, radians
@@ -92,7 +90,7 @@ class ModelSpace(Space):
         self._space, self.p, self.schema = state.space, state.settings.p, Schema.of(state)
         matcher = Matcher(self.schema, reading)
         batches = [(batch, matcher.values(batch)) for batch in matcher.batches(source)]
-        self.table = _joined(batch for batch, _ in batches)
+        self.table = join_batches(batch for batch, _ in batches)
         self.values = np.concatenate([values for _, values in batches])
 
     def points(self, values: Array, columns: dict[str, Column], source: str, first_row: int) -> Any:

@@ -6,14 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Caution
+from nearkin.base._messages import Caution, count, listed, quoted
 from nearkin.base._validation import Array
-from nearkin.model._columns._levels import folded, level_codes, spelling
+from nearkin.model._columns._levels import level_codes
 from nearkin.model._columns._tokens import TOKEN_SLOTS, encode_texts
-from nearkin.tables import Column, Parsed
-from nearkin.tables._dates import DateFormat
-from nearkin.tables._numbers import NumberFormat, currencies
-from nearkin.tables._text import MISSING, count, listed, quoted
+from nearkin.tables import (
+    MISSING,
+    Column,
+    DateFormat,
+    NumberFormat,
+    Parsed,
+    currencies,
+    folded,
+    spelling,
+)
 
 MAX_LEVELS = 256
 Format = NumberFormat | DateFormat
@@ -64,9 +70,6 @@ class Feature:
         spelt, forgiving = self._codes
         code = spelt.get(spelling(label))
         return forgiving.get(folded(label)) if code is None and label not in MISSING else code
-
-    def has_level(self, label: str) -> bool:
-        return self.code(label) is not None
 
     def marked(self, column: Column) -> Column:
         """Return any table's column with the cells missing that would be in training."""

@@ -5,12 +5,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option
+from nearkin.base._messages import Caution, Option, listed, printable, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import cite_cells
 from nearkin.model._columns._training_set import TrainingSet
 from nearkin.tables import Table
-from nearkin.tables._text import listed, printable, quoted
 
 _USUAL_SENTINEL = re.compile(r"-9+|9{3,}")
 _SLIP_ROWS = 3

@@ -5,8 +5,7 @@ import re
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.tables import Column
-from nearkin.tables._text import last_word, name_words
+from nearkin.tables import Column, last_word, name_words
 
 _SAMPLE = 1000
 _FEW = 12

@@ -7,31 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.base._messages import listed, quoted
 from nearkin.base._validation import Array
-from nearkin.tables import Column
-from nearkin.tables._text import listed, normalized, quoted
+from nearkin.tables import Column, folded, spelling
 
-_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
-_PADDED = re.compile(r"(-?)0*(\d+)")
-_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.0+)?)?")
 _COMPARED_LEVELS = 200
-
-
-def spelling(text: str) -> str:
-    """Return a cell without what saving a file may change: spaces, 1.0 for 1, a time of 00:00."""
-    text = normalized(text)
-    if whole := _WHOLE.fullmatch(text):
-        return whole[1]
-    if moment := _MOMENT.fullmatch(text):
-        return f"{moment[1]} {moment[2] or '00:00'}{moment[3] or ':00'}"
-    return text
-
-
-def folded(text: str) -> str:
-    """Return a spelling without letter case or leading zeros, which people type either way."""
-    text = spelling(text)
-    padded = _PADDED.fullmatch(text)
-    return padded[1] + padded[2] if padded else text.casefold()
 
 
 class Levels(NamedTuple):

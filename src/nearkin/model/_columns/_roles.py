@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.base._messages import Caution
+from nearkin.base._messages import Caution, count, listed, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import MAX_LEVELS, Feature, read_quantity
 from nearkin.model._columns._kinds import (
@@ -19,7 +19,6 @@ from nearkin.model._columns._kinds import (
 )
 from nearkin.model._columns._levels import Levels, find_levels, look_alikes
 from nearkin.tables import Column
-from nearkin.tables._text import count, listed, quoted
 
 _MOST_MISSING = 0.8
 _FEW_LEVELS = 20

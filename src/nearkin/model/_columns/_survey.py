@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option
+from nearkin.base._messages import Caution, Option, count, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature, read_quantity
 from nearkin.model._columns._hints import number_hints
 from nearkin.model._columns._kinds import cell_kind, is_named_id
 from nearkin.model._columns._roles import Role, assign_roles
 from nearkin.model._columns._target import read_target, typed_labels
-from nearkin.tables import Column, Table, name_key
-from nearkin.tables._numbers import NumberFormat
-from nearkin.tables._table import is_placeholder
-from nearkin.tables._text import count, quoted
+from nearkin.tables import Column, NumberFormat, Table, is_placeholder, name_key
 
 Key = str | int
 Keys = Key | Iterable[Key]

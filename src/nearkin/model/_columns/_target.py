@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, spelled
+from nearkin.base._messages import Caution, Option, count, listed, quoted, spelled
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature, read_quantity
 from nearkin.model._columns._kinds import cell_kind
 from nearkin.model._columns._levels import find_levels
 from nearkin.model._columns._roles import level_notes
-from nearkin.tables import Column
-from nearkin.tables._text import MISSING, count, last_word, listed, quoted
+from nearkin.tables import MISSING, Column, last_word
 
 TASKS = ("classification", "regression")
 MAX_CLASSES = 1000

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.tables._text import name_key
+from nearkin.tables import name_key
 
 _BITS = 13
 N_TOKENS = 1 << _BITS

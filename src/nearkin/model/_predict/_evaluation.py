@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import warn
+from nearkin.base._messages import count, listed, quoted, warn
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import Feature
 from nearkin.model._predict._matching import Matcher
@@ -12,7 +12,6 @@ from nearkin.model._predict._overlap import Overlap
 from nearkin.model._predict._predictor import Predictor
 from nearkin.model._space._voter import Answers, join_answers
 from nearkin.model._tuning._scoring import Scorer, measure
-from nearkin.tables._text import count, listed, quoted
 
 _UNKNOWN = "(unknown)"
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Option
+from nearkin.base._messages import Option, count, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._survey import Keys, find_columns
 from nearkin.model._predict._ids import Ids, IdSearch
@@ -14,7 +14,6 @@ from nearkin.model._predict._predictor import Predictor
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._state import State
 from nearkin.tables import Column, Table
-from nearkin.tables._text import count, quoted
 
 
 class Subject(NamedTuple):

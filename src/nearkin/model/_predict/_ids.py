@@ -4,11 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.base._messages import Option
+from nearkin.base._messages import Option, quoted
 from nearkin.base._validation import Array
 from nearkin.model._state import State
 from nearkin.tables import Column
-from nearkin.tables._text import quoted
 
 
 class Ids:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, announce
+from nearkin.base._messages import Caution, Option, announce, count, listed, quoted
 from nearkin.base._validation import Array
 from nearkin.model._columns._features import (
     Feature,
@@ -20,13 +20,22 @@ from nearkin.model._columns._features import (
 )
 from nearkin.model._predict._conventions import read_by_row
 from nearkin.model._state import State
-from nearkin.tables import Column, ReadOptions, Table, name_key
-from nearkin.tables._dates import DateFormat
-from nearkin.tables._expected import Dialect, Expected
-from nearkin.tables._numbers import NumberFormat, unit_of
-from nearkin.tables._read import table_batches
-from nearkin.tables._table import match_names
-from nearkin.tables._text import count, last_word, listed, loose_key, quoted
+from nearkin.tables import (
+    Column,
+    DateFormat,
+    Dialect,
+    Expected,
+    NumberFormat,
+    ReadOptions,
+    Table,
+    folded,
+    last_word,
+    loose_key,
+    match_names,
+    name_key,
+    read_batches,
+    unit_of,
+)
 
 _OPTIONS = {"number": "decimal", "date": "date_order"}
 
@@ -91,7 +100,7 @@ class Matcher:
             schema.has_header,
             schema.dialect,
             {feature.name for feature in features if feature.form},
-            {feature.name: feature.has_level for feature in features if feature.is_category},
+            {f.name: set(map(folded, f.levels)) for f in features if f.is_category},
         )
         options = ReadOptions.from_keywords(reading, ("coverage", "row"))
         self._options = replace(options, known_names=schema.header, expected=self._expected)
@@ -99,7 +108,7 @@ class Matcher:
 
     def batches(self, source: Any) -> Iterator[Table]:
         """Yield the batches of a table, keeping count of its rows for messages."""
-        for batch in table_batches(source, self._options):
+        for batch in read_batches(source, self._options):
             self._on_notes(batch.notes)
             first_row = self.first_row
             yield batch

@@ -1,6 +1,5 @@
 """Answers as columns: with their reasons and neighbours, and beside a table's own columns."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,8 @@ from nearkin.base._validation import Array, check_count
 from nearkin.model._predict._ids import Ids
 from nearkin.model._predict._predictor import Predictor
 from nearkin.model._predict._reasons import MAX_REASONS, Explainer
-from nearkin.tables import Column, Table, name_key
-from nearkin.tables._cells import cell_text
+from nearkin.tables import Column, Table, cell_text, with_answers
+from nearkin.tables._results import _clear_of
 
 _LONGEST_CELL = 60
 
@@ -80,19 +79,4 @@ def joined(batch: Table, columns: dict[str, Any]) -> Table:
     if "prediction_set" in columns:
         sets = ["|".join(map(cell_text, labels)) for labels in columns["prediction_set"]]
         columns = {**columns, "prediction_set": np.array(sets, object)}
-    inputs = list(map(copy.copy, batch.columns))
-    for column, name in zip(inputs, _clear_of(batch.names, list(columns)), strict=True):
-        column.name = name
-    return batch.with_columns([*inputs, *(Column(*pair) for pair in columns.items())])
-
-
-def _clear_of(names: list[str], new: list[str]) -> list[str]:
-    """Add ``_input`` to the names that clash with new ones."""
-    clashing = set(map(name_key, new))
-    taken, cleared = clashing | set(map(name_key, names)), []
-    for name in names:
-        if name_key(name) in clashing:
-            while name_key(name) in taken:
-                name += "_input"
-        cleared.append(name)
-    return cleared
+    return with_answers(batch, columns)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Option
+from nearkin.base._messages import Option, count
 from nearkin.base._validation import Array
 from nearkin.model._columns._training_set import TrainingSet
 from nearkin.model_selection import (
@@ -14,7 +14,6 @@ from nearkin.model_selection import (
     StratifiedGroupKFold,
     StratifiedKFold,
 )
-from nearkin.tables._text import count
 
 DEFAULT_FOLDS = 5
 MIN_GROUPS = 4
