@@ -28,7 +28,7 @@ from numpy.typing import NDArray
 
 from nearkin.base._atomic import atomic_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MANIFEST_BYTES = 64 << 20
 
 _MANIFEST = "manifest.json"

@@ -105,9 +105,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
 def quoted(text: str, limit: int = 60) -> str:
     """Show a user's text in a message."""
-    return f'"{printable(text if len(text) <= limit else text[: limit - 3] + "...")}"'
+    return f'"{printable(shortened(text, limit))}"'
 
 
 def count(n: int, noun: str, plural: str | None = None) -> str:

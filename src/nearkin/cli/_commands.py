@@ -9,9 +9,10 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from nearkin.base._messages import count
 from nearkin.cli import _options as shared
 from nearkin.cli import _unsupervised
-from nearkin.cli._console import check_outputs, plain_messages, say, show
+from nearkin.cli._console import check_outputs, plain_messages, print_result, say
 from nearkin.cli._options import column_option
 
 app = typer.Typer(
@@ -25,6 +26,10 @@ app = typer.Typer(
 
 def _tuning(*names: str, help: str) -> Any:
     return Option(*names, help=help, rich_help_panel="Tuning (what you leave out is tuned)")
+
+
+def _refusal(name: str, help: str) -> Any:
+    return Option(f"--no-{name}", help=help, rich_help_panel="Columns")
 
 
 def _version(asked: bool) -> None:
@@ -71,16 +76,18 @@ def train(
         str | None, column_option("Keep rows that share its value in one fold.")
     ] = None,
     no_group: Annotated[
-        bool,
-        Option(
-            "--no-group",
-            help="Don't group the folds by an id that repeats.",
-            rich_help_panel="Columns",
-        ),
+        bool, _refusal("group", "Score for the same people, not new ones.")
     ] = False,
     time: Annotated[
         str | None, column_option("Predict each of its periods from earlier ones.")
     ] = None,
+    no_time: Annotated[
+        bool, _refusal("time", "Score in random folds, even if rows drift.")
+    ] = False,
+    id: Annotated[
+        str | None, column_option("Call the rows by it, in the model and report.", "COLUMN", "--id")
+    ] = None,
+    show: Annotated[list[str] | None, column_option("Hold it for explain, though unused.")] = None,
     distance: Annotated[str | None, _tuning(help="plain or learned.")] = None,
     select: Annotated[bool, _tuning(help="Weigh and drop columns where that helps.")] = True,
     task: Annotated[str | None, _tuning(help="classification or regression.")] = None,
@@ -105,10 +112,10 @@ def train(
 ) -> None:
     """Tune a model of one column, and score it on rows that tuning never saw."""
     from nearkin import model
-    from nearkin.report import _layout
 
-    if no_group and group is not None:
-        raise ValueError("Give --group or --no-group, not both.")
+    for name, is_clash in ("group", no_group and group), ("time", no_time and time):
+        if is_clash:
+            raise ValueError(f"Give --{name} or --no-{name}, not both.")
     check_outputs([file], model=output, report=report, table=predictions)
     trained = model.train(
         file,
@@ -118,7 +125,9 @@ def train(
         keep=keep or (),
         categorical=categorical or (),
         group=False if no_group else group,
-        time=time,
+        time=False if no_time else time,
+        id=id,
+        show=show or (),
         distance=distance,
         select=select,
         k=k,
@@ -135,20 +144,22 @@ def train(
     if predictions is not None:
         from nearkin.tables import Column, Table, write_table
 
-        write_table(predictions, [Table(Column(*pair) for pair in trained.out_of_fold().items())])
+        table = Table(Column(*pair) for pair in trained.out_of_fold().items())
+        table.mode = model.mode_of(trained)
+        write_table(predictions, [table])
     if report is not None:
         from nearkin.report import write_report
 
         write_report(trained, report)
     if output is not None:
         trained.save(output)
-    show(trained.summary, as_json, _layout.training)
+    print_result("train", trained.summary, as_json)
     if predictions is not None:
         say("Note", f"Each row's prediction from the other rows is in {predictions}.")
     if report is not None:
         say("Note", f"The report is in {report}.")
     if output is not None:
-        say("Note", f"The model is in {output}, which contains the training rows.")
+        say("Note", f"The model is in {output}, with the columns that it uses of each row.")
 
 
 @app.command()
@@ -177,7 +188,6 @@ def predict(
 ) -> None:
     """Write the table with predictions, probabilities and a flag for far rows."""
     from nearkin.model import load
-    from nearkin.report import _layout
 
     options = {**reading, "coverage": coverage, "reasons": reasons, "neighbors": neighbors}
     if as_json and output is None and scheduler is None:
@@ -188,7 +198,8 @@ def predict(
     counts = load(model).write_predictions(file, output, scheduler=scheduler, **options)
     if as_json:
         print(json.dumps(counts))
-    say("Note", _layout.predictions(counts))
+    far = f"; {counts['far']:,} flagged as far from all training rows" if counts["far"] else ""
+    say("Note", f"Predicted {count(counts['rows'], 'row')}{far}.")
 
 
 @app.command()
@@ -204,9 +215,8 @@ def evaluate(
 ) -> None:
     """Score a model on a table that has the target."""
     from nearkin.model import load
-    from nearkin.report import _layout
 
-    show(load(model).evaluate(file, coverage=coverage, **reading), as_json, _layout.evaluation)
+    print_result("evaluate", load(model).evaluate(file, coverage=coverage, **reading), as_json)
 
 
 @app.command()
@@ -232,10 +242,9 @@ def explain(
 ) -> None:
     """Give the reasons for one row's prediction, and the neighbours behind it."""
     from nearkin.model import load
-    from nearkin.report._terminal import explanation_text
 
     result = load(model).explain(file, row, id=id, columns=columns or None, **reading)
-    print(json.dumps(result) if as_json else explanation_text(result))
+    print_result("explain", result, as_json)
 
 
 @app.command()
@@ -247,9 +256,8 @@ def inspect(
 ) -> None:
     """Show how a table reads and what its columns are, or what a model holds."""
     from nearkin import model
-    from nearkin.report import _layout
 
-    show(model.inspect(file, **reading), as_json, _layout.inspection)
+    print_result("inspect", model.inspect(file, **reading), as_json)
 
 
 for command in _unsupervised.COMMANDS:

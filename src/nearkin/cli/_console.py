@@ -6,29 +6,27 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from nearkin.base._atomic import check_writable
-from nearkin.base._messages import logger, on_command_line
+from nearkin.base._messages import logger, on_command_line, printable
 from nearkin.base._signals import unwinding_on_signals
 
 
 def say(kind: str, message: str) -> None:
     """Print a line on standard error, after whatever has gone to standard output."""
-    from nearkin.base._messages import printable
-
     sys.stdout.flush()
     print(f"{kind}: {printable(message)}", file=sys.stderr)
 
 
-def show(result: dict[str, Any], as_json: bool, layout: Callable[[dict[str, Any]], Any]) -> None:
+def print_result(command: str, result: dict[str, Any], as_json: bool) -> None:
     """Print a result as JSON or laid out as text, and then its notes."""
-    from nearkin.report._terminal import as_text
+    from nearkin.report import result_text
 
-    print(json.dumps(result) if as_json else as_text(layout(result)))
+    print(json.dumps(result) if as_json else result_text(command, result))
     for note in result.get("reading", ()):
         logger.debug("%s", note)
     # Those of a saved model were not given in this run.

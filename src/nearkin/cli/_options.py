@@ -22,9 +22,9 @@ OutputTable = Annotated[
 ]
 
 
-def column_option(help: str, metavar: str = "COLUMN") -> Any:
+def column_option(help: str, metavar: str = "COLUMN", *names: str) -> Any:
     """Return an option that names columns."""
-    return Option(help=help, metavar=metavar, rich_help_panel="Columns")
+    return Option(*names, help=help, metavar=metavar, rich_help_panel="Columns")
 
 
 def _reading(kind: Any, help: str, *names: str, metavar: str | None = None) -> Any:

@@ -13,7 +13,7 @@ from nearkin.cli._options import Json, OutputTable, TableFile, column_option
 
 if TYPE_CHECKING:
     from nearkin.tables import Table
-    from nearkin.unsupervised._columns import Choice
+    from nearkin.unsupervised import Choice
 
 Names = list[str] | None
 Columns = Annotated[Names, column_option("Use only these. Repeat it, or join names with commas.")]
@@ -59,12 +59,12 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """Find each row's most similar rows, in the same table or in another."""
-    from nearkin.unsupervised._similar import Request, similar_tables
+    from nearkin.unsupervised import Question, similar_tables
 
     check_outputs([path for path in (file, other, model) if path], table=output)
     choice = _choice(columns, drop, weight, categorical)
-    request = Request(k, choice, model, location, same or (), before, within, one_to_one)
-    tables = similar_tables(file, other, request, show or (), _shows_progress(output), reading)
+    question = Question(k, choice, model, location, same or (), before, within, one_to_one)
+    tables = similar_tables(file, other, question, show or (), _shows_progress(output), reading)
     _write(tables, output, as_json)
 
 
@@ -81,7 +81,7 @@ def outliers(
     as_json: Json = False,
 ) -> None:
     """Score how unlike the others each row is, and name the cells that make it so."""
-    from nearkin.unsupervised._outliers import outlier_table
+    from nearkin.unsupervised import outlier_table
 
     check_outputs([file], table=output)
     choice = _choice(columns, drop, weight, categorical)
@@ -104,7 +104,7 @@ def fill(
     as_json: Json = False,
 ) -> None:
     """Fill missing numbers and categories from the nearest rows."""
-    from nearkin.unsupervised._fill import filled_table
+    from nearkin.unsupervised import filled_table
 
     check_outputs([file], table=output)
     choice = _choice(columns, drop, weight, categorical)
@@ -115,7 +115,7 @@ COMMANDS = similar, outliers, fill
 
 
 def _choice(columns: Names, drop: Names, weight: Names, categorical: Names) -> "Choice":
-    from nearkin.unsupervised._columns import Choice
+    from nearkin.unsupervised import Choice
 
     weights: dict[str | int, float] = {}
     for setting in weight or ():

@@ -1,15 +1,21 @@
 """A table in, a `Model` out: train, predict, evaluate, explain, save and load.
 
-Training goes one way: `_columns` reads the table as floats, `_space` makes points of them,
-`_tuning` chooses the settings and scores them, and `_summary` says what was found. `_state` is the
-result and its file, and `_predict` uses it on new rows.
+Training goes one way. `_survey` decides which columns may be used and which rows must be kept
+apart, and gives the training `_rows`. `_tuning` chooses the settings of the `_voting`, with distances
+from `_fitting`, and scores them; `_summary` says what was found. `_state` is the result and its
+file, which `_migration` brings up to date, and `_predict` uses it on new rows.
 """
 
 from nearkin.base._public import publish
 from nearkin.model._inspect import inspect
 from nearkin.model._model import Model, load
+from nearkin.model._model import findings_of as findings_of
+from nearkin.model._model import mode_of as mode_of
+from nearkin.model._model import space_of as space_of
+from nearkin.model._predict._findings import Findings as Findings
+from nearkin.model._predict._findings import Influence as Influence
 from nearkin.model._train import train
 
-__all__ = ["Model", "inspect", "load", "train"]
+__all__ = ["Model", "inspect", "load", "train"]  # The other names are for nearkin's own packages.
 
 publish("nearkin", globals(), ["Model"])

@@ -5,10 +5,10 @@ from typing import Any
 
 from nearkin.base._archive import archive_kind
 from nearkin.base._messages import warn_of
-from nearkin.model._columns._roles import assign_roles
-from nearkin.model._columns._survey import column_notes
-from nearkin.model._state import load_state
+from nearkin.columns import assign_roles, column_notes
+from nearkin.model._model import load
 from nearkin.model._summary import describe
+from nearkin.model._survey._survey import usual_role
 from nearkin.model._tuning._stages import LEAST_LEARNED_ROWS
 from nearkin.search import Index
 from nearkin.tables import ReadOptions, read_table
@@ -31,22 +31,21 @@ def inspect(source: Any, **reading: Any) -> dict[str, Any]:
     """
     kind = archive_kind(source) if isinstance(source, str | os.PathLike) else None
     if kind == "model":
-        return {"kind": kind, **load_state(source).summary}
+        return {"kind": kind, **load(source).summary}
     if kind is not None:
         index = Index.load(source)
         metric = str(index.metric)
         return {"kind": kind, "rows": len(index), "columns": index.n_columns, "metric": metric}
     table = read_table(source, ReadOptions.from_keywords(reading))
-    roles = list(
-        assign_roles(table.columns, set(), set(), len(table) >= LEAST_LEARNED_ROWS).values()
-    )
-    notes = table.notes + column_notes(table, roles, {})
+    notes, learned = list(table.notes), len(table) >= LEAST_LEARNED_ROWS
+    table, roles = assign_roles(table, lambda column: usual_role(column, learned), notes)
+    notes += column_notes(table, list(roles.values()), {})
     return {
         "kind": "table",
         "file": table.name,
         "rows": len(table),
         "columns": len(table.columns),
-        "decisions": list(map(describe, roles)),
+        "decisions": list(map(describe, roles.values())),
         "notes": list(map(str, notes)),
         "warnings": warn_of(notes),
     }

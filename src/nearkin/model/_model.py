@@ -3,28 +3,36 @@
 import copy
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, on_command_line, quoted, spelled, warn
-from nearkin.base._validation import Array
-from nearkin.model._columns._survey import Keys
-from nearkin.model._predict import _explanation, _output
+from nearkin.base._archive import read_archive, write_archive
+from nearkin.base._messages import Caution, Option, announce, on_command_line, quoted, spelled, warn
+from nearkin.base._validation import Array, check_count
+from nearkin.columns import Keys, Reader, Schema
+from nearkin.model._migration import from_pickle
+from nearkin.model._predict import _explanation, _output, _subject
 from nearkin.model._predict._evaluation import evaluate
 from nearkin.model._predict._findings import Findings, gather_findings
-from nearkin.model._predict._ids import Ids, IdSearch
-from nearkin.model._predict._matching import Matcher
-from nearkin.model._predict._output import Request
 from nearkin.model._predict._overlap import Fingerprints, Overlap
 from nearkin.model._predict._predictor import Predictor
-from nearkin.model._predict._reasons import Explainer
-from nearkin.model._state import State, from_content, load_state, save_state, to_content
-from nearkin.model._version1 import from_pickle
-from nearkin.tables import Table, cell_text, write_table
+from nearkin.model._predict._reasons import MAX_REASONS, Explainer
+from nearkin.model._state import State
+from nearkin.spaces import Space
+from nearkin.tables import Table, cell_text, check_output, write_table
+
+
+class _Wanted(NamedTuple):
+    """The columns that a caller wants besides the usual ones, and how its table is read."""
+
+    coverage: float | None
+    reasons: int
+    neighbors: int
+    reading: dict[str, Any]
 
 
 class Model:
@@ -40,11 +48,11 @@ class Model:
         self._state = state
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"content": to_content(self._state)}
+        return {"content": self._state.to_content(), "mode": self._state.mode}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        manifest, arrays = pickled.get("content") or from_pickle(pickled["_state"])
-        self._state = from_content(manifest, arrays, "The pickle")
+        content = pickled.get("content") or from_pickle(pickled["_state"])
+        self._state = State.from_content(content, "The pickle", pickled.get("mode", 0o666))
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -55,12 +63,8 @@ class Model:
         return Explainer(self._predictor)
 
     @cached_property
-    def _ids(self) -> Ids:
-        return Ids(self._state)
-
-    @cached_property
     def _fingerprints(self) -> Fingerprints:
-        return Fingerprints(self._state, self._ids)
+        return Fingerprints(self._state)
 
     def __repr__(self) -> str:
         summary = self._state.summary
@@ -75,6 +79,8 @@ class Model:
 
         - ``file``, ``rows``, ``columns``: the table as it was read.
         - ``target``, ``task``, ``training_rows`` and ``seed``.
+        - ``time``, ``groups``: the column along which the score looks forward, or None; and the
+          columns whose rows were kept together.
         - ``decisions``: each column's ``name``, ``kind``, ``used`` and ``reason``, with its
           ``weight`` and ``importance`` where they apply.
         - ``dropped``: the names of the columns that the model doesn't use, for any reason.
@@ -89,7 +95,7 @@ class Model:
         - ``curve``, ``roc``: tuning's scores over k, and the ROC curves.
         - ``notes``, ``warnings``, ``reading``: what the command shows on standard error, the
           warnings among that, and the routine notes on reading.
-        - ``caveat``: a sentence that qualifies the score, or None.
+        - ``caveat``: what `train` did by itself about drift or people who recur, or None.
         """
         return copy.deepcopy(self._state.summary)
 
@@ -122,37 +128,43 @@ class Model:
             or ``lower`` and ``upper``; ``far``, true for rows unlike all training rows; and, if
             asked for, ``reason_1``, ``neighbor_1`` and so on.
         """
-        request = self._request(coverage, reasons, neighbors)
-        matcher = Matcher(self._state, reading)
-        parts = [columns for _, columns in self._predictions(matcher, table, request, warn)]
+        wanted = _Wanted(coverage, reasons, neighbors, reading)
+        parts = [columns for _, columns in self._predictions(table, wanted)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _request(self, coverage: float | None, reasons: int, neighbors: int) -> Request:
-        request = Request(coverage, reasons, neighbors)
-        request.check(self._state.settings.k)
-        return request
-
     def _predictions(
-        self, matcher: Matcher, table: Any, request: Request, on_warning: Callable[[str], None]
+        self, table: Any, wanted: _Wanted, on_notes: Callable[[Iterable[str]], None] = announce
     ) -> Iterator[tuple[Table, dict[str, Array]]]:
+        state, k = self._state, self._state.settings.k
+        for name, n, most, why in (
+            ("reasons", wanted.reasons, MAX_REASONS, f"A row has at most {MAX_REASONS} reasons"),
+            ("neighbors", wanted.neighbors, k, f"The model uses the nearest {k:,} only"),
+        ):
+            if check_count(name, n, 0) > most:
+                raise ValueError(f"{why}, so {Option(name, n)} is too many.")
         predictor, overlap = self._predictor, Overlap(self._fingerprints)
-        for batch in matcher.batches(table):
-            found, values = matcher.columns(batch), matcher.values(batch)
-            overlap.add(found, values, matcher.first_row)
-            columns = predictor.columns(*predictor.answer(values), request.coverage)
-            if request.reasons:
-                columns |= _output.reason_columns(self._explainer, found, values, request.reasons)
-            if request.neighbors:
-                columns |= _output.neighbor_columns(predictor, self._ids, values, request.neighbors)
-            yield batch, columns
-        if overlap.n_training_rows:
-            remedy = "train --predictions FILE" if on_command_line.get() else "Model.out_of_fold()"
-            on_warning(
-                Caution(
-                    f"{overlap.sentence()}. A training row votes for itself, so its prediction "
-                    f"looks better than it is; {remedy} predicts each from the other rows."
-                )
+        for batch in Reader(state.schema, wanted.reading, on_notes).batches(table):
+            overlap.add(batch)
+            answers, nearest, neighbors = predictor.voter.answer(batch.values, n=wanted.neighbors)
+            columns = predictor.columns(
+                answers, predictor.far(batch.values, nearest), wanted.coverage
             )
+            if wanted.reasons:
+                columns |= _output.reason_columns(self._explainer, batch, answers, wanted.reasons)
+            for rank, places in enumerate(neighbors.T, 1):
+                columns[f"neighbor_{rank}"] = state.names[places]
+                batch.table.mode &= state.mode
+            yield batch.table, columns
+        if n := overlap.n_training_rows:
+            which = f"All {n:,}" if n == overlap.n_rows else f"{n:,} of the {overlap.n_rows:,}"
+            fact = f"{which} rows {'is a training row' if n == 1 else 'are training rows'}"
+            remedy = "train --predictions FILE" if on_command_line.get() else "Model.out_of_fold()"
+            note = (
+                f"{fact if overlap.n_rows > 1 else 'This row is a training row'}. A training row "
+                f"votes for itself, so its prediction looks better than it is; {remedy} predicts "
+                "each from the other rows."
+            )
+            on_notes([Caution(note)])
 
     def write_predictions(
         self,
@@ -184,9 +196,9 @@ class Model:
         dict
             The number of ``rows`` written, and how many of them are ``far``.
         """
-        request = self._request(coverage, reasons, neighbors)
+        wanted = _Wanted(coverage, reasons, neighbors, reading)
         if scheduler is None:
-            return self._write(Matcher(self._state, reading), table, path, request, warn)
+            return self._write(table, path, wanted, announce)
         if path is None:
             raise ValueError(
                 "With a scheduler, predictions go to a folder. Name it with "
@@ -195,7 +207,7 @@ class Model:
         from nearkin.distributed._files import map_files
 
         total = Counter(rows=0, far=0)
-        job = partial(self._write_part, request, reading, on_command_line.get())
+        job = partial(self._write_part, wanted, on_command_line.get())
         for done in map_files(job, table, path, scheduler):
             counts, messages = done.result
             total.update(counts)
@@ -205,16 +217,15 @@ class Model:
 
     def _write(
         self,
-        matcher: Matcher,
         table: Any,
         path: str | os.PathLike[str] | None,
-        request: Request,
-        on_warning: Callable[[str], None],
+        wanted: _Wanted,
+        on_notes: Callable[[Iterable[str]], None],
     ) -> dict[str, int]:
         counts = Counter(rows=0, far=0)
 
         def batches() -> Iterator[Table]:
-            for batch, columns in self._predictions(matcher, table, request, on_warning):
+            for batch, columns in self._predictions(table, wanted, on_notes):
                 counts.update(rows=len(batch), far=int(columns["far"].sum()))
                 yield _output.joined(batch, columns)
 
@@ -222,18 +233,12 @@ class Model:
         return dict(counts)
 
     def _write_part(
-        self,
-        request: Request,
-        reading: dict[str, Any],
-        as_flags: bool,
-        source: Path,
-        target: Path,
+        self, wanted: _Wanted, as_flags: bool, source: Path, target: Path
     ) -> tuple[dict[str, int], list[str]]:
         """Write one file on a worker, and hand back the warnings, which no one reads there."""
         notes: list[str] = []
         on_command_line.set(as_flags)
-        matcher = Matcher(self._state, reading, notes.extend)
-        counts = self._write(matcher, source, target, request, notes.append)
+        counts = self._write(source, target, wanted, notes.extend)
         return counts, [spelled(note) for note in notes if isinstance(note, Caution)]
 
     def out_of_fold(self) -> dict[str, Array]:
@@ -245,7 +250,7 @@ class Model:
             In the training table's order: ``row``, the id column if there is one, the true target
             under its own name, and the columns of `predict`.
         """
-        return _output.out_of_fold_columns(self._predictor, self._ids)
+        return _output.out_of_fold_columns(self._predictor)
 
     def evaluate(
         self, table: Any, *, coverage: float | None = None, **reading: Any
@@ -253,7 +258,7 @@ class Model:
         """Score the model on a table that has the target.
 
         Labels that the model doesn't know count as wrong, with a warning. If all are unknown, that
-        is an error.
+        is an error. A training row is scored by an answer in which it had no part.
 
         Parameters
         ----------
@@ -265,10 +270,10 @@ class Model:
         Returns
         -------
         dict
-            ``rows`` (those with a target), ``target``, ``task``, ``scoring``, ``score``,
-            ``baseline``, ``far`` (a count) and ``metrics``, as in `summary`. With ``coverage``,
-            also that key: the share ``asked``, the share ``covered``, and the ``mean_size`` of the
-            sets or intervals.
+            ``rows`` (those that are scored), the counts of ``training_rows`` and ``far`` rows among
+            them, and ``target``, ``task``, ``scoring``, ``score``, ``baseline`` and ``metrics``, as
+            in `summary`. With ``coverage``, also that key: the share ``asked``, the share
+            ``covered``, and the ``mean_size`` of the sets or intervals.
         """
         return evaluate(self._predictor, table, reading, coverage, Overlap(self._fingerprints))
 
@@ -286,7 +291,8 @@ class Model:
         Parameters
         ----------
         table : path, data frame or dict, optional
-            Without it, a training row is explained from the other training rows.
+            Without it, a training row is explained from those of other groups and, if the model
+            was scored by time, of earlier times.
         row : int, optional
             Counted from 1, without the header. The default is the first.
         id : str or int, optional
@@ -318,32 +324,40 @@ class Model:
               in ``shares``. For classes it says whether it ``agrees`` with the prediction, and for
               amounts it has its ``adjustment`` and the ``adjusted`` amount.
         """
-        state, ids = self._state, self._ids
+        state = self._state
         if row is not None and id is not None:
             raise ValueError(f"Give {Option('row')} or {Option('id')}, not both.")
         if row is not None and row < 1:
             raise ValueError(f"Rows count from 1, so there is no row {row}.")
         names = None if columns is None else _explanation.chosen_columns(state, columns)
-        search = None if id is None else IdSearch(ids.required(), cell_text(id))
-        matcher, overlap = Matcher(state, reading), Overlap(self._fingerprints)
+        wanted = None if id is None else cell_text(id).strip()
+        reader = Reader(state.schema, reading)
         if table is None:
-            number = row or int(state.row_numbers.min())
-            subject = _explanation.find_training_row(state, number, search, ids)
+            subject = _subject.find_training_row(state, row, wanted)
         else:
-            subject = _explanation.find_row(matcher, table, row or 1, search, ids, overlap)
-        if overlap.n_training_rows:
-            warn(
-                f"Row {subject.row:,} is a training row, so it votes for itself. Leave out the "
-                "table to explain a training row from the other rows."
-            )
-        return _explanation.explain(self._explainer, ids, subject, names)
-
-    def _findings(self) -> Findings:
-        return gather_findings(self._explainer, self._ids)
+            overlap = Overlap(self._fingerprints)
+            subject = _subject.find_row(state, reader, table, row or 1, wanted, overlap)
+        return _explanation.explain(self._explainer, subject, names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Save the model, training rows included. A failed save leaves the old file whole."""
-        save_state(self._state, path)
+        """Save the model, with the cells that it uses. A failed save leaves the old file whole."""
+        check_output(path, "model")
+        write_archive(path, "model", *self._state.to_content(), self._state.mode)
+
+
+def findings_of(model: Model) -> Findings:
+    """Return what a report shows."""
+    return gather_findings(model._explainer)
+
+
+def space_of(model: Model) -> tuple[Schema, Space]:
+    """Return how a model reads rows, and where it places them."""
+    return model._state.schema, model._state.space
+
+
+def mode_of(model: Model) -> int:
+    """Return the permissions that bound those of any file that gets cells of a model's rows."""
+    return model._state.mode
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -354,4 +368,5 @@ def load(path: str | os.PathLike[str]) -> Model:
     ValueError
         If the file is no model, is damaged, or has a newer format.
     """
-    return Model(load_state(path))
+    content = read_archive(path, "model")
+    return Model(State.from_content(content, str(path), os.stat(path).st_mode & 0o666))

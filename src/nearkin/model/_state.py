@@ -1,200 +1,164 @@
 """All that a model is made of, and its place in the archive (see docs/internals/model-file.md)."""
 
-import os
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nearkin.base._archive import read_archive, write_archive
 from nearkin.base._validation import Array
-from nearkin.model._columns._features import MAX_LEVELS, Feature, blank_values
-from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._learned import LearnedSpace
-from nearkin.model._space._plain import SCALERS, PlainSpace
-from nearkin.model._space._voter import Answers, Settings, Space, fit_plain
+from nearkin.columns import Category, Feature, Schema
+from nearkin.model._migration import upgraded
+from nearkin.model._rows import TrainingSet
 from nearkin.model._tuning._conformal import Calibration
 from nearkin.model._tuning._plain import WEIGHTS
-from nearkin.model._version1 import Content, upgrade
-from nearkin.tables import Column, DateFormat, Dialect, NumberFormat, check_output
+from nearkin.model._voting import Answers, ModelSpace, Settings, fit_plain
+from nearkin.spaces import SCALERS, Content, LearnedSpace, PlainSpace
 
 
-@dataclass(frozen=True)
-class State:
-    """A trained model.
+class Scored(NamedTuple):
+    """The answers that gave the score of this ``name``, for the rows with these ``ids``."""
 
-    ``header`` names every column of the training table. ``row_numbers`` gives each row's place in
-    that table, from 1, and ``cells`` holds its columns as typed, packed in the order of ``rows``.
-    ``given`` has the options ``decimal`` and ``date_order``, if training was given them.
-    ``answers`` are those that gave the score, for the rows at the positions ``tested``.
-    """
-
-    summary: dict[str, Any]
-    header: list[str]
-    has_header: bool
-    target: Feature
-    rows: TrainingSet
-    settings: Settings
-    calibration: Calibration
-    row_numbers: Array
-    cells: dict[str, Array]
-    dialect: Dialect
-    given: dict[str, str]
-    space: Space
-    tested: Array
+    name: str
+    ids: Array
     answers: Answers
 
-    def originals(self, rows: Array) -> list[dict[str, str]]:
-        """Return some training rows as they were typed."""
-        shown: list[dict[str, str]] = [{} for _ in rows]
-        for name, packed in self.cells.items():
-            starts = np.r_[0, np.flatnonzero(packed == 0) + 1]
-            chosen = np.concatenate([packed[starts[row] : starts[row + 1]] for row in rows])
-            for original, text in zip(shown, Column.unpack(name, chosen).text, strict=True):
-                original[name] = text
-        return shown
 
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """A trained model. Its ``summary`` is only for people to read.
 
-def save_state(state: State, path: str | os.PathLike[str]) -> None:
-    """Write the model file."""
-    check_output(path, "model")
-    write_archive(path, "model", *to_content(state))
+    Rows are called by their cell in ``id_column``, if there is one, and the report does so too if
+    it ``shows_ids``. Files that get the rows' cells are no more readable than ``mode``.
+    """
 
+    schema: Schema
+    rows: TrainingSet
+    settings: Settings
+    space: ModelSpace
+    calibration: Calibration
+    scored: Scored
+    id_column: str | None
+    shows_ids: bool
+    summary: dict[str, Any]
+    mode: int
 
-def to_content(state: State) -> Content:
-    """Return a model as JSON and arrays."""
-    manifest: dict[str, Any] = {
-        "summary": state.summary,
-        "header": state.header,
-        "has_header": state.has_header,
-        "target": asdict(state.target),
-        "features": [asdict(feature) for feature in state.rows.features],
-        "settings": {**asdict(state.settings), "p": spell_power(state.settings.p)},
-        "dialect": asdict(state.dialect),
-        "given": state.given,
-        "floor": state.calibration.floor,
-        "far_distance": state.calibration.far_distance,
-    }
-    arrays = {
-        "values": state.rows.values,
-        "y": state.rows.y,
-        "row_numbers": state.row_numbers,
-        "nonconformity": state.calibration.nonconformity,
-    }
-    manifest["space"], fitted = state.space.to_content()
-    arrays |= {f"space.{name}": array for name, array in fitted.items()}
-    arrays |= {"tested": state.tested, **state.answers._asdict()}
-    for position, name in enumerate(state.header, 1):
-        if name in state.cells:
-            arrays[f"cells{position}"] = state.cells[name]
-    return manifest, arrays
+    @property
+    def target(self) -> Feature:
+        assert self.schema.target is not None
+        return self.schema.target
+
+    @cached_property
+    def names(self) -> Array:
+        """What each row is called: its cell in the id column, or else its number."""
+        return self.rows.text(self.id_column).astype(object) if self.id_column else self.rows.ids
+
+    def to_content(self) -> Content:
+        """Return the model as JSON and arrays."""
+        space, fitted = self.space.to_content()
+        calibration = vars(self.calibration)
+        manifest = {
+            "schema": self.schema.to_json(),
+            "settings": {**asdict(self.settings), "p": spell_power(self.settings.p)},
+            "space": space,
+            "calibration": {k: v for k, v in calibration.items() if isinstance(v, float)},
+            "scoring": self.scored.name,
+            "id_column": self.id_column,
+            "shows_ids": self.shows_ids,
+            "summary": self.summary,
+        }
+        header, cells = self.schema.header, self.rows.cells
+        parts = {
+            "rows": self.rows.arrays,
+            "cells": {str(at): cells[name] for at, name in enumerate(header, 1) if name in cells},
+            "space": fitted,
+            "calibration": {k: v for k, v in calibration.items() if isinstance(v, np.ndarray)},
+            "scored": {"ids": self.scored.ids, **self.scored.answers._asdict()},
+        }
+        return manifest, {f"{p}.{k}": v for p, part in parts.items() for k, v in part.items()}
+
+    @classmethod
+    def from_content(cls, content: Content, source: str, mode: int) -> Self:
+        """Undo `to_content`. A file's checksum catches accidents; this catches parts that don't fit."""
+        try:
+            state = cls._assembled(*upgraded(*content), mode)
+            _require(
+                space=np.isfinite(state.space.points(state.rows.values[:1])).all(),
+                scored=np.isin(state.scored.ids, state.rows.ids).all()
+                and {len(state.scored.ids)} == set(map(len, state.scored.answers)),
+                limits=state.calibration.limits.shape == (2, len(state.rows.features)),
+                id_column=state.id_column in (None, *state.rows.cells),
+            )
+        except (KeyError, TypeError, ValueError, IndexError) as error:
+            raise ValueError(
+                f"{source} is damaged: its parts don't make a model ({error!r}). Train it again."
+            ) from error
+        return state
+
+    @classmethod
+    def _assembled(cls, manifest: dict[str, Any], arrays: dict[str, Array], mode: int) -> Self:
+        def part(name: str) -> dict[str, Any]:
+            return {k[len(name) + 1 :]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
+
+        schema, given = Schema.from_json(manifest["schema"]), manifest["settings"]
+        features, weights = schema.features, tuple(map(float, given["column_weights"]))
+        cells = {schema.header[int(at) - 1]: packed for at, packed in part("cells").items()}
+        cells = {name: cells[name] for name in schema.header if name in cells}
+        rows = TrainingSet(
+            features=features, n_classes=len(schema.classes), cells=cells, **part("rows")
+        )
+        settings = Settings(**{**given, "p": float(given["p"]), "column_weights": weights})
+        _check_rows(schema, rows, settings)
+        space: ModelSpace
+        if settings.distance == "learned":
+            space = LearnedSpace.from_content(features, manifest["space"], part("space"))
+        elif manifest["space"] is None:  # Format version 1 kept only the rows.
+            space = fit_plain(rows, settings)
+        else:
+            space = PlainSpace(features, settings.scaler, settings.p, weights, part("space"))
+        scored = part("scored")
+        return cls(
+            schema=schema,
+            rows=rows,
+            settings=settings,
+            space=space,
+            calibration=Calibration(**manifest["calibration"], **part("calibration")),
+            scored=Scored(manifest["scoring"], scored.pop("ids"), Answers(**scored)),
+            id_column=manifest["id_column"],
+            shows_ids=manifest["shows_ids"],
+            summary=dict(manifest["summary"]),
+            mode=mode,
+        )
 
 
 def spell_power(p: float) -> float | str:
     """Return p in a form that JSON has."""
-    if p == np.inf:
-        return "inf"
-    return int(p) if p % 1 == 0 else p
+    return "inf" if p == np.inf else int(p) if p % 1 == 0 else p
 
 
-def load_state(path: str | os.PathLike[str]) -> State:
-    """Read the model file."""
-    return from_content(*read_archive(path, "model"), str(path))
+def _check_rows(schema: Schema, rows: TrainingSet, settings: Settings) -> None:
+    n, features = len(rows), rows.features
+    coded = [
+        (c, len(f.levels))
+        for f, c in zip(features, rows.values.T, strict=False)
+        if isinstance(f, Category)
+    ]
+    coded += [(rows.y, rows.n_classes)] * bool(rows.n_classes)
+    _require(
+        rows=all(len(array) == n for array in rows.arrays.values()),
+        values=rows.values.shape == (n, features.width) and not np.isinf(rows.values).any(),
+        y=rows.y.shape == (n,) and rows.y.dtype.kind == "fi"[bool(rows.n_classes)],
+        codes=not any(((codes < 0) | (codes >= limit)).any() for codes, limit in coded),
+        cells=all(np.count_nonzero(packed == 0) == n for packed in rows.cells.values()),
+        header=schema.target and {f.name for f in (schema.target, *features)} <= {*schema.header},
+        k=isinstance(settings.k, int) and 1 <= settings.k <= n,
+        p=settings.p > 0,
+        scaler=settings.scaler in SCALERS,
+        weights=settings.weights in (*WEIGHTS, "exponential") and settings.temperature > 0,
+        column_weights=len(settings.column_weights) == len(features),
+    )
 
 
-def from_content(manifest: dict[str, Any], arrays: dict[str, Array], source: str) -> State:
-    """Undo `to_content`. A file's checksum catches accidents; this catches parts that don't fit."""
-    try:
-        if "dialect" not in manifest:
-            manifest, arrays = upgrade(manifest, arrays)
-        target, *features = map(_feature, (manifest["target"], *manifest["features"]))
-        given = manifest["settings"]
-        weights = tuple(map(float, given["column_weights"]))
-        rows = TrainingSet(features, arrays["values"], arrays["y"], len(target.levels))
-        settings = Settings(**{**given, "p": float(given["p"]), "column_weights": weights})
-        _check_rows(rows, settings)
-        state = State(
-            dict(manifest["summary"]),
-            list(manifest["header"]),
-            bool(manifest["has_header"]),
-            target,
-            rows,
-            settings,
-            Calibration(
-                arrays["nonconformity"], float(manifest["floor"]), float(manifest["far_distance"])
-            ),
-            arrays["row_numbers"],
-            {
-                name: arrays[f"cells{position}"]
-                for position, name in enumerate(manifest["header"], 1)
-                if f"cells{position}" in arrays
-            },
-            Dialect(**{**manifest["dialect"], "captions": tuple(manifest["dialect"]["captions"])}),
-            dict(manifest["given"]),
-            _space(rows, settings, manifest, arrays),
-            arrays["tested"],
-            Answers(arrays["predicted"], arrays["uncertainty"]),
-        )
-        _check(state)
-    except (KeyError, TypeError, ValueError, IndexError) as error:
-        raise ValueError(
-            f"{source} is damaged: its parts don't make a model ({error!r}). Train it again."
-        ) from error
-    return state
-
-
-def _feature(fields: dict[str, Any]) -> Feature:
-    form = None
-    if fields["kind"] not in ("category", "text"):
-        form = {"number": NumberFormat, "date": DateFormat}[fields["kind"]](**fields["form"])
-    return Feature(**{**fields, "markers": tuple(fields["markers"]), "form": form})
-
-
-def _space(
-    rows: TrainingSet, settings: Settings, manifest: dict[str, Any], arrays: dict[str, Array]
-) -> Space:
-    fitted = {k.removeprefix("space."): v for k, v in arrays.items() if k.startswith("space.")}
-    if settings.distance == "learned":
-        return LearnedSpace.from_content(rows.features, manifest["space"], fitted)
-    if manifest["space"] is None:  # Format version 1 kept only the rows.
-        return fit_plain(rows, settings)
-    return PlainSpace(rows.features, settings.scaler, settings.column_weights, fitted)
-
-
-def _check(state: State) -> None:
-    n, tested = len(state.rows), state.tested
-    fits = {
-        "row_numbers": state.row_numbers.shape == (n,),
-        "cells": all(np.count_nonzero(packed == 0) == n for packed in state.cells.values()),
-        "header": {f.name for f in (state.target, *state.rows.features)} <= set(state.header),
-        "tested": ((tested >= 0) & (tested < n)).all(),
-        "answers": all(len(part) == len(tested) for part in state.answers),
-        "space": np.isfinite(state.space.points(state.rows.values[:1])).all(),
-    }
-    for part, fit in fits.items():
-        if not fit:
-            raise ValueError(part)
-
-
-def _check_rows(rows: TrainingSet, settings: Settings) -> None:
-    n = len(rows)
-    coded = [(rows.y, rows.n_classes)] if rows.n_classes else []
-    fits = {
-        "values": rows.values.shape == (n, blank_values(rows.features, 0).shape[1])
-        and not np.isinf(rows.values).any(),
-        "y": rows.y.shape == (n,) and rows.y.dtype.kind == "fi"[bool(coded)],
-        "k": isinstance(settings.k, int) and 1 <= settings.k <= n,
-        "p": settings.p > 0,
-        "scaler": settings.scaler in SCALERS,
-        "weights": settings.weights in (*WEIGHTS, "exponential") and settings.temperature > 0,
-        "column_weights": len(settings.column_weights) == len(rows.features),
-        "n_encoded": all(0 <= f.n_encoded <= min(len(f.levels), MAX_LEVELS) for f in rows.features),
-    }
-    for part, fit in fits.items():
-        if not fit:
-            raise ValueError(part)
-    for feature, column in zip(rows.features, rows.values.T, strict=False):
-        if feature.is_category:
-            coded.append((column, len(feature.levels)))
-    if any(((codes < 0) | (codes >= limit)).any() for codes, limit in coded):
-        raise ValueError("codes")
+def _require(**fits: object) -> None:
+    if misfits := [part for part, fit in fits.items() if not fit]:
+        raise ValueError(misfits[0])

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._messages import Routine, count, listed
-from nearkin.model._columns._roles import Role
-from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._learned import LearnedSpace
-from nearkin.model._space._voter import join_answers
+from nearkin.columns import Category, Role
+from nearkin.model._rows import TrainingSet
 from nearkin.model._state import spell_power
 from nearkin.model._tuning._plain import MAX_SELECTED_COLUMNS
 from nearkin.model._tuning._scoring import measure, roc_curves
 from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan
 from nearkin.model._tuning._trials import MAX_SCORED, sample_size
 from nearkin.model._tuning._validation import Outcome
+from nearkin.model._voting import join_answers
 
 _POOR_RECALL = 0.6
 _FEW_ROWS = 50
@@ -25,7 +24,7 @@ def summarize(
     labels: list[str],
     roles: list[Role],
     outcome: Outcome,
-    group: str | None,
+    groups: list[str],
     notes: list[str],
 ) -> dict[str, Any]:
     """Return the part of `Model.summary` that follows from training."""
@@ -36,6 +35,7 @@ def summarize(
     if len(parts) == 1:
         fifths = np.array_split(np.arange(len(y)), DEFAULT_FOLDS)
         parts = [(y[fifth], answers.take(fifth)) for fifth in fifths]
+    by = f", by {' and '.join(groups)}" if groups else ""
     decisions = _decisions(rows, roles, outcome)
     summary = {
         "task": "classification" if labels else "regression",
@@ -46,7 +46,7 @@ def summarize(
         "score": scorer(y, answers),
         "spread": float(np.std([scorer(*part) for part in parts], ddof=1)),
         "baseline": scorer.baseline(y),
-        "validation": _validation(outcome.plan, len(y)) + (f", by {group}" if group else ""),
+        "validation": _validation(rows, outcome.plan, len(y)) + by,
         "metrics": measure(y, answers, labels),
         "decisions": decisions,
         "curve": outcome.curve,
@@ -68,6 +68,8 @@ def _decisions(rows: TrainingSet, roles: list[Role], outcome: Outcome) -> list[d
     for j, feature in enumerate(rows.features):
         decision = decisions[feature.name]
         decision["weight"] = outcome.settings.column_weights[j]
+        if isinstance(feature, Category) and (n_rare := len(feature.levels) - feature.n_encoded):
+            decision["reason"] += f"; the rarest {n_rare:,} pooled"
         if not decision["weight"]:
             why = "it adds too little" if feature.in_plain else "a plain distance did better"
             decision.update(used=False, reason=f"not selected: {why}")
@@ -85,7 +87,7 @@ def _params(rows: TrainingSet, labels: list[str], outcome: Outcome) -> dict[str,
         "weights": settings.weights,
         "scaler": settings.scaler,
     }
-    if isinstance(outcome.space, LearnedSpace):
+    if outcome.space is not None:
         params["axes"] = outcome.space.matrix.shape[1]
         params |= {n: getattr(settings, n) for n in ("temperature", "adjustment", "log_target")}
     if labels:
@@ -97,8 +99,8 @@ def _params(rows: TrainingSet, labels: list[str], outcome: Outcome) -> dict[str,
     return params
 
 
-def _validation(plan: Plan, n_tested: int) -> str:
-    if plan.is_timed:
+def _validation(rows: TrainingSet, plan: Plan, n_tested: int) -> str:
+    if rows.times is not None:
         return f"{count(len(plan.splits), 'later period')}, each from the rows before it"
     if not plan.folds:
         return f"a hold-out of {n_tested:,} rows"

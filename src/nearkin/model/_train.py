@@ -8,32 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Caution, Option, printable, quoted, warn_of
-from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
-from nearkin.model._columns._features import blank_values, place
-from nearkin.model._columns._hints import leak_hints
-from nearkin.model._columns._survey import Key, Keys, Survey, find_columns, survey
-from nearkin.model._columns._target import TASKS
-from nearkin.model._columns._training_set import TrainingSet
+from nearkin.base._messages import Option, warn_of
+from nearkin.base._progress import progress_bar
+from nearkin.base._validation import bad_parameter, check_choice, check_count
+from nearkin.columns import Features, Key, Keys, Schema
 from nearkin.model._model import Model
-from nearkin.model._space._plain import SCALERS
-from nearkin.model._space._voter import join_answers
-from nearkin.model._state import State
+from nearkin.model._rows import TrainingSet
+from nearkin.model._state import Scored, State
 from nearkin.model._summary import summarize
+from nearkin.model._survey._survey import Asked, Survey
+from nearkin.model._survey._target import TASKS
 from nearkin.model._tuning._plain import WEIGHTS
-from nearkin.model._tuning._progress import stages
 from nearkin.model._tuning._scoring import SCORINGS, Scorer
-from nearkin.model._tuning._splits import (
-    DEFAULT_FOLDS,
-    Plan,
-    find_groups,
-    plan_periods,
-    plan_splits,
-)
+from nearkin.model._tuning._splits import DEFAULT_FOLDS, plan_splits
 from nearkin.model._tuning._stages import DISTANCES, LEAST_LEARNED_ROWS
 from nearkin.model._tuning._sweep import Pins
 from nearkin.model._tuning._validation import validate
-from nearkin.tables import ReadOptions, Table, last_word, read_table
+from nearkin.model._voting import fit_plain, join_answers
+from nearkin.spaces import SCALERS
+from nearkin.tables import ReadOptions, read_table
 
 MAX_FITS = 10_000
 
@@ -47,7 +40,9 @@ def train(
     keep: Keys = (),
     categorical: Keys = (),
     group: Key | bool | None = None,
-    time: Key | None = None,
+    time: Key | bool | None = None,
+    id: Key | None = None,
+    show: Keys = (),
     distance: str | None = None,
     select: bool = True,
     k: int | None = None,
@@ -75,17 +70,23 @@ def train(
     task : {"classification", "regression"}, optional
         By default the target's values decide.
     drop : column or list of columns
-        Leave these out, of the saved model too.
+        Leave these out.
     keep : column or list of columns
-        Use these, whatever they look like.
+        Use these, whatever they look like, and even if they seem to give the target away.
     categorical : column or list of columns
         Treat these as categories.
     group : column or False, optional
         Rows with one value here (a patient, say) are never split between training and scoring. The
-        default is an id that repeats, and False is none.
-    time : column, optional
+        default is any column that names people who recur, and False is none.
+    time : column or False, optional
         Dates or numbers. Tuning, the score and the intervals then predict each period from the
-        rows before it.
+        rows before it. The default is a column of times along which the rows drift, and False is
+        none.
+    id : column, optional
+        Call the rows by this column, in the model and its report. The default is one that is named
+        as an id and holds nothing personal, or else their numbers.
+    show : column or list of columns
+        Have the model hold these for `Model.explain`, though it doesn't use them.
     distance : {"plain", "learned"}, optional
         By default validation chooses. Giving ``scaler``, ``p`` or ``select=False`` means plain.
     select : bool, default True
@@ -127,70 +128,77 @@ def train(
     _check_arguments(task, k, p, weights, scaler, folds, repeats, seed)
     distance = _distance(distance, scaler, p, select)
     options = ReadOptions.from_keywords(reading, list(inspect.signature(train).parameters))
-    with stages(progress) as stage:
-        stage("Reading the table", 0)
+    asked = Asked(target, task, drop, keep, categorical, group, time, id, show)
+    if time not in (None, False) and repeats > 1:
+        raise ValueError(f"Periods have one order, so {Option('repeats')} doesn't apply to them.")
+    with progress_bar("Reading the table", 1, progress) as advance:
         source = read_table(table, options)
         if distance is None and len(source) < LEAST_LEARNED_ROWS:
             distance = "plain"
         notes = list(source.notes)
-        dropped, kept = find_columns(source, drop), find_columns(source, keep)
-        stage("Typing the columns", 0.05)
-        found = survey(
-            source,
-            target,
-            task,
-            drop=dropped,
-            keep=kept,
-            categorical=find_columns(source, categorical),
-            group=group,
-            time=time,
-            learned=distance != "plain",
-            notes=notes,
-        )
-        known = ~np.isnan(found.y if found.times is None else found.y + found.times)
-        # Equal distances go to the earlier row, which in a sorted table would favour one class.
-        order = np.random.default_rng(seed).permutation(np.flatnonzero(known))
-        rows = _training_rows(source, found, order)
-        notes += leak_hints(rows)
-        caveat = None if time is not None else _time_caveat(found)
-        warned = warn_of(
-            [*notes, *filter(None, [caveat])]
-        )  # Now, so that a long run can be stopped.
+        advance(0, "Typing the columns")
+        found = Survey(source, asked, distance != "plain", seed, notes)
+        rows, warned = found.rows, warn_of(notes)  # Now, so that a long run can be stopped.
         scorer = _scorer(scoring, rows)
         _check_power(p, rows)
-        groups, plan = _plan(rows, found, order, folds, repeats, seed, notes)
-        cells = {c.name: c.take(order).pack() for c in source.columns if c.name not in dropped}
-        # The table and the columns' first copies are freed before searching needs the memory.
-        header, has_header, dialect = source.names, source.has_header, source.dialect
-        feature, grouping = found.target, found.group
-        read = {"file": source.name, "rows": len(source), "columns": len(header)}
-        roles = [replace(role, values=None) for role in found.roles]
-        del source, found
+        plan = plan_splits(rows, folds, repeats, seed)
+        schema = Schema.of(source, "the training table", rows.features, found.target, reading)
+        kept = tuple(j for j, each in enumerate(rows.features) if each.name in found.keep)
+        held, id_column, mode = (
+            {found.target.name, found.id_column, *found.show},
+            found.id_column,
+            source.mode,
+        )
+        names = held | {feature.name for feature in rows.features}
+        cells = {c.name: c.take(rows.ids - 1).pack() for c in source.columns if c.name in names}
+        roles = {name: replace(role, values=None) for name, role in found.roles.items()}
+        facts = {"file": source.name, "rows": len(source), "columns": len(source.columns)}
+        facts |= {
+            "target": found.target.name,
+            "time": found.time,
+            "groups": (people := found.people),
+        }
+        facts |= {"seed": int(seed), "caveat": " ".join(found.caveats) or None}
+        del source, found  # The table and the columns' first copies, before searching needs memory.
 
-        positions = tuple(j for j, each in enumerate(rows.features) if each.name in kept)
-        power = None if p is None else float(p)
-        pins = Pins(scaler, power, k and int(k), weights, select, positions, distance)
-        outcome = validate(rows, groups, plan, scorer, pins, int(seed), stage)
-    results = summarize(rows, feature.levels, roles, outcome, grouping, notes)
-    summary = {**read, "target": feature.name, **results, "seed": int(seed), "warnings": warned}
-    tested = outcome.tested[: len(plan.first_round)]
+        pins = Pins(scaler, p and float(p), k and int(k), weights, select, kept, distance)
+        outcome = validate(rows, plan, scorer, pins, int(seed), advance)
+        advance(1, "Trained")
+    settings, tested = outcome.settings, outcome.tested[: len(plan.first_round)]
+    unused = {f.name for f, w in zip(rows.features, settings.column_weights, strict=True) if not w}
+    silenced = {note for name in unused for note in roles[name].notes}  # They quote its cells.
+    notes, warned = ([note for note in some if note not in silenced] for some in (notes, warned))
+    results = summarize(rows, schema.classes, list(roles.values()), outcome, people, notes)
+    rows = _without(rows, schema.features, unused)
     state = State(
-        {**summary, "caveat": caveat and str(caveat)},
-        header,
-        has_header,
-        feature,
-        rows,
-        outcome.settings,
-        outcome.calibration,
-        order + 1,
-        cells,
-        dialect,
-        {name: reading[name] for name in ("decimal", "date_order") if reading.get(name)},
-        outcome.space,
-        np.concatenate([each.rows for each in tested]),
-        join_answers([each.answers for each in tested]),
+        schema=replace(
+            schema, features=rows.features, needed=[n for n in schema.needed if n not in unused]
+        ),
+        rows=replace(rows, cells={n: c for n, c in cells.items() if n in held or n not in unused}),
+        settings=settings,
+        space=outcome.space or fit_plain(rows, settings),
+        calibration=outcome.calibration,
+        scored=Scored(
+            scorer.name,
+            rows.ids[np.concatenate([each.rows for each in tested])],
+            join_answers(each.answers for each in tested),
+        ),
+        id_column=id_column,
+        shows_ids=True,
+        summary={**facts, **results, "warnings": warned},
+        mode=mode,
     )
     return Model(state)
+
+
+def _without(rows: TrainingSet, features: Features, unused: set[str]) -> TrainingSet:
+    """Return the rows under these features, with all that they had of some columns erased."""
+    for feature, slots in zip(features, features.slots, strict=True):
+        if feature.name in unused:
+            rows.values[:, slots] = np.nan
+    return replace(
+        rows, features=Features(f.without_cells() if f.name in unused else f for f in features)
+    )
 
 
 def _distance(
@@ -206,37 +214,6 @@ def _distance(
             f"A learned distance can't be combined with {given[0]}, which describes a plain one."
         )
     return "plain" if given else distance
-
-
-def _time_caveat(found: Survey) -> Caution | None:
-    dating = [role for role in found.roles if role.dates_the_rows]
-    if not dating:
-        return None
-    # Of a year and a full date, the date is the finer.
-    name = max(dating, key=lambda role: (role.kind == "date", last_word(role.name) == "date")).name
-    remedy = Option("time", name)
-    return Caution(
-        f"The rows are in the order of {quoted(name)}, but were scored in random folds, which "
-        f"flatters a forecast. To predict later rows, give {printable(remedy.flag)}.",
-        remedy,
-    )
-
-
-def _plan(
-    rows: TrainingSet,
-    found: Survey,
-    order: Array,
-    folds: int | None,
-    repeats: int,
-    seed: int,
-    notes: list[str],
-) -> tuple[Array, Plan]:
-    """Return each row's group, or its time, and the splits that give the score."""
-    if found.times is not None:
-        return found.times[order], plan_periods(found.times[order], folds, repeats)
-    named = None if found.groups is None else np.unique(found.groups[order], return_inverse=True)[1]
-    groups = find_groups(rows.values[:, : len(rows.features)], named, seed, notes)
-    return groups, plan_splits(rows, groups, folds, repeats, seed)
 
 
 def _check_arguments(
@@ -265,32 +242,6 @@ def _check_arguments(
         raise bad_parameter("p", p, "a number above 0")
     if (folds or DEFAULT_FOLDS) * repeats > MAX_FITS:
         raise ValueError(f"Folds times repeats may be at most {MAX_FITS:,}. Use fewer.")
-
-
-def _training_rows(table: Table, found: Survey, order: Array) -> TrainingSet:
-    usable = [(r.feature, r.values) for r in found.roles if r.feature and r.values is not None]
-    if not usable:
-        left_out = [
-            f"{quoted(role.name)} ({role.kind}: {role.reason})"
-            for role in found.roles
-            if role.kind != "target"
-        ]
-        raise ValueError(
-            f"{table.name} has no column to learn from. "
-            + (
-                f"Left out: {', '.join(left_out[:5])}. To use one all the same, give it as "
-                f"{Option('keep')}."
-                if left_out
-                else f"It was read as a single column; if it has more, give {Option('delimiter')}."
-            )
-        )
-    features = [feature for feature, _ in usable]
-    values = blank_values(features, len(order))
-    for j, (_, column) in enumerate(usable):
-        place(values, features, j, column[order])
-    n_classes = len(found.target.levels)
-    y = found.y[order].astype(np.int64 if n_classes else np.float64)
-    return TrainingSet(features, values, y, n_classes)
 
 
 def _check_power(p: float | None, rows: TrainingSet) -> None:

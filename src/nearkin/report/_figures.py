@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from nearkin import plots
-from nearkin.base._messages import printable
-from nearkin.model._predict._findings import Findings
+from nearkin.base._messages import printable, shortened
+from nearkin.model import Findings
 from nearkin.plots._canvas import legend
 from nearkin.report._findings import calibration, gains
-from nearkin.report._layout import MAX_CONFUSION_CLASSES, Result, score_name, shortened
+from nearkin.report._layout import MAX_CONFUSION_CLASSES, Result, score_name
 
 _LONGEST_LABEL = 24
 _MOST_POINTS = 1500

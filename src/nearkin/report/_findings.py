@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._predict._findings import Findings, Influence
+from nearkin.model import Findings, Influence
 from nearkin.report._explanation import cell, effect, name
 from nearkin.report._layout import Grid, Result, amount, baseline, percent, score, score_name
 
@@ -144,6 +144,13 @@ def misses(findings: Findings) -> Grid:
         rows.append([cell(called), *cells])
     last, align = ("Error", "<>>>") if findings.probabilities is None else ("Probability", "<<<>")
     return Grid("", [name(findings.id_column or "Row"), "Actual", "Predicted", last], rows, align)
+
+
+def misses_scope(summary: Result, findings: Findings) -> str:
+    """Say which rows the misses are from, unless that is all of them."""
+    n, total = len(findings.truth), summary["training_rows"]
+    which = "the later periods" if "later period" in summary["validation"] else "the hold-out"
+    return f" This covers only {which}: {n:,} of the {total:,} rows." if n < total else ""
 
 
 def strength(influence: Influence, findings: Findings) -> str:

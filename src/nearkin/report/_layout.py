@@ -60,10 +60,6 @@ def score(value: float, name: str) -> str:
     return number(value) if is_error else f"{value:z.3f}"
 
 
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
-
-
 def score_name(name: str) -> str:
     return _SCORE_NAMES[name]
 
@@ -196,16 +192,12 @@ def training(summary: Result) -> list[Block]:
 def evaluation(result: Result) -> list[Block]:
     """Lay out the result of `Model.evaluate`."""
     far = f", {result['far']:,} of them far from all training rows" if result["far"] else ""
+    if n := result["training_rows"]:
+        far += f" ({count(n, 'training row')}, each predicted without itself)"
     return [
         f"Target: {result['target']} ({result['task']})",
         *_scores(result, f"on {count(result['rows'], 'row')}{far}"),
     ]
-
-
-def predictions(counts: dict[str, int]) -> str:
-    """Put the result of `Model.write_predictions` in a sentence."""
-    far = f"; {counts['far']:,} flagged as far from all training rows" if counts["far"] else ""
-    return f"Predicted {count(counts['rows'], 'row')}{far}."
 
 
 def inspection(result: Result) -> list[Block]:

@@ -4,7 +4,8 @@ import os
 from importlib import resources
 
 from nearkin.base._atomic import atomic_path
-from nearkin.model import Model
+from nearkin.base._messages import shortened
+from nearkin.model import Model, findings_of, mode_of
 from nearkin.report import _explanation, _findings, _layout
 from nearkin.tables import check_output
 
@@ -14,7 +15,7 @@ _EXAMPLE_COLUMNS = 6
 def write_report(model: Model, path: str | os.PathLike[str]) -> None:
     """Write one self-contained HTML page on how good a model is, and what it rests on.
 
-    The page shows a few training rows, as examples and as the worst misses.
+    The page shows the used cells of a few training rows, as examples and as the worst misses.
 
     Parameters
     ----------
@@ -27,7 +28,7 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
 
     from nearkin.report._figures import figures
 
-    summary, findings = model.summary, model._findings()
+    summary, findings = model.summary, findings_of(model)
     warnings = summary.get("warnings", [])
     notes = [note for note in summary["notes"] if note != summary.get("caveat")]
     environment = jinja2.Environment(
@@ -37,6 +38,7 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
     page = environment.from_string(template).render(
         summary=summary,
         layout=_layout,
+        shortened=shortened,
         words=_findings,
         explanation=_explanation,
         findings=findings,
@@ -45,7 +47,7 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
         advice=[note for note in notes if note not in warnings],
         examples=[(each, _example(each)) for each in findings.examples],
     )
-    with atomic_path(path) as temporary:
+    with atomic_path(path, mode_of(model)) as temporary:
         temporary.write_text(page, "utf-8")
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, chop_cells
 
-from nearkin.base._messages import printable
-from nearkin.report import _explanation
-from nearkin.report._layout import Block, Grid, Result, shortened
+from nearkin.base._messages import printable, shortened
+from nearkin.report import _explanation, _layout
+from nearkin.report._layout import Block, Grid, Result
 
 _GAP = "  "
 _LONGEST_CELL = 120
@@ -28,6 +28,14 @@ def as_text(blocks: list[Block], width: int | None = None) -> str:
                 lines += _wrapped(block.caption, page)
             lines += _grid_lines(block, page, may_run_over=not width)
     return "\n".join(lines).rstrip()
+
+
+def result_text(command: str, result: Result) -> str:
+    """Return the result of a command as text."""
+    if command == "explain":
+        return explanation_text(result)
+    layouts = {"train": _layout.training, "evaluate": _layout.evaluation}
+    return as_text(layouts.get(command, _layout.inspection)(result))
 
 
 def explanation_text(result: Result) -> str:

@@ -1,17 +1,22 @@
 """Neighbours in a table that has no target: similar rows, odd rows, and blanks to fill.
 
-`_columns` chooses what to compare from the roles that training would give, and `_encoding` makes
-points of it, which `_encoder` offers as a transformer. `_candidates` searches the rows that each
-query may have, `_restrictions` reads which those are, and `_assignment` pairs rows one to one.
-`_similar`, `_outliers` and `_fill` put these together, and `_results` makes columns of the answers.
+`_columns` chooses what to compare from the roles that training would give, and `_encoder` offers
+the resulting points as a transformer. `_candidates` searches the rows that each query may have,
+`_restrictions` reads which those are, and `_assignment` pairs rows one to one. `_similar`,
+`_outliers` and `_fill` put these together, the last with the rows that `_donors` finds.
 """
 
 from nearkin.base._public import publish
+from nearkin.unsupervised._columns import Choice as Choice
 from nearkin.unsupervised._encoder import TableEncoder
 from nearkin.unsupervised._fill import fill
+from nearkin.unsupervised._fill import filled_table as filled_table
+from nearkin.unsupervised._outliers import outlier_table as outlier_table
 from nearkin.unsupervised._outliers import outliers
+from nearkin.unsupervised._similar import Question as Question
 from nearkin.unsupervised._similar import similar
+from nearkin.unsupervised._similar import similar_tables as similar_tables
 
-__all__ = ["TableEncoder", "fill", "outliers", "similar"]
+__all__ = ["TableEncoder", "fill", "outliers", "similar"]  # The others are for the command line.
 
 publish("nearkin", globals(), __all__)

@@ -24,7 +24,7 @@ _LARGE = 50
 
 def assign(candidates: Candidates, queries: Rows, advance: Callable[[int], object]) -> Found:
     """Return each query's one partner, if it gets any."""
-    n = len(queries.groups)
+    n = queries.points.shape[0]
     paired = Found(np.full((n, 1), np.inf), np.full((n, 1), NO_ROW))
     lists = [Found(np.empty(0), np.empty(0, np.int32))] * n
     sizes, bounds, open_ = np.ones(n, np.int64), np.empty(n), np.arange(n)

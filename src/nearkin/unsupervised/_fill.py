@@ -7,19 +7,26 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._messages import Caution, Option, announce, count, listed, on_command_line, quoted
+from nearkin.base._progress import progress_bar
 from nearkin.base._validation import Array, check_count
+from nearkin.columns import Category, Feature, Key, Keys, Number, find_columns
 from nearkin.estimators._voting import Vote
 from nearkin.estimators._weights import neighbor_weights
-from nearkin.model._columns._features import Feature
-from nearkin.model._columns._survey import Key, Keys, find_columns
-from nearkin.model._predict._output import joined
-from nearkin.tables import Column, ReadOptions, Table, as_columns, join_batches, read_batches
-from nearkin.unsupervised._candidates import Candidates, Found, Rows
+from nearkin.spaces import MixedSpace
+from nearkin.tables import (
+    Column,
+    ReadOptions,
+    Table,
+    as_columns,
+    join_batches,
+    read_batches,
+    with_answers,
+)
+from nearkin.unsupervised._candidates import Found
 from nearkin.unsupervised._columns import Choice, choose
-from nearkin.unsupervised._encoding import Encoding
-from nearkin.unsupervised._results import counting
+from nearkin.unsupervised._donors import find_donors
 
-_HIDDEN = 1000
+_HIDDEN, _LEAST_HIDDEN, _ALL_HIDDEN = 1000, 100, 20_000
 
 
 def fill(
@@ -75,19 +82,22 @@ def filled_table(
             f"Cells are filled from the rows that are alike in other columns, but only "
             f"{quoted(features[0].name)} is compared. Name more with {Option('columns')}."
         )
-    encoding = Encoding(features, weights, values)
-    points, marks, notes = encoding.points(values), np.full(len(table), "", object), []
-    with counting("Filling columns", len(gaps), progress) as advance:
-        for j, rows in gaps.items():
-            feature = features[j]
-            filler = _Filler(feature, values[:, j], points[:, encoding.owners != j], k)
-            sources = np.arange(len(table))
-            sources[rows] = filler.sources(rows)
-            columns[feature.name] = columns[feature.name].take(sources)
-            marks[rows] += f"|{feature.name}"
-            notes.append(filler.report(len(rows)))
-            advance(1)
-    done = {features[j].name for j in gaps} | find_columns(table, choice.drop)
+    # Known cells are guessed too, to see how well that works.
+    shuffled = np.random.default_rng(0).permutation(len(table))
+    n_hidden = int(np.clip(_ALL_HIDDEN // max(len(gaps), 1), _LEAST_HIDDEN, _HIDDEN))
+    known = {j: shuffled[~np.isnan(values[shuffled, j])] for j in gaps}
+    asked = {j: np.r_[gaps[j], rows[: n_hidden * (len(rows) > 1)]] for j, rows in known.items()}
+    with progress_bar("Filling columns", len(gaps), progress) as advance:
+        space = MixedSpace.fit(features, values, weights)
+        donors = find_donors(space, values, asked, min(k, len(table)), advance)
+    marks, notes = np.full(len(table), "", object), []
+    for j, rows in gaps.items():
+        feature, cells, sources = features[j], values[:, j], np.arange(len(table))
+        sources[rows], guessed = np.split(_chosen(feature, cells, donors[j]), [len(rows)])
+        columns[feature.name] = columns[feature.name].take(sources)
+        marks[rows] += f"|{feature.name}"
+        notes.append(_report(feature, len(rows), cells[known[j]], cells[guessed]))
+    done = {features[j].name for j in gaps} | {*find_columns(table, choice.drop)}
     wanted = table.names if choice.columns is None else list(compared.roles)
     if left := [name for name in wanted if name not in done and columns[name].missing.any()]:
         notes.append(
@@ -98,72 +108,57 @@ def filled_table(
         )
     announce(notes or ["No cell is missing, so none was filled."])
     table = table.with_columns(columns.values())
-    return joined(table, {"filled": np.array([m[1:] for m in marks], object)}) if mark else table
+    return (
+        with_answers(table, {"filled": np.array([m[1:] for m in marks], object)}) if mark else table
+    )
 
 
 def _gaps(feature: Feature, column: Column, values: Array) -> Array:
     """Return the rows to fill. A cell that doesn't parse stays, and so does an unticked box."""
-    blank = np.isnan(values)
-    if feature.kind == "number" and feature.form is not None and blank.any():
-        blank[column.parse(feature.form).bad] = False
-    return np.flatnonzero(blank & (feature.kind == "number" or len(feature.levels) > 1))
+    is_fillable = feature.can_be_filled and not (
+        isinstance(feature, Category) and len(feature.levels) < 2
+    )
+    if len(blank := np.flatnonzero(np.isnan(values) & is_fillable)):
+        return np.delete(blank, feature.read(column.take(blank)).strange)
+    return blank
 
 
-class _Filler:
-    """The rows that have a cell in one column, placed by all the other columns."""
+def _chosen(feature: Feature, values: Array, found: Found) -> Array:
+    """Return the donor whose cell is the weighted median of numbers, or else the commonest."""
+    cells = np.nan_to_num(values[found.rows])
+    weights = neighbor_weights(found.distances, "distance", cells.shape[1])
+    assert weights is not None
+    if isinstance(feature, Number):
+        order = np.argsort(cells, axis=1, kind="stable")
+        running = np.take_along_axis(weights, order, 1).cumsum(axis=1)
+        middle = (running >= running[:, -1:] / 2).argmax(axis=1, keepdims=True)
+        chosen = np.take_along_axis(cells, np.take_along_axis(order, middle, 1), 1)
+    else:
+        levels, codes = np.unique(cells, return_inverse=True)
+        chosen = levels[Vote(codes, weights, len(levels)).winners(None, "nearest")[:, None]]
+    return np.asarray(found.rows[np.arange(len(cells)), (cells == chosen).argmax(axis=1)])
 
-    def __init__(self, feature: Feature, values: Array, points: Any, k: int) -> None:
-        self._feature, self._values, self._points = feature, values, points
-        self._known = np.flatnonzero(~np.isnan(values))
-        self._k = min(k, len(self._known))
-        self._candidates = Candidates(Rows.unrestricted(points[self._known]))
 
-    def sources(self, rows: Array) -> Array:
-        """Return, for each of these rows, the row whose cell it takes."""
-        return self._chosen(
-            self._candidates.nearest(Rows.unrestricted(self._points[rows]), self._k)
-        )
-
-    def _chosen(self, found: Found) -> Array:
-        rows = self._known[found.rows]
-        cells = self._values[rows]
-        weights = neighbor_weights(found.distances, "distance", rows.shape[1])
-        assert weights is not None
-        if self._feature.is_category:
-            vote = Vote(cells.astype(np.intp), weights, len(self._feature.levels))
-            chosen = vote.winners(None, "nearest")[:, None]
-        else:
-            order = np.argsort(cells, axis=1, kind="stable")
-            running = np.take_along_axis(weights, order, 1).cumsum(axis=1)
-            middle = (running >= running[:, -1:] / 2).argmax(axis=1, keepdims=True)
-            chosen = np.take_along_axis(cells, np.take_along_axis(order, middle, 1), 1)
-        sources: Array = rows[np.arange(len(rows)), (cells == chosen).argmax(axis=1)]
-        return sources
-
-    def report(self, n_filled: int) -> str:
-        """Say what was filled, and how well known cells are guessed when each is hidden in turn."""
-        known = self._values[self._known]
-        said = f"Filled {count(n_filled, 'cell')} of {quoted(self._feature.name)}."
-        if len(known) < 2:
-            return Caution(f"{said} It has only one other, so that can't be checked.")
-        hidden = np.random.default_rng(0).permutation(len(known))[:_HIDDEN]
-        queries, k = self._candidates.rows.take(hidden), min(self._k, len(known) - 1)
-        guessed = self._values[self._chosen(self._candidates.nearest(queries, k, hidden))]
-        truth = known[hidden]
-        if self._feature.is_category:
-            commonest = np.bincount(known.astype(np.intp)).argmax()
-            error, plain = np.mean(guessed != truth), np.mean(commonest != truth)
-            result = f"{1 - error:.0%} were right, against {1 - plain:.0%} for the commonest value"
-        else:
-            error, plain = np.mean(abs(guessed - truth)), np.mean(abs(np.median(known) - truth))
-            result = (
-                f"the mean error was {_rounded(error)}, against {_rounded(plain)} for the median"
-            )
-        said += f" On {count(len(hidden), 'hidden cell')}, {result}."
-        if error >= plain > 0:
-            return Caution(f"{said} So the other columns say little about it.")
-        # Python has no other way to show it, whereas a command prints its notes.
-        return said if on_command_line.get() else Caution(said)
+def _report(feature: Feature, n_filled: int, known: Array, guessed: Array) -> str:
+    """Say what was filled, and how well the first known cells were guessed while hidden."""
+    said, truth = (
+        f"Filled {count(n_filled, 'cell')} of {quoted(feature.name)}.",
+        known[: len(guessed)],
+    )
+    if not len(guessed):
+        return Caution(f"{said} It has only one other, so that can't be checked.")
+    if isinstance(feature, Number):
+        error, plain = np.mean(abs(guessed - truth)), np.mean(abs(np.median(known) - truth))
+        result = f"the mean error was {_rounded(error)}, against {_rounded(plain)} for the median"
+    else:
+        levels, sizes = np.unique(known, return_counts=True)
+        error, plain = np.mean(guessed != truth), np.mean(levels[sizes.argmax()] != truth)
+        result = f"{1 - error:.0%} were right, against {1 - plain:.0%} for the commonest value"
+    said += f" On {count(len(guessed), 'hidden cell')}, {result}."
+    if error >= plain > 0:
+        return Caution(f"{said} So the other columns say little about it.")
+    # Python has no other way to show it, whereas a command prints its notes.
+    return said if on_command_line.get() else Caution(said)
 
 
 def _rounded(value: Any) -> str:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.base._messages import announce, quoted
+from nearkin.base._messages import announce, quoted, shortened
+from nearkin.base._progress import progress_bar
 from nearkin.base._validation import Array, check_count
-from nearkin.model._columns._survey import Key, Keys, find_columns
-from nearkin.tables import ReadOptions, Table, as_columns
+from nearkin.columns import Key, Keys, find_columns
+from nearkin.spaces import MixedSpace
+from nearkin.tables import ReadOptions, Table, as_columns, with_answers
 from nearkin.unsupervised._candidates import Candidates, Rows
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read
-from nearkin.unsupervised._encoding import Encoding
-from nearkin.unsupervised._results import counting, result_table
 
 _REASONS = 3
 _LEAST_SHARE = 0.1
@@ -69,13 +69,13 @@ def outlier_table(
     features, weights, values, _, roles = choose(table, choice)
     shown = dict.fromkeys(id_columns(table.columns, roles) + asked)
     announce([describe(features)])
-    encoding = Encoding(features, weights, values)
-    rows = Rows.unrestricted(encoding.points(values))
-    with counting("Searching", n, progress) as advance:
-        found = Candidates(rows).nearest(rows, min(k, n - 1), np.arange(n), advance)
+    space = MixedSpace.fit(features, values, weights)
+    rows = Rows(space.points(values))
+    with progress_bar("Searching", n, progress) as advance:
+        found = Candidates(space, rows).nearest(rows, min(k, n - 1), np.arange(n), advance)
     distances = found.distances.mean(axis=1)
     scores = distances / (distances.mean() or 1)
-    gaps = _gaps(rows.points, found.rows, encoding)
+    gaps = _gaps(rows.points, found.rows, space)
     reasons = _reasons(table, [feature.name for feature in features], gaps, scores > 1)
     oddest = np.argsort(-scores, kind="stable")[:3]
     cited = (
@@ -86,12 +86,12 @@ def outlier_table(
     announce([f"The oddest: {text}." for text in [", ".join(cited)] if text])
     answers = {"row": np.arange(1, n + 1), "score": scores}
     answers |= {f"reason_{place}": cells for place, cells in enumerate(reasons, 1)}
-    return result_table(answers, [(name, table.column(name)) for name in shown])
+    return with_answers(table.with_columns(map(table.column, shown)), answers, answers_first=True)
 
 
-def _gaps(points: Any, neighbors: Array, encoding: Encoding) -> Array:
+def _gaps(points: Any, neighbors: Array, space: MixedSpace) -> Array:
     """Return each column's part of each row's squared distances from its neighbours."""
-    owners, n_features = encoding.owners, len(encoding.features)
+    owners, n_features = space.owners, len(space.features)
     stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
     membership = sparse.csr_array(stored, shape=(len(owners), n_features))
     gaps = np.zeros((len(neighbors), n_features))
@@ -112,7 +112,7 @@ def _reasons(table: Table, names: list[str], gaps: Array, is_odd: Array) -> Arra
     for j, name in enumerate(names):
         rows, places = np.nonzero((largest == j) & counts & is_odd[:, None])
         spelt[places, rows] = [
-            f"{name} = {cell[:_LONGEST_CELL] or 'blank'}{'...' * (len(cell) > _LONGEST_CELL)}"
+            f"{name} = {shortened(cell, _LONGEST_CELL) or 'blank'}"
             for cell in table.column(name).take(rows).text.tolist()
         ]
     return spelt

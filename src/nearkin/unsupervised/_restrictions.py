@@ -6,10 +6,19 @@ import numpy as np
 
 from nearkin.base._messages import Option, announce, quoted
 from nearkin.base._validation import Array
-from nearkin.model._columns._features import Feature, cite_cells, read_quantity
-from nearkin.model._columns._kinds import cell_kind
-from nearkin.model._columns._roles import assign_roles
-from nearkin.model._columns._survey import Key, Keys, find_columns
+from nearkin.columns import (
+    Batch,
+    Category,
+    Date,
+    Feature,
+    Features,
+    Key,
+    Keys,
+    Number,
+    cite_cells,
+    find_columns,
+    kind_of,
+)
 from nearkin.tables import Column, Table
 
 
@@ -33,7 +42,7 @@ class Restrictions:
             column = table.column(before)
             if column.name in (feature.name for feature, _ in read):
                 raise ValueError(f"No row is both the same and earlier in {quoted(column.name)}.")
-            read.append(_quantity(column, ("number", "date"), Option("before")))
+            read.append(_quantity(column, (Number, Date), Option("before")))
         self.features = [feature for feature, _ in read]
         self.values = np.column_stack([np.empty((len(table), 0)), *(cells for _, cells in read)])
         keys = dict.fromkeys(map(tuple, self._complete(self.values)[1].tolist()))
@@ -51,47 +60,45 @@ class Restrictions:
         return groups, values[:, -1] if len(self.features) > self._n_same else None
 
 
-def coordinates(table: Table, location: Sequence[Key]) -> tuple[list[Feature], Array]:
+def coordinates(table: Table, location: Sequence[Key]) -> tuple[Features, Array]:
     """Read the columns of latitude and longitude."""
     columns = [] if isinstance(location, str) else [table.column(key) for key in location]
     if len(columns) != 2 or columns[0] is columns[1]:
         raise ValueError(f"Give {Option('location')} two columns: latitude, then longitude.")
     features, values = zip(
-        *(_quantity(c, ("number",), Option("location")) for c in columns), strict=True
+        *(_quantity(c, (Number,), Option("location")) for c in columns), strict=True
     )
-    return list(features), np.column_stack(values)
+    return Features(features), np.column_stack(values)
 
 
-def radians(degrees: Array, columns: list[Column], source: str, first_row: int) -> Array:
-    """Return latitudes and longitudes as points, refusing any that can't be degrees."""
+def check_degrees(batch: Batch, features: Features) -> None:
+    """Refuse latitudes and longitudes that can't be degrees."""
     limits = ("latitudes", 90), ("longitudes", 360)
-    for cells, column, (what, limit) in zip(degrees.T, columns, limits, strict=True):
+    for cells, feature, (what, limit) in zip(batch.values.T, features, limits, strict=True):
         if len(beyond := np.flatnonzero(abs(cells) > limit)):
+            column = batch.columns[feature.name]
             raise ValueError(
-                f"In {source}, column {quoted(column.name)} should hold {what} from -{limit} to "
-                f"{limit} degrees, but has {cite_cells(column, beyond, first_row)}. The latitude "
-                f"comes first in {Option('location')}."
+                f"In {batch.table.name}, column {quoted(column.name)} should hold {what} from "
+                f"-{limit} to {limit} degrees, but has {cite_cells(column, beyond, batch.first_row)}. "
+                f"The latitude comes first in {Option('location')}."
             )
-    points: Array = np.radians(degrees)
-    return points
 
 
 def _labels(column: Column) -> tuple[Feature, Array]:
     """Dates are equal however they are written. All else is a label, so long ids keep apart."""
-    if column.missing.all() or cell_kind(column) == "date":
-        return _quantity(column, ("date",), Option("same"))
-    role = assign_roles([column], set(), {column.name}, True)[column.name]
-    assert role.feature is not None
-    assert role.values is not None
-    announce(role.notes)
-    return role.feature, role.values
-
-
-def _quantity(column: Column, kinds: tuple[str, ...], option: Option) -> tuple[Feature, Array]:
-    kind = None if column.missing.all() else cell_kind(column)
-    if kind is None or kind not in kinds:
-        what = f"no {' or '.join(kind + 's' for kind in kinds)}" if kind else "nothing"
-        raise ValueError(f"Column {quoted(column.name)} holds {what}, so it can't serve {option}.")
-    feature, parsed, notes = read_quantity(column, kind)
+    if column.missing.all() or kind_of(column) is Date:
+        return _quantity(column, (Date,), Option("same"))
+    feature, values, notes = Category.fit(column)
     announce(notes)
-    return feature, parsed.values
+    return feature, values
+
+
+def _quantity(
+    column: Column, kinds: tuple[type[Feature], ...], option: Option
+) -> tuple[Feature, Array]:
+    if (kind := kind_of(column)) is None or kind not in kinds:
+        what = "nothing" if column.missing.all() else f"no {' or '.join(k.plural for k in kinds)}"
+        raise ValueError(f"Column {quoted(column.name)} holds {what}, so it can't serve {option}.")
+    feature, values, notes = kind.fit(column)
+    announce(notes)
+    return feature, values

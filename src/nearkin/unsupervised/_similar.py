@@ -3,7 +3,7 @@
 import inspect
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -11,17 +11,25 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.base._messages import Option, announce, count, listed, warn
+from nearkin.base._progress import progress_bar
 from nearkin.base._validation import Array, check_count
-from nearkin.model._columns._survey import Key, Keys, find_columns
-from nearkin.model._predict._matching import Matcher
-from nearkin.tables import Column, ReadOptions, Table, as_columns, join_batches
+from nearkin.columns import Batch, Key, Keys, Reader, Schema, find_columns
+from nearkin.model import Model, load, space_of
+from nearkin.spaces import Earth, MixedSpace, Space
+from nearkin.tables import (
+    Column,
+    ReadOptions,
+    Table,
+    as_columns,
+    clear_of,
+    join_batches,
+    with_answers,
+)
 from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
-from nearkin.unsupervised._columns import Choice, id_columns, schema_of
-from nearkin.unsupervised._restrictions import Restrictions
-from nearkin.unsupervised._results import cite_rows, counting, result_table
-from nearkin.unsupervised._spaces import ColumnSpace, Earth, ModelSpace, Space, warn_of_unshared
+from nearkin.unsupervised._columns import Choice, Compared, choose, describe, id_columns, read
+from nearkin.unsupervised._restrictions import Restrictions, check_degrees, coordinates
 
-Batch = tuple[Table, Rows]
+_SEARCHED = "the searched table"
 
 
 def similar(
@@ -91,12 +99,12 @@ def similar(
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(similar).parameters))
     choice = Choice(columns, drop, weight, categorical)
-    request = Request(k, choice, model, location, same, before, within, one_to_one)
-    return as_columns(similar_tables(table, other, request, show, progress, reading))
+    question = Question(k, choice, model, location, same, before, within, one_to_one)
+    return as_columns(similar_tables(table, other, question, show, progress, reading))
 
 
 @dataclass(frozen=True)
-class Request:
+class Question:
     """The arguments of `similar` that decide which rows are found."""
 
     k: int | None
@@ -128,76 +136,140 @@ class Request:
                 f"The distance comes from {Option(given[0])} alone. Leave out {Option(given[1])}."
             )
 
-    def space(self, source: Any, reading: dict[str, Any], alone: bool) -> Space:
-        if self.model is not None:
-            return ModelSpace(source, reading, self.model)
-        if self.location is not None:
-            return Earth(source, reading, self.location)
-        return ColumnSpace(source, reading, self.choice, alone)
-
 
 def similar_tables(
-    table: Any, other: Any, request: Request, show: Keys, progress: bool, reading: dict[str, Any]
+    table: Any, other: Any, question: Question, show: Keys, progress: bool, reading: dict[str, Any]
 ) -> Iterator[Table]:
     """Yield the result of `similar` a batch at a time. Only the searched table is held whole."""
     alone = other is None
-    request.check(alone)
-    space = request.space(table if alone else other, reading, alone)
-    searched = space.table
-    restrictions = Restrictions(searched, request.same, request.before)
-    columns = {column.name: column for column in searched.columns}
-    queries = None if alone else _Queries(table, reading, space, restrictions)
-    first, found = (searched, columns) if queries is None else (queries.first, queries.found)
-    space.meet(found, first.name)
-    shown = _Shown(first, space, found, show)
-    if isinstance(space, ColumnSpace) and request.choice.columns is None:
-        warn_of_unshared(shown.unshared, shown.own)
-
-    points = space.points(space.values, columns, searched.name, 1)
-    rows = _rows(space, points, space.values, *restrictions.of(restrictions.values))
-    if unusable := (1 + np.flatnonzero(rows.groups < 0)).tolist():
-        warn(
-            f"In {searched.name}, {count(len(unusable), 'row')} can be no neighbour, for a blank "
-            f"in {listed(_required(space, restrictions))}: {cite_rows(unusable, len(unusable))}."
+    question.check(alone)
+    searched, schema, basis = _searched(table if alone else other, question, reading, alone)
+    restrictions = Restrictions(searched.table, question.same, question.before)
+    batches = iter([(searched, restrictions.values)])
+    if not alone:
+        batches = _queries(
+            table, reading, schema, Schema.of(searched.table, _SEARCHED, restrictions.features)
         )
-    within = np.inf if request.within is None else request.within
-    candidates = Candidates(rows, space.metric, space.p, within)
-    batches = [(searched, rows)] if queries is None else queries.batches()
+    first = next(batches)
+    space, roles = (
+        (_shared_space(basis, first[0]), basis.roles)
+        if isinstance(basis, Compared)
+        else (basis, {})
+    )
+    shown = _Shown(first[0], searched.table, id_columns(searched.table.columns, roles), show)
+    if roles and question.choice.columns is None and shown.ignored:
+        warn(f"The searched table lacks these, so they don't count: {listed(shown.ignored)}.")
+
+    def rows_of(batch: Batch, keys: Array) -> Rows:
+        groups, times = restrictions.of(keys)
+        groups[~_placed(space, schema, batch)] = -1
+        return Rows(space.points(batch.values), groups, times)
+
+    rows = rows_of(searched, restrictions.values)
+    if unusable := (1 + np.flatnonzero(rows.groups == -1)).tolist():
+        required = [*schema.features] * isinstance(space, Earth) + restrictions.features
+        warn(
+            f"In {searched.table.name}, {count(len(unusable), 'row')} can be no neighbour, for a blank "
+            f"in {listed([each.name for each in required])}: {_cite_rows(unusable, len(unusable))}."
+        )
+    candidates = Candidates(space, rows, np.inf if question.within is None else question.within)
+    queries = (
+        (b.table, rows if alone else rows_of(b, keys)) for b, keys in chain([first], batches)
+    )
     first_row, n_alone, lonely = 1, 0, list[int]()
-    with counting("Searching", len(searched) if alone else None, progress) as advance:
-        for batch, answer in _answers(candidates, batches, request, alone, advance):
+    with progress_bar("Searching", len(candidates) if alone else None, progress) as advance:
+        for batch, answer in _answers(candidates, queries, question, alone, advance):
             without = first_row + np.flatnonzero(answer.rows[:, 0] == NO_ROW)
             n_alone, lonely = n_alone + len(without), [*lonely, *without[:5].tolist()][:5]
             yield shown.table(batch, answer, first_row)
             first_row += len(batch)
     if n_alone:
         warn(
-            f"Found no {'partner' if request.one_to_one else 'candidate'} for {n_alone:,} of the "
-            f"{count(first_row - 1, 'row')} of {first.name}, so the result leaves out "
-            f"{cite_rows(lonely, n_alone)}."
+            f"Found no {'partner' if question.one_to_one else 'candidate'} for {n_alone:,} of the "
+            f"{count(first_row - 1, 'row')} of {batch.name}, so the result leaves out "
+            f"{_cite_rows(lonely, n_alone)}."
         )
 
 
-def _required(space: Space, restrictions: Restrictions) -> list[str]:
-    located = space.schema.features if isinstance(space, Earth) else []
-    return [feature.name for feature in located + restrictions.features]
+def _searched(
+    source: Any, question: Question, reading: dict[str, Any], alone: bool
+) -> tuple[Batch, Schema, Space | Compared]:
+    """Read the searched table. Its space is left open if that depends on the other's columns."""
+    basis: Space | Compared
+    if (model := question.model) is not None:
+        schema, basis = space_of(model if isinstance(model, Model) else load(model))
+        batches = list(Reader(schema, reading).batches(source))
+        table = join_batches(batch.table for batch in batches)
+        values = np.concatenate([batch.values for batch in batches])
+    elif question.location is not None:
+        features, values = coordinates(table := read(source, reading), question.location)
+        schema, basis = Schema.of(table, _SEARCHED, features), Earth()
+    else:
+        basis = choose(table := read(source, reading), question.choice, with_constants=not alone)
+        schema = replace(Schema.of(table, _SEARCHED, basis.features), needed=list(basis.named))
+        values = basis.values
+    return Batch(table, 1, {column.name: column for column in table.columns}, values), schema, basis
 
 
-def _rows(space: Space, points: Any, values: Array, groups: Array, times: Array | None) -> Rows:
-    return Rows(points, np.where(space.is_placed(values), groups, -1), times)
+def _queries(
+    source: Any, reading: dict[str, Any], schema: Schema, keys: Schema
+) -> Iterator[tuple[Batch, Array]]:
+    """Yield the first table as the searched one was read, with the values that restrict its rows."""
+    said: set[str] = set()
+
+    def once(notes: Iterable[str]) -> None:  # A column may be both compared and a restriction.
+        announce(new := [note for note in notes if note not in said])
+        said.update(new)
+
+    reader = Reader(keys, reading, once)
+    for batch in Reader(schema, reading, once).batches(source):
+        values = np.empty((len(batch.table), 0))
+        yield batch, reader.read(batch.table, batch.first_row).values if keys.features else values
+
+
+def _shared_space(compared: Compared, first: Batch) -> MixedSpace:
+    """Return the space of the columns that both tables have."""
+    features, weights, values, *_ = compared
+    shared = np.array([feature.name in first.columns for feature in features])
+    absent = [feature.name for feature in features if feature.name not in first.columns]
+    if not shared.any():
+        raise ValueError(
+            f"{first.table.name} has none of the columns to compare, which are {listed(absent)}. "
+            "Give columns the same names in both tables."
+        )
+    if absent:
+        warn(f"Only the searched table has these, so they don't count: {listed(absent)}.")
+    announce([describe(feature for feature in features if feature.name in first.columns)])
+    return MixedSpace.fit(features, values, weights * shared)
+
+
+def _placed(space: Space, schema: Schema, batch: Batch) -> Array:
+    """Return which rows have a point, after saying what is wrong with any."""
+    blank = np.isnan(batch.values)
+    if isinstance(space, Earth):
+        check_degrees(batch, schema.features)
+        return np.asarray(~blank.any(axis=1))
+    if isinstance(space, MixedSpace):
+        rows = batch.first_row + np.flatnonzero(blank[:, np.unique(space.owners)].all(axis=1))
+        if len(rows):
+            warn(
+                f"In {batch.table.name}, every compared cell is blank in "
+                f"{_cite_rows(rows.tolist(), len(rows))}. Such a row's neighbours mean nothing."
+            )
+    return np.ones(len(blank), bool)
 
 
 def _answers(
     candidates: Candidates,
-    batches: Iterable[Batch],
-    request: Request,
+    batches: Iterable[tuple[Table, Rows]],
+    question: Question,
     alone: bool,
     advance: Callable[[int], object],
 ) -> Iterator[tuple[Table, Found]]:
-    if not request.one_to_one:
+    if not question.one_to_one:
         for batch, rows in batches:
             own = np.arange(len(batch)) if alone else None
-            yield batch, candidates.nearest(rows, int(request.k or 5), own, advance)
+            yield batch, candidates.nearest(rows, int(question.k or 5), own, advance)
         return
     from nearkin.unsupervised._assignment import assign
 
@@ -211,53 +283,26 @@ def _answers(
     yield join_batches(tables), assign(candidates, rows, advance)
 
 
-class _Queries:
-    """The first table, read a batch at a time as the searched one was read."""
-
-    def __init__(
-        self, source: Any, reading: dict[str, Any], space: Space, restrictions: Restrictions
-    ) -> None:
-        self._space, self._restrictions = space, restrictions
-        self._said: set[str] = set()
-        keys, table = restrictions.features, space.table
-        self._matcher = Matcher(space.schema, reading, self._announce)
-        schema = schema_of(table, keys, {feature.name for feature in keys})
-        self._keys = Matcher(schema, reading, self._announce)
-        self._rest = self._matcher.batches(source)
-        self.first = next(self._rest)
-        self.found = self._matcher.columns(self.first)
-
-    def _announce(self, notes: Iterable[str]) -> None:
-        """Pass on each note once, though a column may be both compared and a restriction."""
-        notes = [note for note in notes if note not in self._said]
-        self._said.update(notes)
-        announce(notes)
-
-    def batches(self) -> Iterator[Batch]:
-        space, matcher = self._space, self._matcher
-        for batch in chain([self.first], self._rest):
-            self._keys.first_row = matcher.first_row
-            values, keys = matcher.values(batch), np.empty((len(batch), 0))
-            if self._restrictions.features:
-                keys = self._keys.values(batch)
-            points = space.points(values, matcher.columns(batch), batch.name, matcher.first_row)
-            yield batch, _rows(space, points, values, *self._restrictions.of(keys))
-
-
 class _Shown:
-    """The columns of the two tables that go into the result: ids, and those that are asked for."""
+    """The columns of the two tables that go into the result: ids, and those that are asked for.
 
-    def __init__(self, first: Table, space: Space, found: dict[str, Column], show: Keys) -> None:
-        self._searched = searched = space.table
-        names = {name: column.name for name, column in found.items()}
-        self.unshared = [column for column in first.columns if column.name not in names.values()]
-        ids = space.ids()
-        extra = [column.take(np.zeros(len(searched), np.intp)) for column in self.unshared]
-        asked = find_columns(searched.with_columns([*searched.columns, *extra]), show)
+    Attributes
+    ----------
+    ignored : list of str
+        The columns that only the first table has, unless they are shown, ids or empty.
+    """
+
+    def __init__(self, first: Batch, searched: Table, ids: list[str], show: Keys) -> None:
+        self._searched = searched
+        names = {name: column.name for name, column in first.columns.items()}
+        unshared = [column for column in first.table.columns if column.name not in names.values()]
+        extra = [column.take(np.zeros(len(searched), np.intp)) for column in unshared]
+        asked = {*find_columns(searched.with_columns([*searched.columns, *extra]), show)}
         self._theirs = ids + [name for name in searched.names if name in asked.difference(ids)]
         own = [names[name] for name in self._theirs if name in names]
-        own += [column.name for column in self.unshared if column.name in asked]
-        self.own = list(dict.fromkeys([*id_columns(self.unshared), *own]))
+        own += [column.name for column in unshared if column.name in asked]
+        self._own = list(dict.fromkeys([*id_columns(unshared), *own]))
+        self.ignored = [c.name for c in unshared if not (c.name in self._own or c.is_empty)]
 
     def table(self, batch: Table, found: Found, first_row: int) -> Table:
         rows, ranks = np.nonzero(found.rows != NO_ROW)
@@ -268,6 +313,16 @@ class _Shown:
             "neighbor_row": 1 + neighbors,
             "distance": found.distances[rows, ranks],
         }
-        own = [(name, batch.column(name).take(rows)) for name in self.own]
-        theirs = [(f"neighbor_{n}", self._searched.column(n).take(neighbors)) for n in self._theirs]
-        return result_table(answers, own + theirs)
+        own = Table(batch.column(name).take(rows) for name in self._own)
+        theirs = [
+            self._searched.column(n).take(neighbors).renamed(f"neighbor_{n}") for n in self._theirs
+        ]
+        names = clear_of([column.name for column in theirs], own.names)
+        shown = own.with_columns([*own.columns, *map(Column.renamed, theirs, names)])
+        shown.mode = batch.mode & self._searched.mode
+        return with_answers(shown, answers, answers_first=True)
+
+
+def _cite_rows(rows: Sequence[int], n: int) -> str:
+    """Spell the first few of n row numbers."""
+    return f"row{'s' * (n > 1)} {', '.join(map(str, rows[:5]))}{' and others' * (n > 5)}"

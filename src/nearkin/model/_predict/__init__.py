@@ -1,8 +1,7 @@
 """Use a trained model on new rows.
 
-`_matching` reads them as the training table was read, with `_conventions` for the cells that have
-two readings, and `_overlap` notices if they aren't new. `_predictor` answers them, `_output` makes
-columns of the answers, and `_evaluation` scores them. `_explanation` shows the rows behind one
-answer, named by `_ids`, and its `_reasons`, which build on each column's `_dependence`.
+`_predictor` answers them, `_output` makes columns of the answers, and `_evaluation` scores them.
+`_overlap` notices the rows that aren't new. `_explanation` shows the rows behind the answer for
+the row that `_subject` finds, and its `_reasons`, which build on each column's `_dependence`.
 `_findings` gathers what the report shows.
 """

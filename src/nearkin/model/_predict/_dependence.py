@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._predict._predictor import Predictor, Response
+from nearkin.model._predict._predictor import Predictor
+from nearkin.model._rows import TrainingSet
+from nearkin.model._voting import Answers
 
 _QUERIES = 20_000  # For all columns together, so a wide table gets fewer background rows.
 _BACKGROUND_ROWS = (6, 96)
@@ -67,15 +68,14 @@ def same(first: Array, second: Array) -> Array:
     return np.asarray((first == second) | (np.isnan(first) & np.isnan(second)))
 
 
-def outputs_of(response: Response) -> Array:
+def outputs_of(answers: Answers) -> Array:
     """Return a column for each class's probability, or one for the amount."""
-    answers = response.answers
     return answers.uncertainty if answers.uncertainty.ndim == 2 else answers.predicted[:, None]
 
 
 def with_cells(rows: TrainingSet, values: Array, feature: int, donors: Array | int) -> Array:
     """Return a copy of some rows in which one feature's cells are those of training rows."""
-    changed, slots = values.copy(), rows.slots(feature)
+    changed, slots = values.copy(), rows.features.slots[feature]
     changed[:, slots] = rows.values[np.reshape(donors, (-1, 1)), slots]
     return changed
 
@@ -90,7 +90,7 @@ def measure_dependence(predictor: Predictor) -> list[Dependence]:
     for j, grid in grids.items():
         own = np.repeat(background, len(grid.donors))
         varied = with_cells(rows, rows.values[own], j, np.tile(grid.donors, len(background)))
-        outputs = np.concatenate([outputs_of(each) for each in predictor.responses(varied, own)])
+        outputs = outputs_of(predictor.voter.answer(varied, own)[0])
         moves = outputs.reshape(len(background), len(grid.donors), -1)
         moves = moves - np.average(moves, 1, grid.shares)[:, None]
         effects = np.average(moves, 0, weights)
@@ -103,7 +103,9 @@ def measure_dependence(predictor: Predictor) -> list[Dependence]:
 def _background(rows: TrainingSet, n: int) -> tuple[Array, Array]:
     """Spread rows evenly over the amounts or the classes, with weights that undo the evenness."""
     order = np.argsort(rows.y, kind="stable")
-    sizes = np.bincount(rows.y)[rows.y[order]] if rows.n_classes else np.ones(len(rows))
+    if rows.times is not None:  # Early rows have few before them.
+        order = order[rows.times[order] >= np.median(rows.times)]
+    sizes = np.bincount(rows.y)[rows.y[order]] if rows.n_classes else np.ones(len(order))
     reach = np.cumsum(1 / sizes)
     places = np.searchsorted(reach, (np.arange(n) + 0.5) / n * reach[-1])
     chosen, which = np.unique(order[places], return_inverse=True)
@@ -122,7 +124,7 @@ def _grid(rows: TrainingSet, j: int) -> Grid:
         hits = np.bincount(np.minimum(places, len(values) - 1), minlength=len(values))
         return np.where(sizes, hits * reach[-1] / len(quantiles), counts)
 
-    is_level = feature.is_category or len(values) <= _TYPICAL_LEVELS
+    is_level = feature.kind == "category" or len(values) <= _TYPICAL_LEVELS
     if is_level:
         rank = np.argsort(np.argsort(-counts, kind="stable"))
         kept, shares, typical = rank < _MOST_LEVELS, counts, counts * (rank < _TYPICAL_LEVELS)
@@ -131,7 +133,9 @@ def _grid(rows: TrainingSet, j: int) -> Grid:
         kept = shares > 0
         if feature.kind == "number":  # Dates and texts have no smooth curve that three would trace.
             kept, typical = kept | (shares_at(_TAILS) > 0), shares_at(_THIRDS)
-    middle = counts.argmax() if feature.is_category else np.searchsorted(reach, reach[-1] / 2)
+    middle = (
+        counts.argmax() if feature.kind == "category" else np.searchsorted(reach, reach[-1] / 2)
+    )
     return Grid(
         donors[kept],
         values[kept],

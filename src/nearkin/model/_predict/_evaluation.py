@@ -6,12 +6,11 @@ import numpy as np
 
 from nearkin.base._messages import count, listed, quoted, warn
 from nearkin.base._validation import Array
-from nearkin.model._columns._features import Feature
-from nearkin.model._predict._matching import Matcher
+from nearkin.columns import Reader
 from nearkin.model._predict._overlap import Overlap
 from nearkin.model._predict._predictor import Predictor
-from nearkin.model._space._voter import Answers, join_answers
 from nearkin.model._tuning._scoring import Scorer, measure
+from nearkin.model._voting import Answers, join_answers
 
 _UNKNOWN = "(unknown)"
 
@@ -25,41 +24,48 @@ def evaluate(
 ) -> dict[str, Any]:
     """Return the result of `Model.evaluate`. Unknown labels become one more class."""
     state = predictor.state
-    matcher, labels = Matcher(state, reading), state.target.levels
-    parts, truths, n_far = [], [], 0
+    labels, name, parts = state.schema.classes, state.target.name, []
     strangers: dict[str, None] = {}
-    for batch in matcher.batches(table):
-        found = matcher.columns(batch, with_target=True)
-        column = found[state.target.name]
-        values, (y, strange) = matcher.labelled(batch)
-        overlap.add(found, values, matcher.first_row)
-        strangers |= dict.fromkeys(column.take(strange[:1000]).text.tolist())
-        if labels:
-            y[strange] = len(labels)
-        answers, far = predictor.answer(values)
-        known = ~np.isnan(y)
-        parts.append(answers.take(known))
-        truths.append(y)
-        n_far += int(far[known].sum())
-    y = _scorable(state.target, np.concatenate(truths), list(strangers))
-    if overlap.n_training_rows:
-        warn(
-            f"{overlap.sentence()}. The model has seen them, so the score flatters it; the one "
-            "from training doesn't."
-        )
-    answers = join_answers(parts)
-    scorer = Scorer(state.summary["scoring"], state.rows)
+    for batch in Reader(state.schema, reading, with_target=True).batches(table):
+        assert batch.target is not None
+        y, strange = batch.target
+        strangers |= dict.fromkeys(batch.columns[name].take(strange[:1000]).text.tolist())
+        answers, nearest, _ = predictor.voter.answer(batch.values)
+        far, known = predictor.far(batch.values, nearest), ~np.isnan(y)
+        parts.append((answers.take(known), y, far[known], overlap.add(batch, y)))
+    answers = join_answers(part[0] for part in parts)
+    y, far, keys = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
+    y, places = _scorable(name, labels, y, list(strangers)), overlap.places(keys)
+    kept = _without_own_votes(predictor, answers, places)
+    y, answers, scorer = y[kept], answers.take(kept), Scorer(state.scored.name, state.rows)
     return {
         "rows": len(y),
-        "target": state.target.name,
-        "task": state.summary["task"],
+        "training_rows": int(np.sum(places[kept] >= 0)),
+        "target": name,
+        "task": "classification" if labels else "regression",
         "scoring": scorer.name,
         "score": scorer(y, answers),
         "baseline": scorer.baseline(y),
-        "far": n_far,
+        "far": int(far[kept].sum()),
         "metrics": measure(y, answers, [*labels, _UNKNOWN] if labels and strangers else labels),
         **({} if coverage is None else {"coverage": _covered(predictor, y, answers, coverage)}),
     }
+
+
+def _without_own_votes(predictor: Predictor, answers: Answers, places: Array) -> Array:
+    """Give the training rows answers in which they had no part, and return the rows to score."""
+    state, is_old = predictor.state, places >= 0
+    if not is_old.any():
+        return ~is_old
+    for own, other in zip(answers, predictor.out_of_fold()[0], strict=True):
+        own[is_old] = other[places[is_old]]
+    # A learned distance has seen every row but those that were set aside for the score.
+    kept = ~is_old | np.isin(state.rows.ids[places], state.scored.ids)
+    if (state.settings.distance == "plain" and state.rows.times is None) or not kept.any():
+        return np.ones(len(places), bool)
+    if n := int(np.sum(~kept)):
+        warn(f"Left out {count(n, 'training row')}, which training never set aside for scoring.")
+    return kept
 
 
 def _covered(predictor: Predictor, y: Array, answers: Answers, asked: float) -> dict[str, float]:
@@ -84,9 +90,9 @@ def _covered(predictor: Predictor, y: Array, answers: Answers, asked: float) -> 
     return {"asked": asked, "covered": covered, "mean_size": float(sizes.mean())}
 
 
-def _scorable(target: Feature, y: Array, strangers: list[str]) -> Array:
+def _scorable(target: str, labels: list[str], y: Array, strangers: list[str]) -> Array:
     """Return the targets that are present, after saying what is wrong with the others."""
-    name, labels = quoted(target.name), target.levels
+    name = quoted(target)
     present = y[~np.isnan(y)]
     if labels and strangers:
         n_unknown = int((present == len(labels)).sum())

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._predict._explanation import explain, training_subject
-from nearkin.model._predict._ids import Ids
+from nearkin.model._predict._explanation import explain
 from nearkin.model._predict._reasons import Explainer
+from nearkin.model._predict._subject import training_subject
 
 _MISSES = 10
 _EXAMPLES = 3
@@ -47,9 +47,10 @@ class Findings(NamedTuple):
     examples: list[dict[str, Any]]
 
 
-def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
+def gather_findings(explainer: Explainer) -> Findings:
     state = explainer.predictor.state
-    labels, answers, tested = state.target.levels, state.answers, state.tested
+    labels, answers = state.schema.classes, state.scored.answers
+    tested = state.rows.places(state.scored.ids)
     if not len(tested):  # Files of format version 1 don't hold the answers that gave the score.
         answers, tested = explainer.predictor.out_of_fold()[0], np.arange(len(state.rows))
     y = state.rows.y[tested]
@@ -66,6 +67,8 @@ def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
     else:
         quantiles = np.array([1, 0.8, 0.1] if labels else [0.95, 0.5, 0.05])
         examples = np.argsort(scale, kind="stable")[(quantiles * (len(y) - 1)).astype(int)]
+    names = state.names if state.shows_ids else state.rows.ids
+    hidden = {} if state.shows_ids else dict.fromkeys(("id", "id_column"))
     worst = np.argsort(-errors, kind="stable")[:_MISSES]
     return Findings(
         state.target.name,
@@ -74,12 +77,12 @@ def gather_findings(explainer: Explainer, ids: Ids) -> Findings:
         y,
         answers.predicted,
         answers.uncertainty if labels else None,
-        ids.column,
-        [(place, str(ids.cells[tested[place]])) for place in worst.tolist() if errors[place] > 0],
+        state.id_column if state.shows_ids else None,
+        [(place, str(names[tested[place]])) for place in worst.tolist() if errors[place] > 0],
         _influences(explainer, focus),
         len(explainer.dependence),
         [
-            explain(explainer, ids, training_subject(state, place))
+            explain(explainer, training_subject(state, place)) | hidden
             for place in dict.fromkeys(tested[examples].tolist())
         ],
     )
@@ -95,7 +98,7 @@ def _influences(explainer: Explainer, focus: int | None) -> list[Influence]:
             usual = present
         effects = each.effects[usual]
         output = int(np.ptp(effects, axis=0).argmax()) if focus is None else focus
-        cells = [row[feature.name] for row in state.originals(grid.donors[usual])]
+        cells = [row[feature.name] for row in state.rows.originals(grid.donors[usual])]
         is_ordered &= not np.isnan(grid.values[usual]).any()
         found.append(
             Influence(

@@ -1,135 +1,85 @@
-"""Notice when the rows given to a model are its own training rows.
+"""Notice the training rows among the rows that a model is given.
 
 A row that equals a training row may still be new, as rows with few distinct values repeat by
-nature. How often the training rows equal each other says how often that happens, and only a count
-well beyond it is taken as evidence.
+nature. So equal rows count only if there are clearly more than the training rows have among
+themselves, or if they are the whole training table.
 """
 
-import math
-import re
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._predict._ids import Ids
+from nearkin.columns import Batch
 from nearkin.model._state import State
-from nearkin.tables import Column
 
-_EVIDENCE = math.log(30)  # Chance must give so many matches less than once in 30 times.
-_FIRST_ID = re.compile(rb"(?<!\d)0*[01]\0")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class _Keys(NamedTuple):
-    """The training rows' hashes, and the share of new rows that would match one by chance.
-
-    ``by_row`` is in the table's order, and ``shares`` says how common each row is, its id apart.
-    """
-
-    by_row: Array
-    shares: Array
-    distinct: Array
-    chance: float
-
-
 class Fingerprints:
-    """Hashes of the training rows, over whichever columns a new table has."""
+    """Hashes of rows: of the columns that a model uses, and perhaps of their ids and targets."""
 
-    def __init__(self, state: State, ids: Ids) -> None:
-        self.state, self.ids = state, ids
-        self.order = np.argsort(state.row_numbers)
-        self.numbers = state.row_numbers[self.order]
-        self._known: dict[tuple[tuple[int, ...], bool], _Keys] = {}
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self._used = np.flatnonzero(state.settings.column_weights)
+        self.known = cache(self._known)
 
-    def keys(self, features: tuple[int, ...], with_ids: bool) -> _Keys:
-        if (features, with_ids) not in self._known:
-            keys, chance = _hashes(self.state.rows.values, features)[self.order], 0.0
-            _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-            shares = counts[which] / len(keys)
-            if with_ids:
-                # Ids that count from 1 in every file only pair each new row with some old one.
-                if _FIRST_ID.search(self.state.cells[self.ids.required()].tobytes()):
-                    chance = float(max(shares.mean(), np.mean(keys[1:] == keys[:-1])))
-                keys = _with_ids(keys, self.ids.cells[self.order])
-            distinct, counts = np.unique(keys, return_counts=True)
-            repeats = counts[counts > 1].sum()
-            chance = max(chance, (repeats + 3 * math.sqrt(2 * repeats) + 0.2) / len(keys))
-            self._known[features, with_ids] = _Keys(keys, shares, distinct, float(chance))
-        return self._known[features, with_ids]
+    def of(self, values: Array, y: Array | None, names: Array | None) -> Array:
+        keys = np.zeros(len(values), np.uint64)
+        if names is not None:
+            keys = np.fromiter(map(hash, names.tolist()), np.int64, len(names)).view(np.uint64)
+        for column in [*(values[:, j] for j in self._used), *([] if y is None else [y * 1.0])]:
+            bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+            keys = (keys ^ (bits + 2048) >> 12) * _MIXER  # Parsers differ in a number's last bits.
+            keys = (keys ^ keys >> 32) * _MIXER
+        return keys
+
+    def _known(self, labelled: bool, named: bool) -> tuple[Array, Array, float]:
+        """Return the training rows' sorted hashes, their places, and a new row's chance of one."""
+        rows, names = self.state.rows, self.state.names if named else None
+        y = rows.y if labelled else None
+        keys = self.of(rows.values, y, names)
+        places = rows.by_id[np.argsort(keys[rows.by_id], kind="stable")]
+        # Ids that count from 0 or 1 in every file tell no row from another file's.
+        are_counted = names is not None and str(names[rows.by_id[0]]) in ("0", "1")
+        sizes = np.unique(
+            self.of(rows.values, y, None) if are_counted else keys, return_counts=True
+        )[1]
+        return keys[places], places, float(sizes[sizes > 1].sum() / len(rows))
 
 
 class Overlap:
     """Counts the training rows in one table, a batch at a time."""
 
     def __init__(self, fingerprints: Fingerprints) -> None:
-        self._fingerprints = fingerprints
-        self.n_rows = self._n_matched = self._n_in_place = 0
-        self._chance, self._surprise, self._in_order = 1.0, 0.0, True
+        self._prints = fingerprints
+        self.n_rows = self._n_matched = self._total = 0
 
-    def add(self, columns: dict[str, Column], values: Array, first_row: int) -> None:
-        """Take in consecutive rows: the model's columns as they were found, and as floats."""
-        prints = self._fingerprints
-        features = tuple(j for j, f in enumerate(prints.state.rows.features) if f.name in columns)
-        ids = columns.get(prints.ids.column or "")
-        known, keys = prints.keys(features, ids is not None), _hashes(values, features)
-        if ids is not None:
-            keys = _with_ids(keys, ids.text)
+    def add(self, batch: Batch, y: Array | None = None) -> Array:
+        """Take in some rows, but for any that lack their ``y``, and return their hashes."""
+        ids = batch.columns.get(self._prints.state.id_column or "")
+        keys = self._prints.of(batch.values, y, None if ids is None else ids.text)
+        keys = keys if y is None else keys[~np.isnan(y)]
+        self._known, self._places, self._chance = self._prints.known(y is not None, ids is not None)
         self.n_rows += len(keys)
-        self._n_matched += int(_find(known.distinct, keys)[1].sum())
-        self._chance = known.chance
-        # However often rows repeat, a new table doesn't repeat them in the training table's order.
-        same_number, exists = _find(prints.numbers, first_row + np.arange(len(keys)))
-        self._in_order &= bool((known.by_row[same_number] == keys)[exists].all())
-        if self._in_order:
-            self._n_in_place += int(exists.sum())
-            shares = known.shares[
-                same_number[exists][np.unique(keys[exists], return_index=True)[1]]
-            ]
-            self._surprise -= float(np.log(shares).sum())
+        self._n_matched += int(
+            np.sum(self._known.take(self._known.searchsorted(keys), mode="clip") == keys)
+        )
+        self._total = (self._total + int(keys.sum())) % 2**64
+        return keys
 
     @property
     def n_training_rows(self) -> int:
         """How many of the rows are training rows, or 0 if chance explains the matches."""
-        share, chance = self._n_matched / max(self.n_rows, 1), self._chance
-        if share > chance:  # Chernoff's bound on the binomial tail.
-            divergence = share * math.log(share / chance)
-            if share < 1:
-                divergence += (1 - share) * math.log((1 - share) / (1 - chance))
-            if self.n_rows * divergence > _EVIDENCE:
-                return self._n_matched
-        is_whole = self._n_in_place == len(self._fingerprints.numbers)
-        if self._in_order and (is_whole or self._surprise > 1.5 * _EVIDENCE):
-            return self._n_in_place
-        return 0
+        n, chance = max(self.n_rows, 1), self._chance
+        is_whole = n == len(self._known) and self._total == int(self._known.sum())
+        error = np.sqrt(chance * (1 - chance) * (1 / n + 2 / len(self._known)))
+        return self._n_matched if is_whole or self._n_matched / n > chance + 3 * error else 0
 
-    def sentence(self) -> str:
-        """Say how many of the rows are training rows."""
-        n = self.n_training_rows
-        if self.n_rows == 1:
-            return "This row is a training row"
-        which = f"All {n:,}" if n == self.n_rows else f"{n:,} of the {self.n_rows:,}"
-        return f"{which} rows {'is a training row' if n == 1 else 'are training rows'}"
-
-
-def _find(ordered: Array, wanted: Array) -> tuple[Array, Array]:
-    places = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
-    return places, ordered[places] == wanted
-
-
-def _hashes(values: Array, features: tuple[int, ...]) -> Array:
-    keys = np.zeros(len(values), np.uint64)
-    for j in features:
-        bits = np.where(np.isnan(values[:, j]), np.inf, values[:, j] + 0.0).view(np.uint64)
-        keys = _mixed(keys, (bits + 2048) >> 12)  # Parsers differ in a number's last bits.
-    return keys
-
-
-def _with_ids(keys: Array, ids: Array) -> Array:
-    return _mixed(keys, np.fromiter(map(hash, ids.tolist()), np.int64, len(ids)).view(np.uint64))
-
-
-def _mixed(keys: Array, more: Array) -> Array:
-    mixed: Array = (keys ^ more) * _MIXER
-    mixed ^= mixed >> 32
-    return mixed * _MIXER
+    def places(self, keys: Array) -> Array:
+        """Return each hash's place among the training rows, or -1. Copies pair off in order."""
+        first, end = self._known.searchsorted(keys), self._known.searchsorted(keys, "right")
+        order, earlier = np.argsort(keys, kind="stable"), np.empty(len(keys), np.intp)
+        earlier[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+        places = self._places[np.minimum(first + earlier, end - 1)]
+        return np.where((end > first) & bool(self.n_training_rows), places, -1)

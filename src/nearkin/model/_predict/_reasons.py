@@ -20,6 +20,7 @@ from nearkin.model._predict._dependence import (
     with_cells,
 )
 from nearkin.model._predict._predictor import Predictor
+from nearkin.model._voting import Answers
 
 MAX_REASONS = 10
 _NEGLIGIBLE = 0.005  # Of a probability, or of the target's standard deviation.
@@ -41,9 +42,8 @@ class Explainer:
         rows = predictor.state.rows
         self._negligible = _NEGLIGIBLE * (1.0 if rows.n_classes else float(rows.y.std()))
 
-    def reasons(self, values: Array, without: Array | None = None) -> Reasons:
+    def reasons(self, values: Array, answers: Answers, without: Array | None = None) -> Reasons:
         """Return the effects on the amount, or on the probability of each row's predicted class."""
-        answers = self.predictor.answer(values, without)[0]
         if self.predictor.labels is None:
             outputs, own = np.zeros(len(values), np.intp), answers.predicted
         else:
@@ -79,18 +79,16 @@ class Explainer:
         self, column: Dependence, values: Array, outputs: Array, own: Array, without: Array | None
     ) -> Array:
         grid, training = column.grid, self.predictor.state.rows
-        slots, loss = training.slots(column.feature), np.zeros(len(values))
+        slots, loss = training.features.slots[column.feature], np.zeros(len(values))
         for place in np.flatnonzero(grid.typical):
             donor, found = grid.donors[place], own.copy()
             rows = np.flatnonzero(~same(values[:, slots], training.values[donor, slots]).all(1))
             changed = with_cells(training, values[rows], column.feature, donor)
-            done = 0
-            for each in self.predictor.responses(
+            for each in self.predictor.voter.responses(
                 changed, None if without is None else without[rows]
             ):
-                block = rows[done : done + len(each.far)]
-                found[block] = outputs_of(each)[np.arange(len(block)), outputs[block]]
-                done += len(block)
+                block = rows[each.block]
+                found[block] = outputs_of(each.answers)[np.arange(len(block)), outputs[block]]
             # The donor's usual effect is added back, as a few values don't average to the table.
             loss += grid.typical[place] * (own - found + column.effects[place, outputs])
         return loss

@@ -1,10 +1,8 @@
 """Choose the settings from training rows, and measure them on others.
 
-`_splits` says which rows must stay together, and sets rows aside. `_validation` tunes on the other
-rows and then predicts those set aside. `_scoring` measures the predictions, and `_conformal`
-calibrates on them.
+`_splits` sets rows aside. `_validation` tunes on the other rows and then predicts those set aside.
+`_scoring` measures the predictions, and `_conformal` calibrates on them.
 
 To tune, `_stages` chooses between a plain distance from `_plain` and a learned one from
 `_learning`. Both search for neighbours through `_trials`, and compare their votes in `_sweep`.
-`_progress` shows which stage is running.
 """

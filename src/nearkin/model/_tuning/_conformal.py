@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._voter import Answers, Voter, join_answers
+from nearkin.columns import Features, Quantity
+from nearkin.model._rows import TrainingSet
+from nearkin.model._voting import Answers, Voter, join_answers
 
-_BLOCK_CELLS = 2_000_000
+_KNOTS = np.linspace(0, 1, 21)
+_PRIOR_ROWS = 10
+EVEN_WIDTHS = np.array([[0.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,18 @@ class Calibration:
     """The sorted nonconformity scores of rows that were answered without being in training.
 
     A class's score is 1 less its probability. An amount's is its error, divided by the spread of
-    the neighbours plus ``floor``, so that intervals widen where the neighbours disagree.
+    the neighbours plus ``floor``, so that intervals widen where the neighbours disagree; and by a
+    factor that depends on the prediction, which ``widths`` gives at some ascending predictions.
+
+    A row is far if its nearest neighbour is beyond ``far_distance``, or a feature is outside the
+    two ``limits``.
     """
 
     nonconformity: Array
     floor: float
+    widths: Array
     far_distance: float
+    limits: Array
 
     def allowance(self, coverage: float) -> float:
         """Return the score that a new row exceeds with a chance of at most 1 - coverage."""
@@ -47,6 +56,7 @@ class Calibration:
     def intervals(self, answers: Answers, coverage: float) -> tuple[Array, Array]:
         """Return each row's lower and upper bound."""
         reach = self.allowance(coverage) * (answers.uncertainty + self.floor)
+        reach *= np.interp(answers.predicted, *self.widths)
         return answers.predicted - reach, answers.predicted + reach
 
 
@@ -64,25 +74,73 @@ class Tested(NamedTuple):
 
 def answer_rows(voter: Voter, rows: TrainingSet, test: Array) -> Tested:
     """Answer some of the rows, which the voter must not hold."""
-    blocks = np.array_split(test, 1 + len(test) * voter.settings.k // _BLOCK_CELLS)
-    answers, nearest = zip(*(voter.answers(rows.values[block]) for block in blocks), strict=True)
+    answers, nearest, _ = voter.answer(rows.values[test])
     steps = np.diff(voter.index.rows[:1000].astype(np.float64), axis=0)
     usual = float(np.sqrt((steps**2).sum(axis=1)).mean())
-    return Tested(test, join_answers(list(answers)), np.concatenate(nearest), usual)
+    return Tested(test, answers, nearest, usual)
 
 
 def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
     """Calibrate on answers that were given as the final model gives them."""
-    answers = join_answers([each.answers for each in tested])
-    y = rows.y[np.concatenate([each.rows for each in tested])]
-    floor = 0.0
+    answers = join_answers(each.answers for each in tested)
+    places = np.concatenate([each.rows for each in tested])
+    y, floor, widths = rows.y[places], 0.0, EVEN_WIDTHS
     if rows.n_classes:
         scores = 1 - answers.uncertainty[np.arange(len(y)), y]
     else:
         errors = np.abs(y - answers.predicted)
         floor = float(errors.mean()) or 1.0
         scores = errors / (answers.uncertainty + floor)
+        if rows.times is not None:
+            scores *= _growth(scores, rows.times, places, len(tested))
+        ranks = _mid_ranks(answers.predicted, answers.predicted)
+        curve = _log_mean(scores, _powers(ranks))
+        scores /= np.exp(_powers(ranks) @ curve)
+        knots = np.unique(np.quantile(answers.predicted, _KNOTS))
+        widths = np.array([knots, np.exp(_powers(_mid_ranks(knots, answers.predicted)) @ curve)])
     # Where rows crowd onto a few values, the usual nearest distance is 0 and sets no scale.
     nearest = np.concatenate([each.nearest for each in tested])
     far = max(1.5 * np.quantile(nearest, 0.99), tested[-1].usual / 4)
-    return Calibration(np.sort(scores), floor, float(far))
+    return Calibration(
+        np.sort(scores), floor, widths, float(far), limits_of(rows.features, rows.values)
+    )
+
+
+def limits_of(features: Features, values: Array) -> Array:
+    """Return each quantity's range, widened on both sides by its own width."""
+    firsts = values[:, : len(features)]
+    low, high = np.fmin.reduce(firsts), np.fmax.reduce(firsts)
+    has_range = [isinstance(f, Quantity) and not f.parts[0].derive for f in features]
+    with np.errstate(over="ignore"):
+        span = np.where(has_range, high - low, np.inf)
+        return np.array([low - span, high + span])
+
+
+def _growth(scores: Array, times: Array, places: Array, n_periods: int) -> Array:
+    """Return how much larger each score would be in the next period, if scores have been growing."""
+    when = _mid_ranks(times[places], times[places])
+    rate = _log_mean(scores, np.vander(2 * when - 1, 2, increasing=True))[1]
+    return np.asarray(np.exp(2 * max(rate, 0) * (1 + 0.5 / n_periods - when)))
+
+
+def _mid_ranks(values: Array, among: Array) -> Array:
+    ordered = np.sort(among)
+    return np.asarray(ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
+        2 * len(among)
+    )
+
+
+def _powers(ranks: Array) -> Array:
+    return np.polynomial.legendre.legvander(2 * ranks - 1, 3)
+
+
+def _log_mean(scores: Array, design: Array) -> Array:
+    """Regress the log of the scores' mean on a design whose first column is 1: a gamma GLM."""
+    scores = np.minimum(scores, 2 * np.quantile(scores, 0.98))  # One wild miss must not steer it.
+    slopes, prior = np.zeros(design.shape[1]), _PRIOR_ROWS * np.eye(design.shape[1])
+    prior[0, 0] = 0
+    for _ in range(30 * scores.any()):
+        ratios = scores / scores.mean() / np.exp(design @ slopes)
+        pull = np.einsum("ij,i", design, ratios - 1) - prior @ slopes
+        slopes += np.linalg.solve(np.einsum("ij,ik", design, design) + prior, pull) / 2
+    return slopes

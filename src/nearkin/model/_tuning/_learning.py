@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._space._adjustment import Adjuster
-from nearkin.model._space._descent import Task, fit_maps
-from nearkin.model._space._learned import LearnedSpace
-from nearkin.model._space._terms import Sparse, Terms, project
-from nearkin.model._space._voter import Settings
+from nearkin.model._fitting._adjustment import Adjuster
+from nearkin.model._fitting._descent import Task, fit_maps
 from nearkin.model._tuning._sweep import Choice, Pins, sweep
 from nearkin.model._tuning._trials import Neighbors, Trials
+from nearkin.model._voting import Settings
 from nearkin.search._machine import thread_count
+from nearkin.spaces import LearnedSpace, Sparse, Terms, project
 
 _MEMBERS = 6
 _KS = (8, 16, 32, 64, 128, 256)
@@ -43,13 +42,15 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int) -> tuple[Choice, L
             adjuster = Adjuster(terms, sparse, rows.y)
             targets = adjuster.standardised - _EXPLAINED * adjuster.left_out()
             targets /= targets.std() or 1
-        task = Task(targets, trials.groups, classes=adjuster is None, periods=trials.is_timed)
+        task = Task(
+            targets, trials.groups, classes=adjuster is None, periods=rows.times is not None
+        )
         maps = fit_maps(terms, sparse, task, splits, seed, pool)
         ks = [pins.k] if pins.k else sorted({min(k, trials.most) for k in _KS})
 
         def neighbors_of(split: tuple[Array, Array], matrix: Array) -> tuple[Array, Neighbors]:
             expected = adjuster.regression(split[0]).of(sparse) if adjuster else None
-            return trials.search_among(project(sparse, matrix), ks[-1], split, expected)
+            return trials.search_among(project(sparse, matrix), ks[-1], split[1], expected)
 
         by_split = [_joined(maps[i :: len(splits)]) for i in range(len(splits))]
         neighbors = trials.in_order(list(pool.map(neighbors_of, splits, by_split)))

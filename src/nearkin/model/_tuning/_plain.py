@@ -8,10 +8,10 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.estimators._weights import KERNELS
-from nearkin.model._space._column_weights import learn_column_weights
-from nearkin.model._space._voter import Settings
+from nearkin.model._fitting._column_weights import learn_column_weights
 from nearkin.model._tuning._sweep import Choice, Pins, challenge, sweep
 from nearkin.model._tuning._trials import Trials
+from nearkin.model._voting import Settings
 
 WEIGHTS = ("uniform", "distance", *KERNELS)
 MAX_SELECTED_COLUMNS = 1000
@@ -33,7 +33,7 @@ def first_plain(trials: Trials, pins: Pins) -> Choice:
 def tune_plain(trials: Trials, pins: Pins, seed: int, best: Choice) -> tuple[Choice, Array | None]:
     """Improve on `first_plain`. If columns were selected, also return each one's importance."""
     features, others = trials.rows.features, _or(pins.scaler, _SCALERS)[1:]
-    if others and any(feature.in_plain and not feature.is_category for feature in features):
+    if others and any(features[j].in_plain and p.scale == "number" for j, p in features.parts):
         rivals = [replace(best.settings, scaler=scaler) for scaler in others]
         best = challenge(trials, best, _best_distance(trials, pins, rivals), seed)
     importance = None

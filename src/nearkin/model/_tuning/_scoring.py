@@ -6,8 +6,8 @@ import numpy as np
 
 from nearkin import metrics
 from nearkin.base._validation import Array
-from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._voter import Answers
+from nearkin.model._rows import TrainingSet
+from nearkin.model._voting import Answers
 from nearkin.model_selection._scoring import SCORERS
 
 # The names in `SCORERS` that each task can be tuned for, with its default first.
@@ -59,8 +59,6 @@ class Scorer:
         luck. Taking away the Brier score, to which every row adds, chooses settings that are more
         accurate on new rows.
         """
-        if self.name == "roc_auc":
-            return _rank_auc(y, answers.uncertainty)
         if not self.name.endswith("accuracy"):
             return self(y, answers)
         weights = 1 / np.bincount(y)[y] if self.weighs_classes else None
@@ -87,17 +85,6 @@ def _auc(y: Array, probabilities: Array) -> float | None:
     classes = _ranked_classes(y, probabilities.shape[1])
     areas = [SCORERS["roc_auc"].of(y == code, probabilities[:, code]) for code in classes]
     return float(np.mean(areas)) if areas else None
-
-
-def _rank_auc(y: Array, probabilities: Array) -> float:
-    """Return the area as the share of pairs in the right order, which needs no curve."""
-    areas = []
-    for code in _ranked_classes(y, probabilities.shape[1]):
-        is_own, shares = y == code, probabilities[:, code]
-        own, others = np.sort(shares[is_own]), np.sort(shares[~is_own])
-        below = sum(others.searchsorted(own, side).sum() for side in ("left", "right"))
-        areas.append(below / (2 * len(own) * len(others)))
-    return float(np.mean(areas)) if areas else 0.5
 
 
 def measure(y: Array, answers: Answers, labels: list[str]) -> dict[str, Any]:

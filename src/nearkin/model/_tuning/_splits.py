@@ -1,13 +1,13 @@
-"""Which rows must stay together, and which are set aside for scoring."""
+"""Which rows are set aside for scoring."""
 
 import warnings
 from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.base._messages import Option, count
+from nearkin.base._messages import Option
 from nearkin.base._validation import Array
-from nearkin.model._columns._training_set import TrainingSet
+from nearkin.model._rows import TrainingSet
 from nearkin.model_selection import (
     GroupKFold,
     GroupShuffleSplit,
@@ -21,72 +21,12 @@ _HOLD_OUT_ROWS = 20_000
 _HOLD_OUT_CELLS = 2_000_000
 
 
-def find_groups(values: Array, named: Array | None, seed: int, notes: list[str]) -> Array:
-    """Number the sets of rows that share a fold: duplicates, and the user's groups if any.
-
-    A row scored while its copy is in training scores the memory of the model, not its skill. But
-    where the columns take so few values that new rows will repeat old ones too, it is fair.
-    """
-    groups = _identical(list(values.T))
-    n_repeats = len(groups) - (groups.max() + 1)
-    if n_repeats:
-        random = np.random.default_rng(seed)
-        by_chance = _identical([random.permutation(column) for column in values.T])
-        if len(groups) - (by_chance.max() + 1) > n_repeats / 2:
-            notes.append(
-                f"{count(n_repeats, 'duplicate row')} may fall in any fold: with so few distinct "
-                "values, repeats are the nature of this table."
-            )
-            groups = np.arange(len(groups))
-        else:
-            notes.append(
-                f"{count(n_repeats, 'duplicate row')} (in the columns used): each stays in one "
-                "fold with its copies, so that no row is scored by its own copy."
-            )
-    if named is None:
-        return groups
-    joined = _join(groups, named)
-    if joined.max() >= named.max() / 2:
-        return joined
-    notes.append("Duplicates link most of the groups, so only the groups are kept together.")
-    return named
-
-
-def _identical(columns: list[Array]) -> Array:
-    """Number the distinct rows, a column at a time."""
-    groups = np.zeros(len(columns[0]), np.intp)
-    for column in columns:
-        codes = np.unique(column, return_inverse=True)[1]
-        distinct, groups = np.unique(groups * len(groups) + codes, return_inverse=True)
-        if len(distinct) == len(groups):
-            break
-    return _by_first_row(groups)
-
-
-def _by_first_row(groups: Array) -> Array:
-    """Renumber groups in the order of the (shuffled) rows, which is unrelated to their values."""
-    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
-    renumbered: Array = np.argsort(np.argsort(first))[codes]
-    return renumbered
-
-
-def _join(first: Array, second: Array) -> Array:
-    """Number the sets of rows that are linked through either grouping."""
-    from scipy.sparse import coo_array, csgraph
-
-    n = len(first)
-    size = n + int(second.max()) + 1
-    links = coo_array((np.ones(n, bool), (first, second + n)), shape=(size, size))
-    return _by_first_row(csgraph.connected_components(links, directed=False)[1][first])
-
-
 class Plan(NamedTuple):
     """Pairs of training and test rows. A hold-out has one pair, and no folds."""
 
     splits: list[tuple[Array, Array]]
     folds: int | None
     repeats: int
-    is_timed: bool = False
 
     @property
     def first_round(self) -> list[tuple[Array, Array]]:
@@ -94,10 +34,11 @@ class Plan(NamedTuple):
         return self.splits[: len(self.splits) // self.repeats]
 
 
-def plan_splits(
-    rows: TrainingSet, groups: Array, folds: int | None, repeats: int, seed: int
-) -> Plan:
-    """Choose nested folds or, where one part of the table is plenty to score on, a hold-out."""
+def plan_splits(rows: TrainingSet, folds: int | None, repeats: int, seed: int) -> Plan:
+    """Choose later periods, nested folds or, where one part is plenty to score on, a hold-out."""
+    groups = rows.groups
+    if rows.times is not None:
+        return _plan_periods(rows.times, groups, folds)
     n_groups = len(np.unique(groups))
     if n_groups < max(MIN_GROUPS, folds or 0):
         raise ValueError(
@@ -135,10 +76,8 @@ def late_periods(times: Array, n: int, least_early: int) -> Array:
     return np.searchsorted(np.unique(np.maximum(starts, distinct[least_early])), times, "right")
 
 
-def plan_periods(times: Array, folds: int | None, repeats: int) -> Plan:
-    """Test each of the later periods on all the rows before it."""
-    if repeats > 1:
-        raise ValueError(f"Periods have one order, so {Option('repeats')} doesn't apply to them.")
+def _plan_periods(times: Array, groups: Array, folds: int | None) -> Plan:
+    """Test each of the later periods on the rows before it, but for those of the tested groups."""
     if (n_times := len(np.unique(times))) < MIN_GROUPS:
         raise ValueError(
             f"Scoring by {Option('time')} needs at least {MIN_GROUPS} distinct times, and there "
@@ -147,8 +86,20 @@ def plan_periods(times: Array, folds: int | None, repeats: int) -> Plan:
     n_periods = folds or (DEFAULT_FOLDS if len(times) <= _HOLD_OUT_ROWS else 2)
     periods = late_periods(times, n_periods, 2)
     most = None if folds else _HOLD_OUT_ROWS // 2  # The rows are shuffled, so these are a sample.
-    splits = [
-        (np.flatnonzero(periods < period), np.flatnonzero(periods == period)[:most])
-        for period in range(1, periods.max() + 1)
-    ]
-    return Plan(splits, len(splits), 1, is_timed=True)
+    splits = []
+    for period in range(1, periods.max() + 1):
+        earlier, test = np.flatnonzero(periods < period), np.flatnonzero(periods == period)
+        is_new = ~np.isin(groups[test], groups[earlier])
+        if is_new.mean() < 0.5:  # The same groups go on, so a third of them play the new ones.
+            codes = np.unique(groups[test], return_inverse=True)[1]
+            is_new = (codes - period % (codes.max() + 1)) % 3 == 0
+        test = test[is_new][:most]
+        earlier = earlier[~np.isin(groups[earlier], groups[test])]
+        if len(np.unique(times[earlier])) > 1:
+            splits.append((earlier, test))
+    if not splits:
+        raise ValueError(
+            f"Too few groups have early rows to score by both {Option('time')} and "
+            f"{Option('group')}. Give {Option('time', False)} or {Option('group', False)}."
+        )
+    return Plan(splits, len(splits), 1)

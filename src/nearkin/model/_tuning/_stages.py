@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nearkin.base._validation import Array
-from nearkin.model._space._learned import LearnedSpace
-from nearkin.model._space._voter import Settings
 from nearkin.model._tuning._learning import learn
 from nearkin.model._tuning._plain import first_plain, tune_plain
 from nearkin.model._tuning._sweep import Choice, Pins, challenge
 from nearkin.model._tuning._trials import Trials
+from nearkin.model._voting import Settings
+from nearkin.spaces import LearnedSpace
 
 DISTANCES = ("plain", "learned")
 LEAST_LEARNED_ROWS = 40

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.model._space._voter import Settings
 from nearkin.model._tuning._trials import Neighbors, Trials
+from nearkin.model._voting import Settings
 
 _BALANCES = (0.0, 0.5, 0.75, 1.0)
 _RESAMPLES = 30

@@ -9,18 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._columns._training_set import TrainingSet
-from nearkin.model._space._plain import PlainSpace, weigh
-from nearkin.model._space._voter import Answers, Settings, count, vote
+from nearkin.model._rows import TrainingSet
 from nearkin.model._tuning._scoring import Scorer
 from nearkin.model._tuning._splits import late_periods
-from nearkin.search import Index
+from nearkin.model._voting import Answers, Settings, count, vote
+from nearkin.search import Filter, Index
+from nearkin.spaces import PlainSpace, weigh
 
 MAX_ROWS = 50_000
 MAX_SCORED = 4000
 _MAX_CELLS = 8_000_000
-_SMALL_GROUP = 32
-_FOLDS = 5
 _PERIODS = 6
 
 
@@ -43,45 +41,37 @@ class Trials:
     Attributes
     ----------
     groups : ndarray of int
-        Each row's group or, if ``is_timed``, its period. Those from 1 on are scored.
+        Each row's group or, if the rows have times, its period.
     most : int
         The number of neighbours that every scored row has.
     """
 
-    def __init__(self, rows: TrainingSet, groups: Array, scorer: Scorer, is_timed: bool) -> None:
+    def __init__(self, rows: TrainingSet, scorer: Scorer) -> None:
         sample: Array | slice = slice(sample_size(rows))
-        if is_timed:  # The latest rows are the most like those to come.
-            sample = np.sort(np.argsort(-groups, kind="stable")[sample])
-            if np.ptp(groups[sample]) == 0:
-                sample = slice(sample_size(rows))
-        self.rows, self.scorer, self.is_timed = rows.take(sample), scorer, is_timed
-        self.groups = np.unique(groups[sample], return_inverse=True)[1]
-        self._scored = np.arange(min(len(self.rows), MAX_SCORED))
-        self._largest = int(np.bincount(self.groups).max())
-        self._folds = self.groups % _FOLDS
-        if is_timed:
-            times = self.groups
-            self._folds = late_periods(times, _PERIODS, 1)
+        if rows.times is not None:  # The latest rows are the most like those to come.
+            latest = np.sort(np.argsort(-rows.times, kind="stable")[sample])
+            sample = latest if np.ptp(rows.times[latest]) else sample
+        self.rows, self.scorer = (rows := rows.take(sample)), scorer
+        self.groups = np.unique(rows.groups, return_inverse=True)[1]
+        self._scored, self._periods = np.arange(min(len(rows), MAX_SCORED)), None
+        voters = self.groups
+        if (times := rows.times) is not None:
+            self._periods = periods = late_periods(times, _PERIODS, 1)
+            self._scored, voters = np.flatnonzero(periods)[:MAX_SCORED], voters[periods == 0]
             # The early rows get periods too, so that a distance can be learned among them.
-            early = np.searchsorted(np.sort(times), times) * 2 * _PERIODS // len(self.rows)
-            self.groups = np.where(self._folds > 0, 2 * _PERIODS + self._folds, early)
-            self._scored = np.flatnonzero(self._folds)[:MAX_SCORED]
-            self.most = int(np.count_nonzero(self._folds == 0))
-        elif self._largest <= _SMALL_GROUP:
-            self.most = len(self.rows) - self._largest
-        else:
-            self.most = len(self.rows) - int(np.bincount(self._folds).max())
-        self.truth = self.rows.y[self._scored]
+            early = np.searchsorted(np.sort(times), times) * 2 * _PERIODS // len(rows)
+            self.groups = np.where(periods > 0, 2 * _PERIODS + periods, early)
+        own = np.isin(voters, np.unique(rows.groups, return_inverse=True)[1][self._scored])
+        self.most = len(voters) - int(np.bincount(voters[own], minlength=1).max())
+        self.truth = rows.y[self._scored]
         self._spaces: dict[str, tuple[Array, Array]] = {}
 
     def splits(self, n: int) -> list[tuple[Array, Array]]:
-        """Return up to n pairs: rows to learn from, and rows that those may answer."""
-        folds = self._folds
-        if not self.is_timed and self._largest <= _SMALL_GROUP:
-            folds = self.groups % n
+        """Return n pairs, or one for each period: rows to learn from, and rows to answer."""
+        folds = self.groups % n if self._periods is None else self._periods
         return [
             (
-                np.flatnonzero(folds < fold if self.is_timed else folds != fold),
+                np.flatnonzero(folds != fold if self._periods is None else folds < fold),
                 np.flatnonzero(folds == fold),
             )
             for fold in np.unique(folds[self._scored])
@@ -90,48 +80,31 @@ class Trials:
     def space(self, scaler: str) -> tuple[Array, Array]:
         """Return the rows as plain points with no weights, and the column of each axis."""
         if scaler not in self._spaces:
-            features, values = self.rows.features, self.rows.values
-            space = PlainSpace.fit(features, values, scaler, (1.0,) * len(features))
-            self._spaces[scaler] = space.points(values), space.owners
+            space = PlainSpace.fit(self.rows.features, self.rows.values, scaler)
+            self._spaces[scaler] = space.points(self.rows.values), space.owners
         return self._spaces[scaler]
 
     def search(self, settings: Settings, k: int) -> Neighbors:
         """Find the neighbours that any vote of up to k needs, under a plain distance."""
         points = weigh(*self.space(settings.scaler), settings.column_weights)
-        splits = self.splits(1)
-        return self.in_order([self.search_among(points, k, s, p=settings.p) for s in splits])
+        return self.search_among(points, k, self._scored, p=settings.p)[1]
 
     def search_among(
-        self,
-        points: Array,
-        k: int,
-        split: tuple[Array, Array],
-        expected: Array | None = None,
-        p: float = 2.0,
+        self, points: Array, k: int, held: Array, expected: Array | None = None, p: float = 2.0
     ) -> tuple[Array, Neighbors]:
-        """Return the scored rows of one split, and their neighbours.
-
-        Where groups are small, those are all the rows outside a row's own, held out or not.
-        """
-        training, held = split[0], np.intersect1d(split[1], self._scored)
-        k = min(k + 1, self.most)
-        if self.is_timed or self._largest > _SMALL_GROUP:
-            distances, found = Index(points[training], p=p, copy=False).query(points[held], k)
-            indices = training[found]
-        else:
-            distances, indices = Index(points, p=p, copy=False).query(
-                points[held], k + self._largest
-            )
-            wanted = self.groups[indices] != self.groups[held, None]
-            wanted &= wanted.cumsum(axis=1) <= k
-            distances, indices = distances[wanted].reshape(-1, k), indices[wanted].reshape(-1, k)
+        """Return those of some rows that are scored, and their neighbours among all the points."""
+        held, groups, periods = np.intersect1d(held, self._scored), self.rows.groups, self._periods
+        earlier = None if periods is None else (periods, periods[held])
+        distances, indices = Index(points, p=p, copy=False).query(
+            points[held],
+            min(k + 1, self.most),
+            filter=Filter(other=(groups, groups[held]), before=earlier),
+        )
         shifts = None if expected is None else expected[held, None] - expected[indices]
         return held, Neighbors(distances, self.rows.y[indices], shifts)
 
     def in_order(self, parts: list[tuple[Array, Neighbors]]) -> Neighbors:
         """Join the splits' neighbours, in the order of `truth`."""
-        if len(parts) == 1:
-            return parts[0][1]
         order = np.argsort(np.concatenate([held for held, _ in parts]))
         fields = zip(*(neighbors for _, neighbors in parts), strict=True)
         return Neighbors(*(np.concatenate(f)[order] for f in fields if f[0] is not None))

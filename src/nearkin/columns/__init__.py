@@ -1,0 +1,51 @@
+"""What each column of a table is, and its cells as floats.
+
+`_roles` decides on each column, from the `_evidence` of its name and cells. A usable one becomes a
+`Feature` of one of the `_kinds`, which reads cells as floats and says what `Part`s they have.
+Spaces see only those parts. A `Schema` holds a table's features, and a `Reader` reads further
+tables by it. `_hints` points at what the analyst should check.
+"""
+
+from nearkin.columns._evidence import is_named_id, is_named_time, runs_in_order
+from nearkin.columns._feature import KINDS, Feature, Features, Part, Reading, cite_cells, kind_of
+from nearkin.columns._keys import Key, Keys, find_columns
+from nearkin.columns._kinds.category import Category
+from nearkin.columns._kinds.date import Date
+from nearkin.columns._kinds.number import Number
+from nearkin.columns._kinds.text import Text
+from nearkin.columns._quantity import Quantity
+from nearkin.columns._reader import Batch, Reader
+from nearkin.columns._roles import Role, assign_roles, column_notes, role_of
+from nearkin.columns._schema import Schema, upgraded_feature
+from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS
+
+__all__ = [
+    "FIRST_TRIGRAM",
+    "KINDS",
+    "N_TOKENS",
+    "Batch",
+    "Category",
+    "Date",
+    "Feature",
+    "Features",
+    "Key",
+    "Keys",
+    "Number",
+    "Part",
+    "Quantity",
+    "Reader",
+    "Reading",
+    "Role",
+    "Schema",
+    "Text",
+    "assign_roles",
+    "cite_cells",
+    "column_notes",
+    "find_columns",
+    "is_named_id",
+    "is_named_time",
+    "kind_of",
+    "role_of",
+    "runs_in_order",
+    "upgraded_feature",
+]

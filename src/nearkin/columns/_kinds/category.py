@@ -1,0 +1,71 @@
+"""Labels, each of which is its place in a list."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.columns._feature import Feature, Part, Reading
+from nearkin.columns._levels import MAX_LEVELS, Levels, find_levels
+from nearkin.tables import MISSING, Column, folded, spelling
+
+
+@dataclass(frozen=True)
+class Category(Feature):
+    """A category. The ``levels`` after the first ``n_encoded`` are too rare to tell apart.
+
+    A label that is none of them reads as one past the last.
+    """
+
+    kind, plural = "category", "categories"
+
+    levels: list[str] = field(default_factory=list)
+    n_encoded: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.n_encoded <= min(len(self.levels), MAX_LEVELS):
+            raise ValueError("n_encoded")
+
+    @classmethod
+    def fit(cls, column: Column, levels: Levels | None = None) -> tuple[Self, Array, list[str]]:
+        levels = levels or find_levels(column)
+        feature = cls(column.name, column.markers, levels=levels.names, n_encoded=levels.n_common)
+        return feature, feature.read(column).values, levels.notes(column.name)
+
+    def read(self, column: Column) -> Reading:
+        labels, codes = self.marked(column).categories()
+        gaps, unseen = MISSING.difference(column.not_missing), len(self.levels)
+        spelt, forgiving = self._codes
+
+        def code(label: str) -> float:
+            if (key := spelling(label)) in spelt:
+                return spelt[key]
+            if label in MISSING:
+                return np.nan if label in gaps else unseen
+            return forgiving.get(folded(label), unseen)
+
+        values = np.array([*map(code, labels), np.nan])[codes]
+        return Reading(values, np.flatnonzero(values == unseen))
+
+    @cached_property
+    def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
+        """Each level's place by its spelling, and by its folded one where that is its alone."""
+        keys = list(map(folded, self.levels))
+        counts = Counter(keys)
+        return (
+            {spelling(level): code for code, level in enumerate(self.levels)},
+            {key: code for code, key in enumerate(keys) if counts[key] == 1},
+        )
+
+    @property
+    def parts(self) -> list[Part]:
+        return [Part("value", "level", 0, self.levels, self.n_encoded)]
+
+    def marked(self, column: Column) -> Column:
+        return column.with_missing(self.markers, MISSING.intersection(self.levels))
+
+    def without_cells(self) -> Self:
+        return replace(self, levels=[], n_encoded=0)

@@ -1,0 +1,76 @@
+"""Numbers. A duration is its seconds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.base._messages import Caution, listed, quoted
+from nearkin.base._validation import Array
+from nearkin.columns._feature import Reading
+from nearkin.columns._quantity import Quantity
+from nearkin.tables import Column, NumberFormat, currencies
+
+_NINES = [10.0**n - 1 for n in range(2, 11)] + [99.9, 999.9, 9999.9, 999.99, 9999.99]
+_CODES = frozenset([*_NINES, *(-code for code in _NINES), -9.0, -99.99, -999.25])
+_TICKS_PER_SECOND = (1e9, 1e6, 1e3, 1.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Quantity):
+    """A number.
+
+    Models of format version 1 hold a duration as a count of Parquet's ticks, whose unit they don't
+    record. ``ticks`` is then the range in which such counts are plausible.
+    """
+
+    kind, plural, precedence = "number", "numbers", 1
+
+    ticks: Sequence[float] = ()
+
+    settle = staticmethod(Column.number_format)
+
+    @classmethod
+    def holds(cls, column: Column) -> bool:
+        is_fractional = column.is_plain and column.number_format().decimal
+        return bool(is_fractional and not column.kind) or super().holds(column)
+
+    @staticmethod
+    def find_codes(present: Array) -> list[float]:
+        if len(present) < 5 or _CODES.isdisjoint((present.min(), present.max())):
+            return []
+        is_code = np.isin(present, list(_CODES))
+        rest = present[~is_code]
+        if not len(rest) or not np.ptp(rest) or np.mean(np.unique(rest) % 10 >= 9) > 0.5:
+            return []  # Among prices such as 199 and 299, 999 is one more.
+        low, middle, high = np.quantile(rest, [0, 0.5, 1])
+        # A long tail may well reach a code, and an amount that is never negative can't.
+        above = (high - low) * (4 if high - middle > 3 * (middle - low) else 1)
+        below = (high - low) * (low < 0)
+        codes, sizes = np.unique(present[is_code], return_counts=True)
+        is_far = (codes > high + above) | (codes < min(low - below, 0))
+        return list(codes[is_far & ((sizes > 1) | (codes <= -999))].tolist())
+
+    @classmethod
+    def fit(cls, column: Column) -> tuple[Self, Array, list[str]]:
+        feature, values, notes = super().fit(column)
+        if notes and isinstance(feature.form, NumberFormat) and not feature.form.currency:
+            sample = column.take(slice(None, None, len(column) // 10_000 + 1)).text.tolist()
+            if len(found := currencies(sample)) > 1:
+                name = quoted(column.name)
+                notes.append(
+                    Caution(f"Column {name} mixes {listed(found)}, which are not converted.")
+                )
+        return feature, values, notes
+
+    def finish(self, column: Column, parsed: Reading) -> Reading:
+        if self.ticks and (own := column.declared.ticks_per_second):
+            counts = np.outer([own, *_TICKS_PER_SECOND], parsed.values)
+            fits = (abs(counts) >= self.ticks[0]) & (abs(counts) <= self.ticks[1])
+            parsed.values[:] = np.choose(fits.argmax(axis=0), counts).round()
+        return super().finish(column, parsed)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return super().from_json({**fields, "form": NumberFormat(**fields["form"])})

@@ -1,0 +1,105 @@
+"""The training rows, as one table."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.columns import Features
+from nearkin.estimators._voting import ClassWeights
+from nearkin.search import Filter
+from nearkin.tables import Column
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSet:
+    """Training rows, in a shuffled order that settles equal distances.
+
+    Attributes
+    ----------
+    ids : ndarray of int
+        What the other parts of a model call each row, wherever it stands: its number in the
+        training table, from 1.
+    values, y : ndarray
+        The features' floats; and class codes from 0, or amounts if ``n_classes`` is 0.
+    groups : ndarray of int
+        Equal for rows that must not predict each other, such as one person's.
+    times : ndarray or None
+        The rank of each row's time, if rows are predicted from earlier ones.
+    cells : dict
+        Some columns as they were typed, each packed by `Column.pack`.
+    """
+
+    features: Features
+    n_classes: int
+    ids: Array
+    values: Array
+    y: Array
+    groups: Array
+    times: Array | None = None
+    cells: dict[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_axes(self) -> int:
+        return max(len(self.features), sum(part.n_encoded or 1 for _, part in self.features.parts))
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """The attributes that have an entry for each row."""
+        named = {name: getattr(self, name) for name in ("ids", "values", "y", "groups", "times")}
+        return {name: array for name, array in named.items() if array is not None}
+
+    @cached_property
+    def by_id(self) -> Array:
+        """The rows' places, in the order of their ids."""
+        return np.argsort(self.ids)
+
+    def places(self, ids: Array) -> Array:
+        """Return where the rows with these ids stand."""
+        return np.asarray(self.by_id[np.searchsorted(self.ids, ids, sorter=self.by_id)])
+
+    def take(self, places: Array | slice) -> Self:
+        cells = {}
+        for name, packed in self.cells.items():
+            ends = np.flatnonzero(packed == 0) + 1
+            spans = zip(np.r_[0, ends[:-1]][places], ends[places], strict=True)
+            cells[name] = np.concatenate([packed[:0], *(packed[a:b] for a, b in spans)])
+        taken = {name: array[places] for name, array in self.arrays.items()}
+        return replace(self, cells=cells, **taken)  # type: ignore[arg-type]
+
+    def text(self, name: str) -> Array:
+        """Return one column as it was typed."""
+        return Column.unpack(name, self.cells[name]).text
+
+    def originals(self, places: Array) -> list[dict[str, str]]:
+        """Return some rows as they were typed."""
+        rows = self.take(places)
+        columns = [rows.text(name).tolist() for name in self.cells]
+        return [dict(zip(self.cells, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+    def voters_for(self, places: Array) -> Filter:
+        """Return who may predict some of these rows: other groups' rows, and any earlier ones."""
+        other = self.groups, self.groups[places]
+        if self.times is None:
+            return Filter(other=other)
+        return Filter(other=other, before=(self.times, self.horizons[places]))
+
+    @cached_property
+    def horizons(self) -> Array:
+        """Each row's time; or infinity, if it has no time or no other group has an earlier row."""
+        if self.times is None:
+            return np.full(len(self), np.inf)
+        is_first = self.groups == self.groups[self.times.argmin()]
+        earliest = np.where(is_first, self.times[~is_first].min(), self.times.min())
+        return np.where(self.times > earliest, self.times, np.inf)
+
+    def class_weights(self, balance: float) -> ClassWeights | None:
+        if not balance:
+            return None
+        sizes = np.maximum(np.bincount(self.y, minlength=self.n_classes), 1)
+        return ClassWeights(np.ones(self.n_classes), sizes**balance)

@@ -1,0 +1,136 @@
+"""A distance to which every column makes about the same difference, whatever its kind.
+
+Two categories that differ, two texts with nothing in common, and a blank and anything else are each
+1 apart. Numbers and dates are scaled so that this is the root mean square of their differences.
+"""
+
+from collections import Counter
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.columns import FIRST_TRIGRAM, N_TOKENS, Features, Part
+from nearkin.spaces._plain import fit_scaling, scaled
+from nearkin.spaces._space import Space
+
+_HEIGHT = 0.5**0.5
+_BLOCK_TERMS = 1_000_000
+# Beyond so many axes for each column, sparse points are quicker to search. No distance changes.
+_MOST_DENSE_AXES = 30
+
+
+class MixedSpace(Space):
+    """The axes of each feature, fitted on some rows. A weight of 0 leaves a feature without any.
+
+    A number has one axis, a category one for each level, and a text one for each token that was
+    seen. Categories and texts then have an axis for whatever was not seen, so that the distance to
+    a fitted row is as if that had an axis of its own. Each part's last axis is for blanks.
+
+    Attributes
+    ----------
+    owners : ndarray of int
+        The feature that each axis belongs to.
+    fitted : dict of ndarray
+        The features' ``weights``, the numbers' scaling, and the tokens that were seen.
+    """
+
+    def __init__(self, features: Features, fitted: dict[str, Array]) -> None:
+        self.features, self.fitted = features, fitted
+        self._parts = _used_parts(features, fitted["weights"])
+        self._n_parts = Counter(j for j, _ in self._parts)
+        self._sizes = [len(self._axes(*each)) for each in self._parts]
+        self.owners = np.repeat([j for j, _ in self._parts], self._sizes)
+
+    @classmethod
+    def fit(cls, features: Features, values: Array, weights: Array) -> Self:
+        parts = _used_parts(features, weights)
+        fitted = {"weights": weights, **fit_scaling(_numbers(features, values, parts), "standard")}
+        for j, part in parts:
+            if part.scale == "tokens":
+                seen = np.zeros(N_TOKENS, bool)
+                for block in _blocks(values, parts):
+                    seen[_tokens(features, block, j, part)] = True
+                fitted[f"seen{j}"] = 1 + np.flatnonzero(seen[1:])
+        return cls(features, fitted)
+
+    def names(self) -> list[str]:
+        """Return the name of each axis."""
+        return [
+            self.features[j].name + f" {part.name}" * (self._n_parts[j] > 1) + end
+            for j, part in self._parts
+            for end in self._axes(j, part)
+        ]
+
+    def points(self, values: Array, as_sparse: bool | None = None) -> Any:
+        from scipy import sparse
+
+        blocks = [
+            sparse.csr_array(self._block(block), shape=(len(block), len(self.owners)))
+            for block in _blocks(values, self._parts)
+        ]
+        points = sparse.vstack(blocks, "csr")
+        if as_sparse is None:
+            as_sparse = len(self.owners) > _MOST_DENSE_AXES * len(self._parts)
+        return points if as_sparse else points.toarray()
+
+    def _axes(self, j: int, part: Part) -> list[str]:
+        if part.scale == "number":
+            return ["", " is blank"]
+        seen = self.fitted[f"seen{j}"].tolist() if part.scale == "tokens" else []
+        known = [*(f"#{token}" for token in seen), *(f"={level}" for level in part.levels)]
+        return [*known, " is unseen", " is blank"]
+
+    def _text_terms(self, values: Array, j: int, part: Part) -> tuple[Array, Array]:
+        """Return a vector of length 1, which is spread evenly over the tokens."""
+        tokens = np.sort(_tokens(self.features, values, j, part), axis=1)
+        axes, seen = np.full(N_TOKENS, -1), self.fitted[f"seen{j}"]
+        axes[seen] = np.arange(len(seen))
+        places = axes[tokens]
+        known, sizes = places >= 0, np.count_nonzero(tokens, axis=1)
+        counts = np.column_stack([known, sizes - known.sum(axis=1)])
+        heights = np.sqrt(counts / np.maximum(sizes, 1)[:, None])
+        return np.column_stack([places, np.full(len(values), len(seen))]), heights
+
+    def _block(self, values: Array) -> tuple[Array, Array, Array]:
+        """Return the three arrays of the rows' points in CSR form."""
+        n, first, places, heights = len(values), 0, [], []
+        numbers = _numbers(self.features, values, self._parts)
+        scores = iter(scaled(numbers, "standard", self.fitted).T)
+        for (j, part), size in zip(self._parts, self._sizes, strict=True):
+            blank = np.isnan(values[:, j])
+            if part.scale == "number":
+                local, terms = np.zeros(n), next(scores).astype(np.float64)
+            elif part.scale == "tokens":
+                local, terms = self._text_terms(values, j, part)
+            else:
+                local, terms = np.nan_to_num(self.features.measure(values, j, part)), ~blank
+            height = _HEIGHT * self.fitted["weights"][j] / self._n_parts[j] ** 0.5
+            places += [(first + local).astype(np.int32), np.full(n, first + size - 1, np.int32)]
+            heights += [terms * height, blank * height]
+            first += size
+        dense = np.column_stack(heights).astype(np.float32)
+        present = dense != 0
+        starts = np.r_[0, np.count_nonzero(present, axis=1).cumsum()].astype(np.int32)
+        return dense[present], np.column_stack(places)[present], starts
+
+
+def _used_parts(features: Features, weights: Array) -> list[tuple[int, Part]]:
+    return [(j, part) for j, part in features.parts if weights[j]]
+
+
+def _numbers(features: Features, values: Array, parts: list[tuple[int, Part]]) -> Array:
+    return values[:, [features.slots[j][part.slot] for j, part in parts if part.scale == "number"]]
+
+
+def _blocks(values: Array, parts: list[tuple[int, Part]]) -> list[Array]:
+    step = 1 + _BLOCK_TERMS // sum(102 if part.scale == "tokens" else 2 for _, part in parts)
+    return np.split(values, range(step, len(values), step))
+
+
+def _tokens(features: Features, values: Array, j: int, part: Part) -> Array:
+    """Return each row's tokens, padded with 0. A text with no word has one for its hash."""
+    tokens = features.measure(values, j, part)
+    wordless = (tokens[:, 0] == 0) & ~np.isnan(values[:, j])
+    tokens[wordless, 0] = 1 + values[wordless, j] % (FIRST_TRIGRAM - 1)
+    return tokens[:, : max(1, np.count_nonzero(tokens.any(axis=0)))]

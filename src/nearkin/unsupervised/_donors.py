@@ -1,0 +1,77 @@
+"""Find the rows that are nearest to a row in all columns but one, and that have a cell in that one.
+
+A search for each column takes time that grows as the square of the columns. So in a wide table each
+row is searched for once, and a column's own part is taken out of the distances. That answer stands
+where no row beyond those that were found could be nearer, and only the others are searched again.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.spaces import MixedSpace
+from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
+
+_WIDE = 30
+_SHORTLIST = 512
+_BLOCK_ROWS = 4000
+_MOST_AXES = 64
+
+
+def find_donors(
+    space: MixedSpace,
+    values: Array,
+    asked: dict[int, Array],
+    k: int,
+    advance: Callable[[int], object],
+) -> dict[int, Found]:
+    """Return k donors for each of the rows that are asked about in each feature, itself apart."""
+    points, known = space.points(values), ~np.isnan(values)
+    found = {
+        j: Found(np.full((len(rows), k), np.nan), np.full((len(rows), k), NO_ROW))
+        for j, rows in asked.items()
+    }
+    if len(asked) >= _WIDE and k <= _SHORTLIST // 4:
+        _from_one_search(space, points, known, asked, found)
+    for j, (distances, donors) in found.items():
+        if len(rows := asked[j][left := np.isnan(distances[:, 0])]):
+            others = points[:, space.owners != j]
+            candidates = Candidates(space, Rows(others, known[:, j] * 1))
+            distances[left], donors[left] = candidates.nearest(
+                Rows(others[rows], np.ones_like(rows)), k, rows
+            )
+        advance(1)
+    return found
+
+
+def _from_one_search(
+    space: MixedSpace, points: Any, known: Array, asked: dict[int, Array], found: dict[int, Found]
+) -> None:
+    candidates = Candidates(space, Rows(points))
+    by_column = points.T.copy() if isinstance(points, np.ndarray) else points.T.tocsr()
+    every = np.unique(np.concatenate(list(asked.values())))
+    for block in np.split(every, range(_BLOCK_ROWS, len(every), _BLOCK_ROWS)):
+        distances, listed = candidates.nearest(Rows(points[block]), _SHORTLIST, block)
+        beyond = distances[:, -1] ** 2  # Infinite if every row is listed.
+        order = np.argsort(listed, axis=1)  # So that equal distances go to the earlier row.
+        squares, listed = (np.take_along_axis(a, order, 1) for a in (distances**2, listed))
+        for j, rows in asked.items():
+            axes = by_column[slice(*np.searchsorted(space.owners, [j, j + 1]))]
+            if axes.shape[0] > _MOST_AXES:
+                continue
+            axes = np.asarray(axes if isinstance(axes, np.ndarray) else axes.toarray(), np.float64)
+            here = np.flatnonzero((rows >= block[0]) & (rows <= block[-1]))
+            lines = np.searchsorted(block, rows[here])
+            others = listed[lines]
+            own = sum((axis[rows[here], None] - axis[others]) ** 2 for axis in axes)
+            rest = np.where(known[others, j], np.maximum(squares[lines] - own, 0).round(9), np.inf)
+            best = np.argsort(rest, axis=1, kind="stable")[:, : found[j].rows.shape[1]]
+            rest, others = np.take_along_axis(rest, best, 1), np.take_along_axis(others, best, 1)
+            lengths = np.sqrt((axes**2).sum(axis=0))
+            sure = rest[:, -1] < beyond[lines] - (lengths[rows[here]] + lengths.max()) ** 2
+            found[j].distances[here[sure]], found[j].rows[here[sure]] = (
+                np.sqrt(rest[sure]),
+                others[sure],
+            )
