@@ -13,7 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GridSearchCV
@@ -76,15 +75,14 @@ def wide(folder):
 def million(folder):
     """An id, 15 numbers (one with gaps), 3 categories, and a class that five of them decide."""
     table, model = folder / "million.csv", folder / "million.kin"
-    numbers = ", ".join(f"round(random() * 100, 3) x{j}" for j in range(14))
-    kinds = ", ".join(f"'kind' || floor(random() * {n})::int c{n}" for n in (2, 5, 12))
-    duckdb.sql("set threads = 1; select setseed(0)").fetchall()
-    duckdb.sql(
-        f"""select *, if(x0 * x1 / 50 + x2 - x3 + 30 * (c2 = 'kind0')::int + 20 * random() > 70,
-                         'yes', 'no') y
-            from (select range id, {numbers}, if(random() < 0.1, null, round(random(), 3)) x14,
-                         {kinds} from range(1000000))"""
-    ).write_csv(str(table))
+    rng, n = np.random.default_rng(0), 1_000_000
+    rows = pd.DataFrame({f"x{j}": (100 * rng.random(n)).round(3) for j in range(14)})
+    rows["x14"] = np.where(rng.random(n) < 0.1, np.nan, rng.random(n).round(3))
+    for size in (2, 5, 12):
+        rows[f"c{size}"] = rng.choice([f"kind{i}" for i in range(size)], n)
+    signal = rows.x0 * rows.x1 / 50 + rows.x2 - rows.x3 + 30 * (rows.c2 == "kind0")
+    rows["y"] = np.where(signal + 20 * rng.random(n) > 70, "yes", "no")
+    rows.to_csv(table, index_label="id")
     output, seconds, memory = nearkin("train", table, "-o", model, "--json")
     summary = json.loads(output)
     result = f"{memory:.2f} GB; accuracy {summary['score']:.3f}, baseline {summary['baseline']:.3f}"

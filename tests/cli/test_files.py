@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pandas as pd
 import pytest
@@ -67,13 +66,12 @@ def test_compressed_output_is_the_same_on_every_run(folder):
 
 
 WRITER = """
-import time, duckdb
-from nearkin.tables import Column, Table, _parquet, write_table
+import time
+from nearkin.tables import Column, Table, write_table
 def batches():
     yield Table([Column("x", [1])])
-    with _parquet._connected() as connection:
-        print(flush=True)
-        connection.execute("select sum(hash(range)) from range(100000000000)").fetchall()
+    print(flush=True)
+    time.sleep(100)
 try:
     write_table("out.parquet", batches())
 except KeyboardInterrupt:
@@ -83,7 +81,7 @@ except KeyboardInterrupt:
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
-def test_a_signal_within_duckdb_leaves_no_file(tmp_path, name):
+def test_a_signal_while_writing_parquet_leaves_no_file(tmp_path, name):
     with subprocess.Popen(
         [sys.executable, "-c", WRITER],
         cwd=tmp_path,
@@ -93,8 +91,7 @@ def test_a_signal_within_duckdb_leaves_no_file(tmp_path, name):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stdout.readline()
-        assert len(list(tmp_path.iterdir())) == 2
-        time.sleep(0.2)  # The outcome is the same if the query has not begun.
+        assert len(list(tmp_path.iterdir())) == 1
         process.send_signal(getattr(signal, name))
         out, err = process.communicate(timeout=60)
     expected = (b"interrupted\n", 0) if name == "SIGINT" else (b"", -signal.SIGTERM)

@@ -97,7 +97,7 @@ def test_impossible_dates_are_named():
 def test_day_and_month_follow_the_column_or_the_option_or_are_refused():
     february = datetime(2024, 2, 1, tzinfo=UTC).timestamp()
     parsed = Column("x", ["01/02/2024", "13/02/2024"]).dates("mdy")
-    assert (parsed.values[0], parsed.order) == (february, "dmy")
+    assert parsed.values[0] == february
     assert Column("x", ["02/01/2024"]).dates("mdy").values[0] == february
     assert Column("x", ["01/02/2024"], date_order="dmy").dates("mdy").values[0] == february
     with pytest.raises(ValueError, match=r'"01/02/2024" could have .* date_order="dmy"'):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -17,6 +16,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin.tables import ReadOptions, read_batches, read_table, write_table
+
+
+def rows(table):
+    return [list(row) for row in zip(*(column.text for column in table.columns), strict=True)]
 
 
 def workbook(path, rows):
@@ -81,9 +84,7 @@ def test_a_duration_is_its_seconds(tmp_path):
         pl.from_pandas(frame).cast({"x": pl.Duration(unit)}).write_parquet(tmp_path / unit)
         sources.append(tmp_path / unit)
     sources.append(parquet(tmp_path, pa.table(frame)))
-    values = "(interval 90 minute), (null), (interval 2 day + interval 500 millisecond)"
-    duckdb.sql(f"from (values {values}) t(x)").write_parquet(str(tmp_path / "interval"))
-    for source in [*sources, tmp_path / "interval"]:
+    for source in [*sources, Path(__file__).parent / "interval.parquet"]:
         assert_array_equal(
             read_table(source).column("x").numbers().values, [5400, np.nan, 172800.5]
         )
@@ -95,7 +96,7 @@ def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
     )
     tables = [read_table(s) for s in (frame, pa.table(frame), parquet(tmp_path, pa.table(frame)))]
     for table in tables:
-        assert [table.row(0), table.row(1)] == [
+        assert rows(table) == [
             ["[1, 2]", "[1.0, 2.5]", "[a, b]"],
             ["", "[1.0, 2.5]", "[]"],
         ]
@@ -121,8 +122,10 @@ def test_newer_arrow_types_and_names_that_differ_in_case(tmp_path):
         assert table.column("a").text.tolist() == ["x", ""]
         assert table.column("A").numbers().values.tolist() == [0.5, 3]
         assert_array_equal(table.column("wide").numbers().values, [1.25, np.nan])
-    with pytest.warns(UserWarning, match="differ only in case"):
-        write_table(tmp_path / "out.parquet", [table])
+        write_table(tmp_path / "out.parquet", [table.take([1, 0])])
+        assert pq.read_table(tmp_path / "out.parquet").to_pylist()[::-1] == (
+            pa.table(columns).to_pylist()
+        )
 
 
 def test_a_cell_merged_in_opendocument_belongs_to_each_row(tmp_path):

@@ -33,6 +33,10 @@ SHAPES = {
 }
 
 
+def rows(table):
+    return [list(row) for row in zip(*(column.text for column in table.columns), strict=True)]
+
+
 @pytest.mark.skipif(not REAL.is_dir(), reason="the real tables are not beside the checkout")
 @pytest.mark.parametrize("name", SHAPES)
 def test_real_files_read_to_their_true_shape(name):
@@ -68,7 +72,7 @@ def workbook(tmp_path):
 def test_a_workbook_is_read_from_the_sheet_with_the_data(workbook):
     table = read_table(workbook)
     assert table.names == ["zip", "mass", "day", "ok"]
-    assert table.row(0) == ["01234", "1.234", "2024-01-02", "True"]
+    assert rows(table)[0] == ["01234", "1.234", "2024-01-02", "True"]
     assert_array_equal(table.column("mass").numbers().values, [1.234, 3, np.nan])
     assert 'sheet "Data"' in table.notes[0]
     assert '"Notes", "New"' in table.notes[1]
@@ -77,7 +81,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_data(workbook):
 
 @pytest.mark.parametrize("options", [{"sheet": "new"}, {"sheet": 3}, {"known_names": ["p", "q"]}])
 def test_another_sheet_can_be_chosen(workbook, options):
-    assert read_table(workbook, ReadOptions(**options)).row(0) == ["7", "9"]
+    assert rows(read_table(workbook, ReadOptions(**options)))[0] == ["7", "9"]
 
 
 @pytest.mark.parametrize(("sheet", "message"), [("Old", 'It has "Notes", "Data"'), (4, "is empty")])
@@ -94,7 +98,7 @@ def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
         book.active.merge_cells(cells)
     book.save(tmp_path / "book.xlsx")
     table = read_table(tmp_path / "book.xlsx")
-    assert (table.names, table.row(1)[0]) == (["kind", "x", "y"], "a")
+    assert (table.names, rows(table)[1][0]) == (["kind", "x", "y"], "a")
     assert [column.numbers().values[0] for column in table.columns[1:]] == [1.234, 1.5]
 
 
@@ -116,7 +120,7 @@ ARFF = """% A comment
 def test_arff_with_quotes_weights_and_sparse_rows(read):
     table = read(ARFF)
     assert table.names == ["body mass", "kind", "note"]
-    assert [table.row(i) for i in range(4)] == [
+    assert rows(table) == [
         ["1.5", "a, b", "it's"],
         ["?", "c", "it's"],
         ["3", "a, b", "x y"],
@@ -158,7 +162,7 @@ def test_typed_sources_read_alike(kind, tmp_path):
     }[kind]
     table = read_table(source)
     assert table.names == list(FRAME)[:-1]
-    assert table.row(0)[:5] == [str(2**60 + 1), "0.1", "é", "u", "True"]
+    assert rows(table)[0][:5] == [str(2**60 + 1), "0.1", "é", "u", "True"]
     assert all(column.missing.tolist() == [False, True, False] for column in table.columns)
     assert_array_equal(table.column("at").dates().values, [60, np.nan, 86400])
     assert_array_equal(table.column("price").numbers().values, [1.5, np.nan, 2.25])
@@ -167,7 +171,7 @@ def test_typed_sources_read_alike(kind, tmp_path):
 def test_pandas_names_may_be_numbers_or_repeat_and_cells_may_be_mixed():
     table = read_table(pd.DataFrame([[1, "a", 2.0], [2, 5, pd.NA]], columns=[0, "x", "x"]))
     assert table.names == ["0", "x", "x_2"]
-    assert [table.row(0), table.row(1)] == [["1", "a", "2"], ["2", "5", ""]]
+    assert rows(table) == [["1", "a", "2"], ["2", "5", ""]]
 
 
 def test_what_is_no_table_is_refused():
@@ -179,4 +183,4 @@ def test_what_is_no_table_is_refused():
 def test_a_pipe_is_read(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_text, args=["x,y\n1,2\n"], daemon=True).start()
-    assert read_table(pipe).row(0) == ["1", "2"]
+    assert rows(read_table(pipe))[0] == ["1", "2"]

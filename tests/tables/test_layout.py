@@ -12,7 +12,7 @@ from nearkin.tables import ReadOptions, read_table
 
 
 def rows(table):
-    return [table.row(i) for i in range(len(table))]
+    return [list(row) for row in zip(*(column.text for column in table.columns), strict=True)]
 
 
 CATEGORIES = "low,small,no\nhigh,big,yes\nlow,big,yes\nhigh,small,no\nlow,small,yes\nlow,big,no\n"

@@ -21,6 +21,10 @@ ROWS = [
 FRAME = pd.DataFrame(ROWS, columns=NAMES)
 
 
+def rows(table):
+    return [list(row) for row in zip(*(column.text for column in table.columns), strict=True)]
+
+
 def joined(separator=",", end="\n", rows=(NAMES, *ROWS), cell="{}"):
     return "".join(separator.join(map(cell.format, row)) + end for row in rows)
 
@@ -158,19 +162,19 @@ def test_notes_say_how_the_file_was_read(read):
 )
 def test_usual_encodings_are_recognised(read, encoding, city):
     table = read(CLEAN.replace("Rome", city).encode(encoding))
-    assert table.row(1)[2] == city
+    assert rows(table)[1][2] == city
 
 
 def test_an_encoding_is_recognised_from_late_in_the_file(read):
     table = read((HEAD + BODY * 1000 + "1.5,20,São Paulo,a\n").encode("cp1252"))
-    assert table.row(6000)[2] == "São Paulo"
+    assert rows(table)[6000][2] == "São Paulo"
 
 
 def test_options_override_what_would_be_found(read):
     content = "1:2:Москва\n3:4:Омск\n".encode("cp1251")
     table = read(content, encoding="cp1251", delimiter=":", header=True)
     assert table.names == ["1", "2", "Москва"]
-    assert read(CLEAN, header=False).row(0) == NAMES
+    assert rows(read(CLEAN, header=False))[0] == NAMES
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_text_cannot_become_a_formula(capsys):
     harmless = ["-1.5", "-1,5", "+1e-3", "-", "a=b"]
     write_table(None, [Table([Column("=name", [*formulas, *harmless, "a\r=1"])])])
     cells = [row[0] for row in csv.reader(capsys.readouterr().out.splitlines(True))]
-    assert cells == ["'=name", *("'" + cell.strip() for cell in formulas), *harmless, "a\n=1"]
+    assert cells == ["'=name", *("'" + cell for cell in formulas), *harmless, "a\r=1"]
 
 
 def test_text_cannot_command_a_terminal(capsys, monkeypatch):

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
+from itertools import count, islice
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.base._messages import Caution, quoted
 from nearkin.tables._cells import TypedNumber
-from nearkin.tables._column import Column, Declared
+from nearkin.tables._column import Declared
 from nearkin.tables._expected import Dialect
 from nearkin.tables._files import Text
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._table import Table, batch_rows, column_names
+from nearkin.tables._table import Table, batch_rows, typed_table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
@@ -52,33 +53,29 @@ def is_arff(head: list[str]) -> bool:
 def arff_batches(text: Text, options: ReadOptions) -> Iterator[Table]:
     """Yield an ARFF file's rows in batches."""
     lines = _statements(text.lines)
-    notes = [text.note(f"ARFF, in {text.encoding}")]
     attributes = _attributes(lines, text.name)
-    names = column_names([attribute.name for attribute in attributes], text.name, notes)
     is_weighted = False
-    while batch := list(islice(lines, batch_rows(len(names)))):
+    for start in count():
+        if not (batch := list(islice(lines, batch_rows(len(attributes))))):
+            return
+        rows = [_row(line, f"{text.name}, line {number}", attributes) for number, line in batch]
+        pairs = zip(attributes, zip(*rows, strict=True), strict=True)
+        columns = [(a.name, (_cells(values, a.declared), a.declared)) for a, values in pairs]
+        table = typed_table(columns, text.name, options)
+        table.dialect = Dialect(text.encoding)
+        table.notes = [] if start else [text.note(f"ARFF, in {text.encoding}"), *table.notes]
         if not is_weighted and any(_WEIGHT.search(line) for _, line in batch):
             is_weighted = True
-            notes.append(Caution(f"The rows of {text.name} have weights, which are ignored."))
-        rows = [_row(line, f"{text.name}, line {number}", attributes) for number, line in batch]
-        columns = [
-            _column(name, cells, attribute.declared, options)
-            for name, cells, attribute in zip(
-                names, zip(*rows, strict=True), attributes, strict=True
-            )
-        ]
-        yield Table(columns, text.name, notes, dialect=Dialect(text.encoding))
-        notes = []
+            table.notes.append(Caution(f"The rows of {text.name} have weights, which are ignored."))
+        yield table
 
 
-def _column(name: str, values: tuple[str, ...], declared: Declared, options: ReadOptions) -> Column:
-    """Make a column of values as they stand in the file. Only a bare ``?`` is missing."""
+def _cells(values: tuple[str, ...], declared: Declared) -> NDArray[Any]:
+    """Read values as they stand in the file. Only a bare ``?`` is missing."""
     cells = list(map(_unquoted, values))
     if declared.kind == "number":
         cells = [TypedNumber(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells]
-    masked = np.ma.MaskedArray(np.array(cells, object), [value == "?" for value in values])
-    decimal = options.decimal or "."
-    return Column(name, masked, decimal=decimal, date_order=options.date_order, declared=declared)
+    return np.ma.MaskedArray(np.array(cells, object), [value == "?" for value in values])
 
 
 def _statements(lines: Iterator[str]) -> _Lines:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.tables._formulas import unguarded
+
 # ASCII cells up to this long are kept as fixed-width bytes: about what they take in the file.
 _SHORT_TEXT = 32
 _PLAIN = (int, float, np.bool_, np.number)
@@ -20,11 +22,12 @@ class TypedNumber(str):
 
 
 class Stored(NamedTuple):
-    """The cells; the nulls that they can't express; and which text cells are typed numbers."""
+    """A column's arrays. All but the first are None where they would add nothing."""
 
     cells: NDArray[Any]
-    null: NDArray[np.bool_] | None = None
-    numeric: NDArray[np.bool_] | None = None
+    null: NDArray[np.bool_] | None = None  # The blanks that the cells can't express.
+    numeric: NDArray[np.bool_] | None = None  # Which text cells are typed numbers.
+    verbatim: NDArray[Any] | None = None  # Text with its outer spaces.
 
 
 def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
@@ -51,9 +54,16 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
     joined = "".join(cells)
     if "\0" in joined:  # Padding from fixed-width exports.
         cells = [cell.replace("\0", "").strip() for cell in cells]
+    if "'" in joined:
+        cells = list(map(unguarded, cells))
+    verbatim = None if cells == list(values) else _compact(values)
+    return Stored(_compact(cells), null, numeric, verbatim)
+
+
+def _compact(cells: Sequence[str]) -> NDArray[Any]:
     width = max(map(len, cells), default=0)
-    short = width <= _SHORT_TEXT and joined.isascii()
-    return Stored(np.array(cells, f"S{max(width, 1)}" if short else "T"), null, numeric)
+    short = width <= _SHORT_TEXT and "".join(cells).isascii()
+    return np.array(cells, f"S{max(width, 1)}" if short else "T")
 
 
 def cell_text(value: Any) -> str:
@@ -74,7 +84,6 @@ def cell_text(value: Any) -> str:
 
 
 def _item_text(item: Any) -> str:
-    """Spell an item of a list as DuckDB does, so that a frame reads as its Parquet file would."""
     if isinstance(item, np.ndarray | list | tuple):
         return cell_text(item)
     return "NULL" if item is None else str(item).lower() if isinstance(item, bool) else str(item)

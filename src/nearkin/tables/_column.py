@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from nearkin.tables._cells import spell, store
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._numbers import NumberFormat
 from nearkin.tables._text import MISSING, is_gap, name_key
+
+if TYPE_CHECKING:
+    from nearkin.tables._arrow import Original
 
 _CACHED = ("missing", "_plain")
 
@@ -31,8 +34,6 @@ class Parsed:
         The rows whose cell is present but doesn't parse.
     note : str or None
         How cells of an unusual form were read.
-    order : {"dmy", "mdy"} or None
-        For dates, whether the day or the month came first.
     contrary : ndarray of int
         The rows whose cell can only have the other decimal mark, or the other order.
     """
@@ -40,7 +41,6 @@ class Parsed:
     values: NDArray[np.float64]
     bad: NDArray[np.intp]
     note: str | None = None
-    order: str | None = None
     contrary: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
 
 
@@ -55,11 +55,14 @@ class Declared:
         Whether the source has nulls of its own, so that text such as NA is a label.
     date_pattern : str or None
         The form of its dates, as `datetime.strptime` takes it.
+    ticks_per_second : int or None
+        The unit in which it holds durations. They are read as seconds all the same.
     """
 
     kind: str | None = None
     nulls: bool = False
     date_pattern: str | None = None
+    ticks_per_second: int | None = None
 
 
 class Column:
@@ -74,9 +77,16 @@ class Column:
     decimal, date_order : str, optional
         How to read the text ``1,234`` and ``01/02/2024`` when the other cells don't tell.
     declared : Declared, optional
+    original : Original, optional
+        The same cells as a data frame or a Parquet file holds them.
+    heading : optional
+        What the source calls the column, which unlike ``name`` may be blank, repeated or a number.
     """
 
-    # Pickles of format version 1 lack these.
+    # Older pickles lack these.
+    original: "Original | None" = None
+    heading: Any = None
+    _verbatim: NDArray[Any] | None = None
     declared = Declared()
     not_missing: tuple[str, ...] = ()
     _numeric: NDArray[np.bool_] | None = None
@@ -85,17 +95,21 @@ class Column:
         self,
         name: str,
         values: NDArray[Any] | Sequence[Any],
+        declared: Declared = declared,
+        original: "Original | None" = None,
         *,
+        heading: Any = None,
         decimal: str | None = ".",
         date_order: str | None = None,
-        declared: Declared = declared,
     ) -> None:
         self.name = name
         self.markers: tuple[str, ...] = ()
         self.declared = declared
+        self.original = original
+        self.heading = heading
         self._decimal = decimal
         self._date_order = date_order
-        self._cells, self._null, self._numeric = store(values)
+        self._cells, self._null, self._numeric, self._verbatim = store(values)
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -112,10 +126,17 @@ class Column:
         return text
 
     @property
+    def verbatim(self) -> NDArray[Any]:
+        """The cells as text to be written: with their outer spaces, and times in their zone."""
+        if self.original is not None and self._cells.dtype.kind == "M":
+            times = self.original.local_times(np.datetime_data(self._cells.dtype)[0])
+            return self.text if times is None else np.array(times, "T")
+        return self.text if self._verbatim is None else spell(self._verbatim)
+
+    @property
     def typed(self) -> "np.ma.MaskedArray[Any, Any]":
-        """The cells in the type that their source gave them, with blanks masked."""
-        cells = self.text if self._is_text else self._cells
-        return np.ma.MaskedArray(cells, self._blank())
+        """The cells as numbers, booleans, datetime64 or verbatim text, with blanks masked."""
+        return np.ma.MaskedArray(self.verbatim if self._is_text else self._cells, self._blank())
 
     @property
     def kind(self) -> str | None:
@@ -161,7 +182,7 @@ class Column:
         """Return the sorted distinct cells, and each row's place among them (-1 if missing)."""
         present = ~self.missing
         codes = np.full(len(self), -1, np.intp)
-        labels, codes[present] = self.take(present)._distinct()
+        labels, codes[present] = self._part(present)._distinct()
         return labels, codes
 
     def number_format(self) -> NumberFormat:
@@ -181,7 +202,7 @@ class Column:
         `order` is the last resort for telling day from month.
         """
         order = self._date_order or order
-        labels = self.take(~self.missing)._distinct()[0] if self._is_text else []
+        labels = self._part(~self.missing)._distinct()[0] if self._is_text else []
         with self._naming():
             return _dates.settle_format(labels, order, self.declared.date_pattern)
 
@@ -201,37 +222,36 @@ class Column:
         if plain is not None and len(plain) == len(self) and np.isfinite(plain).all():
             return Parsed(plain.copy(), np.empty(0, np.intp))
         values, contrary = np.full(len(self), np.nan), np.zeros(len(self), bool)
-        note = order = None
+        note = None
         if isinstance(form, DateFormat):
-            values[present], contrary[present], note = self.take(present)._dates(form)
-            order = form.order
+            values[present], contrary[present], note = self._part(present)._dates(form)
         elif plain is not None:
             values[present] = plain
         else:
-            values[present], contrary[present] = self.take(present)._numbers(form)
+            values[present], contrary[present] = self._part(present)._numbers(form)
             if self._is_text:
                 untyped = present if self._numeric is None else present & ~self._numeric
                 note = _numbers.dressed_example(self._cells[untyped], form)
         bad = np.flatnonzero(~np.isfinite(values) & present)
         values[bad] = np.nan
         if self._is_text and len(bad):
-            labels, codes = self.take(bad)._distinct()
+            labels, codes = self._part(bad)._distinct()
             bad = bad[~np.array(list(map(is_gap, labels)), bool)[codes]]
         note = note and f"In column {quoted(self.name)}, {note}."
-        return Parsed(values, bad, note, order, np.flatnonzero(contrary))
+        return Parsed(values, bad, note, np.flatnonzero(contrary))
 
     def take(self, rows: NDArray[Any] | Sequence[int] | slice) -> Self:
         """Return the cells at some positions, or where a mask is true."""
-        masks = (None if mask is None else mask[rows] for mask in (self._null, self._numeric))
-        column = self._copy()
-        column._cells, column._null, column._numeric = self._cells[rows], *masks
+        column = self._part(rows)
+        if self._verbatim is not None:
+            column._verbatim = self._verbatim[rows]
+        if self.original is not None:
+            column.original = self.original.take(rows)
         return column
 
     def renamed(self, name: str) -> Self:
         """Return the same cells under another name."""
-        column = self._copy()
-        column.name = name
-        return column
+        return self._copy(name=name, heading=None)
 
     def with_missing(self, markers: Iterable[str], not_missing: Iterable[str] = ()) -> Self:
         """Return the same cells, with further values that count as missing, or that don't."""
@@ -239,15 +259,11 @@ class Column:
         not_missing = tuple(dict.fromkeys([*self.not_missing, *not_missing]))
         if (markers, not_missing) == (self.markers, self.not_missing):
             return self
-        column = self._copy()
-        column.markers, column.not_missing = markers, not_missing
-        return column
+        return self._copy(markers=markers, not_missing=not_missing)
 
     def with_conventions(self, decimal: str | None, date_order: str | None) -> Self:
         """Return the same cells, with another last resort for those that have two readings."""
-        column = self._copy()
-        column._decimal, column._date_order = decimal, date_order
-        return column
+        return self._copy(_decimal=decimal, _date_order=date_order)
 
     def pack(self) -> NDArray[np.uint8]:
         """Return the text as UTF-8, each cell followed by a zero byte."""
@@ -273,11 +289,21 @@ class Column:
         if column._is_text:
             numeric = np.concatenate([part._typed_numbers() for part in parts])
             column._numeric = numeric if numeric.any() else None
+        if any(part._verbatim is not None for part in parts):
+            column._verbatim = np.concatenate([part.verbatim for part in parts])
+        if column.original is not None:
+            column.original = column.original.followed_by([part.original for part in parts[1:]])
         return column
 
-    def _copy(self) -> Self:
+    def _part(self, rows: NDArray[Any] | Sequence[int] | slice) -> Self:
+        """Take some cells to read, without what only writing needs."""
+        null, numeric = (None if m is None else m[rows] for m in (self._null, self._numeric))
+        cells = self._cells[rows]
+        return self._copy(_cells=cells, _null=null, _numeric=numeric, _verbatim=None, original=None)
+
+    def _copy(self, **changes: Any) -> Self:
         column = object.__new__(type(self))
-        vars(column).update(vars(self))
+        vars(column).update(vars(self), **changes)
         for name in _CACHED:
             vars(column).pop(name, None)
         return column

@@ -1,72 +1,53 @@
-"""pandas, Polars and Arrow frames, through narwhals; and a dict as one row."""
+"""pandas, Polars and Arrow frames, and a dict as one row."""
 
 import sys
 from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.base._messages import quoted
 from nearkin.tables._cells import coarsest
-from nearkin.tables._column import Column, Declared
+from nearkin.tables._column import Declared
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._table import Table, column_names
-
-_NAME = "the data frame"
-_ROW_NAME = "the dict"
+from nearkin.tables._table import Table, typed_table
 
 
 def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
     """Yield the frame as one table: it is in memory already."""
     if isinstance(source, Mapping):
-        yield _one_row(source, options)
-        return
-    notes: list[str] = []
-    pyarrow = sys.modules.get("pyarrow")
+        cells = [(key, (_one_cell(str(key), cell),)) for key, cell in source.items()]
+        yield typed_table(cells, "the dict", options)
+    else:
+        yield typed_table(list(_columns(source)), "the data frame", options)
+
+
+def _columns(source: Any) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    import narwhals as nw
+    import pyarrow as pa
+
+    from nearkin.tables._arrow import from_arrow, from_pandas
+
     # pandas and Arrow allow names that are repeated or aren't text, which narwhals doesn't.
     if nw.dependencies.is_pandas_like_dataframe(source):
-        source = source.set_axis(column_names(list(map(str, source.columns)), _NAME, notes), axis=1)
-    elif pyarrow and isinstance(source, pyarrow.Table | pyarrow.RecordBatch):
-        source = pyarrow.table(source.columns, column_names(source.column_names, _NAME, notes))
-    frame = nw.from_native(source, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
+        yield from ((heading, from_pandas(series)) for heading, series in source.items())
+    elif isinstance(source, pa.Table | pa.RecordBatch):
+        yield from ((f.name, from_arrow(source[i], f)) for i, f in enumerate(source.schema))
+    elif isinstance(frame := nw.from_native(source, pass_through=True), nw.LazyFrame):
+        yield from _columns(frame.collect().to_native())
+    elif isinstance(frame, nw.DataFrame):
+        for series in frame.iter_columns():
+            if series.dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types.
+                yield series.name, (series.to_list(), Declared(nulls=True))
+            else:
+                array = series.to_arrow()
+                yield series.name, from_arrow(array, pa.field("", array.type))
+    else:
         raise TypeError(
             "A table is a file's path, a pandas, Polars or Arrow frame, or a dict of one row; "
             f"got {type(source).__name__}."
         )
-    columns = [
-        Column(
-            name,
-            _values(series),
-            decimal=options.decimal or ".",
-            date_order=options.date_order,
-            declared=Declared("category" if _is_categorical(series) else None, nulls=True),
-        )
-        for name, series in zip(
-            column_names(frame.columns, _NAME, notes), frame.iter_columns(), strict=True
-        )
-    ]
-    yield Table(columns, _NAME, notes)
-
-
-def _one_row(cells: Mapping[Any, Any], options: ReadOptions) -> Table:
-    notes: list[str] = []
-    names = column_names(list(map(str, cells)), _ROW_NAME, notes)
-    columns = [
-        Column(
-            name,
-            _one_cell(name, cell),
-            decimal=options.decimal or ".",
-            date_order=options.date_order,
-        )
-        for name, cell in zip(names, cells.values(), strict=True)
-    ]
-    return Table(columns, _ROW_NAME, notes)
 
 
 def _one_cell(name: str, cell: Any) -> Any:
@@ -83,23 +64,3 @@ def _one_cell(name: str, cell: Any) -> Any:
     if isinstance(cell, date | np.datetime64):
         return coarsest(np.array([cell], "M8[us]"))
     return [cell]
-
-
-def _is_categorical(series: "nw.Series[Any]") -> bool:
-    return series.dtype in (nw.Categorical, nw.Enum)
-
-
-def _values(series: "nw.Series[Any]") -> NDArray[Any]:
-    null, dtype = series.is_null().to_numpy(), series.dtype
-    is_number = dtype.is_numeric() and dtype != nw.Decimal  # Its digits stay as they are.
-    if is_number or dtype in (nw.Boolean, nw.Datetime, nw.Date, nw.Duration):
-        # Times come in UTC. To convert them, Arrow would need time zones that Windows may lack.
-        array = series.drop_nulls().to_numpy()
-        if array.dtype.kind in "biufmM":
-            array = coarsest(array) if array.dtype.kind == "M" else array
-            values = np.zeros(len(series), array.dtype)
-            values[~null] = array
-            return np.ma.MaskedArray(values, null)
-    cells = np.fromiter(series.to_list(), object, len(series))
-    cells[null] = ""
-    return cells

@@ -1,164 +1,132 @@
-"""Parquet, read and written through DuckDB. Columns are addressed by position, never by name."""
+"""Parquet, read and written a batch at a time through pyarrow."""
 
-import glob
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import base64
+import json
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from nearkin.base._messages import Routine, listed, warn
-from nearkin.tables._arrow_schema import ArrowField, DamagedSchema, arrow_fields
-from nearkin.tables._cells import TypedNumber
-from nearkin.tables._column import Column, Declared
+from nearkin.base._messages import Routine
+from nearkin.tables._arrow import from_arrow
+from nearkin.tables._cells import TIME_UNITS, coarsest
+from nearkin.tables._column import Column
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._table import Table, batch_rows, column_names
+from nearkin.tables._table import Table, batch_rows, typed_table
 
-# The types that NumPy holds as they are. Every other type but a duration is read as its text.
-_NATIVE = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "BOOLEAN", "DATE")
-_TIMESTAMPS = [f"TIMESTAMP{form}" for form in ("", "_S", "_MS", "_NS", " WITH TIME ZONE")]
 _INDEX_COLUMNS = ("__index_level_", "__null_dask_index__")
-_NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3}
-
-
-@contextmanager
-def _connected(database: str = ":memory:") -> Iterator[duckdb.DuckDBPyConnection]:
-    settings: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "threads": 1,
-    }
-    try:
-        with duckdb.connect(database, config=settings) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            yield connection
-    except (RuntimeError, duckdb.Error) as error:
-        # DuckDB catches Ctrl-C, and raises an error of its own.
-        if isinstance(error, duckdb.InterruptException) or "Query interrupted" in str(error):
-            raise KeyboardInterrupt from None
-        raise
+_MILLISECONDS = np.array([30 * 86_400_000, 86_400_000, 1])  # In a month, a day and a millisecond.
 
 
 def parquet_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Table]:
     """Yield a Parquet file's rows in batches."""
-    notes: list[str] = [Routine(f"Read {name} as Parquet.")]
-    pattern = glob.escape(str(path.absolute()))
+    with pa.OSFile(str(path)) as source:
+        try:
+            # Spark's times may lie outside the years that nanoseconds reach.
+            file = pq.ParquetFile(
+                source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
+            yield from _tables(file, name, options)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise ValueError(
+                f"{name} can't be read as Parquet: it may be damaged or cut short "
+                f"({' '.join(str(error).split())})."
+            ) from error
+
+
+def _tables(file: Any, name: str, options: ReadOptions) -> Iterator[Table]:
+    schema, noted = file.schema_arrow, file.metadata.metadata or {}
+    size = 4 * batch_rows(len(schema))  # Typed cells are far smaller than Python strings.
+    units = _time_units(file, size)
+    intervals = {leaf.path for leaf in file.schema if leaf.converted_type == "INTERVAL"}
+    # pyarrow gives a categorical column of numbers back as plain numbers.
+    written = noted.get(b"ARROW:schema")
+    fields = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written))) if written else ()
+    categorical = {field.name for field in fields if pa.types.is_dictionary(field.type)}
+    for number, batch in enumerate(file.iter_batches(size, use_threads=False)):
+        batch.validate(full=True)
+        columns, index = [], []
+        for field, array in zip(schema, batch.columns, strict=True):
+            if field.name in intervals:
+                array = _durations(array)
+            elif field.name in categorical:
+                array = array.dictionary_encode()
+            cells, *others = from_arrow(array, field.with_type(array.type))
+            if cells.dtype.kind == "M" and field.name in units:
+                cells = cells.astype(f"M8[{units[field.name]}]")
+            if field.name.startswith(_INDEX_COLUMNS):
+                index.append(Column(field.name, cells, *others))
+            else:
+                columns.append((field.name, (cells, *others)))
+        table = typed_table(columns, name, options)
+        table.notes = [] if number else [Routine(f"Read {name} as Parquet."), *table.notes]
+        table.index = index
+        table.metadata = {key: noted[key] for key in (b"pandas", b"geo") if key in noted}
+        yield table
+
+
+def _time_units(file: Any, size: int) -> dict[str, str]:
+    """Find the largest unit that holds all of each column's times, so that they print alike."""
+    units = {field.name: "D" for field in file.schema_arrow if pa.types.is_timestamp(field.type)}
+    for batch in file.iter_batches(size, columns=list(units), use_threads=False) if units else ():
+        for name, array in zip(batch.column_names, batch.columns, strict=True):
+            if pa.types.is_timestamp(array.type):
+                unit = np.datetime_data(coarsest(np.asarray(array)).dtype)[0]
+                units[name] = max(units[name], unit, key=TIME_UNITS.index)
+    return units
+
+
+def _durations(intervals: Any) -> Any:
+    """Convert Parquet's intervals, which pyarrow gives as the bytes of three numbers."""
+    parts = np.frombuffer(b"".join(intervals.fill_null(bytes(12)).to_pylist()), "<u4")
+    ticks = parts.reshape(-1, 3) @ _MILLISECONDS
+    return pa.array(ticks, pa.duration("ms"), mask=np.asarray(intervals.is_null()))
+
+
+def write_parquet(path: Path, first: Table, rest: Iterator[Table]) -> None:
+    """Write each batch as a row group."""
+    rows = _arrow_table(first)
+    schema = rows.schema.with_metadata(_metadata(first))
     try:
-        with _connected() as connection:
-            relation = connection.read_parquet(pattern, hive_partitioning=False)
-            fields = _fields(connection, pattern)
-            kinds = dict(enumerate(map(str, relation.types)))
-            kept = [i for i in kinds if not fields[i].name.startswith(_INDEX_COLUMNS)]
-            names = column_names([fields[i].name for i in kept], name, notes)
-            units = {i: _time_unit(relation, i) for i in kept if kinds[i] in _TIMESTAMPS}
-            selection = (f"{_expression(i, kinds[i], fields[i])} AS c{i}" for i in kept)
-            selected = relation.project(", ".join(selection))
-            step = 4 * batch_rows(len(names))  # Typed cells are far smaller than Python strings.
-            for start in range(0, len(relation), step):
-                arrays: dict[str, Any] = selected.limit(step, start).fetchnumpy()
-                columns = [
-                    Column(
-                        label,
-                        _cells(array, kinds[i], units.get(i)),
-                        decimal=options.decimal or ".",
-                        date_order=options.date_order,
-                        declared=Declared("category" if fields[i].is_categorical else None, True),
-                    )
-                    for i, label, array in zip(kept, names, arrays.values(), strict=True)
-                ]
-                yield Table(columns, name, [] if start else notes)
-    except (duckdb.Error, DamagedSchema, RuntimeError, UnicodeError) as error:
-        raise ValueError(
-            f"{name} can't be read as Parquet: it may be damaged or cut short "
-            f"({_first_line(error)})."
-        ) from error
+        with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, schema) as writer:
+            for each in chain([rows], map(_arrow_table, rest)):
+                writer.write_table(each if each.schema == schema else each.cast(schema))
+    except pa.ArrowNotImplementedError as error:
+        raise ValueError(f"A column can't be written as Parquet: {error}.") from error
 
 
-def _fields(connection: duckdb.DuckDBPyConnection, pattern: str) -> list[ArrowField]:
-    """Describe the columns, under their own names: DuckDB renames one of ``a`` and ``A``."""
-    schema = connection.execute("SELECT name, num_children FROM parquet_schema(?)", [pattern])
-    names, nested = [], 0
-    for label, n_children in schema.fetchall()[1:]:
-        if not nested:
-            names.append(label)
-        nested = max(nested - 1, 0) + (n_children or 0)
-    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
-    found = connection.execute(query, [pattern]).fetchall()
-    noted = arrow_fields(found[0][0]) if found else []
-    if [field.name for field in noted] == names:
-        return noted
-    return [ArrowField(label, False, None) for label in names]
+def _arrow_table(table: Table) -> Any:
+    arrays, fields = [], []
+    names = [*map(str, table.keys()), *(column.name for column in table.index)]
+    for name, column in zip(names, (*table.columns, *table.index), strict=True):
+        if column.original is not None and column.original.field is not None:
+            arrays.append(column.original.to_arrow())
+            fields.append(column.original.field.with_name(name))
+        else:
+            typed = column.typed
+            cells, kind = typed.data, None
+            if typed.dtype.kind == "T":
+                cells, kind = cells.astype(object), pa.string()
+            arrays.append(pa.array(cells, kind, mask=np.ma.getmaskarray(typed)))
+            fields.append(pa.field(name, arrays[-1].type))
+    return pa.table(arrays, schema=pa.schema(fields))
 
 
-def _expression(position: int, kind: str, field: ArrowField) -> str:
-    cell = f"#{position + 1}"
-    if kind == "INTERVAL":
-        return f"epoch({cell})"
-    if field.ticks_per_second:
-        return f"{cell}::DOUBLE / {field.ticks_per_second}"
-    is_native = kind.removeprefix("U") in _NATIVE or kind in _TIMESTAMPS
-    return cell if is_native else f"{cell}::VARCHAR"
-
-
-def _time_unit(relation: duckdb.DuckDBPyRelation, position: int) -> str:
-    """Return the largest unit that holds all of a column's times, so that they print alike."""
-    ticks = f"epoch_us(#{position + 1})"
-    tests = (f"bool_and({ticks} % {size // 1000} = 0)" for size in _NANOSECONDS.values())
-    if str(relation.types[position]) == "TIMESTAMP_NS":
-        tests = (f"bool_and(epoch_ns(#{position + 1}) % {n} = 0)" for n in _NANOSECONDS.values())
-    exact = relation.aggregate(", ".join(tests)).fetchall()[0]
-    return next((u for u, fits in zip(_NANOSECONDS, exact, strict=True) if fits is not False), "ns")
-
-
-def _cells(array: Any, kind: str, time_unit: str | None) -> Any:
-    if time_unit:
-        return array.astype(f"M8[{time_unit}]")
-    if kind.startswith("DECIMAL") and not kind.endswith("]"):
-        return [cell and TypedNumber(cell) for cell in array.tolist()]
-    return array
-
-
-def write_parquet(path: Path, batches: Iterable[Table]) -> None:
-    """Write the batches by way of a database on disk, so that memory stays flat."""
-    try:
-        with (
-            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-            _connected(f"{folder}/rows.db") as connection,
-        ):
-            connection.execute("SET memory_limit = '1GB'")
-            for number, batch in enumerate(batches):
-                arrays, selection = _staged(batch)
-                connection.register("batch", arrays)
-                verb = "INSERT INTO result" if number else "CREATE TABLE result AS"
-                connection.execute(f"{verb} SELECT {selection} FROM batch")
-            written = connection.table("result").columns
-            if renamed := [new for new in written if new not in batch.names]:
-                warn(f"Names that differ only in case are written as {listed(renamed)}.")
-            literal = str(path.absolute()).replace("'", "''")
-            connection.execute(f"COPY result TO '{literal}' (FORMAT parquet, USE_TMP_FILE false)")
-    except duckdb.Error as error:
-        raise OSError(f"Can't write Parquet: {_first_line(error)}") from error
-
-
-def _staged(batch: Table) -> tuple[dict[str, Any], str]:
-    """Return the batch as plain arrays, and the SQL that restores its names, types and nulls."""
-    arrays, expressions = {}, []
-    for position, column in enumerate(batch.columns):
-        typed = column.typed
-        values, cast = np.asarray(typed), ""
-        if values.dtype.kind == "T":
-            values, cast = values.astype(object), "::VARCHAR"
-        elif values.dtype.kind == "M":
-            values = values.astype("M8[us]")
-        arrays[f"v{position}"] = np.ascontiguousarray(values)
-        arrays[f"n{position}"] = np.ma.getmaskarray(typed)
-        name = column.name.replace('"', '""')
-        expressions.append(f'CASE WHEN NOT n{position} THEN v{position}{cast} END AS "{name}"')
-    return arrays, ", ".join(expressions)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+def _metadata(table: Table) -> dict[bytes, Any]:
+    """Keep what pandas noted of the columns that are still as it wrote them."""
+    metadata: dict[bytes, Any] = dict(table.metadata)
+    if b"pandas" in metadata:
+        noted = json.loads(metadata[b"pandas"])
+        kept = {column.heading for column in table.columns} | {c.name for c in table.index}
+        noted["columns"] = [c for c in noted["columns"] if c.get("field_name", c["name"]) in kept]
+        # An index that is a range is noted as a dict, and has no column.
+        levels = noted["index_columns"]
+        noted["index_columns"] = [i for i in levels if isinstance(i, dict) or i in kept]
+        if None in kept:  # The name of a new column is text, whatever the others are.
+            noted["column_indexes"] = []
+        metadata[b"pandas"] = json.dumps(noted)
+    return metadata

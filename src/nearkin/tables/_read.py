@@ -150,17 +150,18 @@ def join_batches(tables: Iterable[Table]) -> Table:
     """Join as the batches come, a column at a time, so that the table is never held twice."""
     batches = iter(tables)
     first = next(batches)
-    pieces, notes = [[column] for column in first.columns], first.notes.copy()
+    pieces, notes = [[column] for column in (*first.columns, *first.index)], first.notes.copy()
     for batch in batches:
         notes += batch.notes
-        for parts, column in zip(pieces, batch.columns, strict=True):
+        for parts, column in zip(pieces, (*batch.columns, *batch.index), strict=True):
             parts.append(column)
             if 4 * sum(map(len, parts[1:])) > len(parts[0]):
                 parts[:] = [Column.concatenate(parts)]
     for parts in pieces:
         parts[:] = [Column.concatenate(parts)]
-    table = first.with_columns(parts[0] for parts in pieces)
-    table.notes = notes
+    joined = [parts[0] for parts in pieces]
+    table = first.with_columns(joined[: len(first.columns)])
+    table.notes, table.index = notes, joined[len(first.columns) :]
     return table
 
 

@@ -16,7 +16,8 @@ def with_answers(
     table: Table, answers: Mapping[str, NDArray[Any]], answers_first: bool = False
 ) -> Table:
     """Return a table with further columns. Any of its own that clash with them are renamed."""
-    inputs = list(map(Column.renamed, table.columns, _clear_of(table.names, list(answers))))
+    pairs = zip(table.columns, _clear_of(table.names, list(answers)), strict=True)
+    inputs = [column if column.name == name else column.renamed(name) for column, name in pairs]
     new = [Column(*pair) for pair in answers.items()]
     return table.with_columns(new + inputs if answers_first else inputs + new)
 
@@ -34,11 +35,17 @@ def _clear_of(names: list[str], new: list[str]) -> list[str]:
 
 
 def as_columns(tables: Iterable[Table]) -> dict[str, NDArray[Any]]:
-    """Join batches as arrays. A blank is NaN among floats, NaT among dates, and otherwise None."""
-    return {column.name: _array(column) for column in join_batches(tables).columns}
+    """Join batches as arrays. A blank is NaN among floats, NaT among dates, and otherwise None.
+
+    A column of a frame or of Parquet that an ndarray would change comes as another kind of array.
+    """
+    table = join_batches(tables)
+    return dict(zip(table.keys(), map(_array, table.columns), strict=True))
 
 
-def _array(column: Column) -> NDArray[Any]:
+def _array(column: Column) -> Any:
+    if column.original is not None:
+        return column.original.to_array()
     typed = column.typed
     cells, blank = np.array(typed), np.ma.getmaskarray(typed)
     if cells.dtype.kind == "T" or (blank.any() and cells.dtype.kind not in "fM"):

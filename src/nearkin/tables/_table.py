@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nearkin.base._messages import Caution, listed, quoted
 from nearkin.tables._column import Column
 from nearkin.tables._expected import Dialect
+from nearkin.tables._options import ReadOptions
 from nearkin.tables._text import loose_key, name_key
 
 MAX_COLUMNS = 100_000
@@ -41,12 +42,18 @@ class Table:
         Whether one of those stood to the right of all the others.
     mode : int
         The permissions of its file, which bound those of any file that gets its cells.
+    index : list of Column
+        The unnamed index that pandas stored in a Parquet file. It is no part of the table.
+    metadata : dict
+        What pandas and GeoPandas noted in a Parquet file, to be written back.
     """
 
     dialect = Dialect()
     empty: Sequence[str] = ()
     ends_empty = False
     mode = 0o666
+    index: Sequence[Column] = ()
+    metadata: Mapping[bytes, bytes] = {}
 
     def __init__(
         self,
@@ -111,17 +118,23 @@ class Table:
 
     def take(self, rows: NDArray[Any] | Sequence[int] | slice) -> "Table":
         """Return the rows at some positions, or where a mask is true."""
-        return self.with_columns(column.take(rows) for column in self.columns)
-
-    def row(self, position: int) -> list[str]:
-        """Return one row's cells, as typed."""
-        return [column.take([position]).text[0] for column in self.columns]
+        table = self.with_columns(column.take(rows) for column in self.columns)
+        table.index = [column.take(rows) for column in self.index]
+        return table
 
     def with_columns(self, columns: Iterable[Column]) -> "Table":
         """Return a table of other columns, with the same name and notes."""
         table = Table(columns, self.name, self.notes, self.has_header, self.dialect)
         table.empty, table.ends_empty, table.mode = self.empty, self.ends_empty, self.mode
+        if len(table) == len(self):
+            table.index = self.index
+        table.metadata = self.metadata
         return table
+
+    def keys(self) -> list[Any]:
+        """Return distinct names to write: those of a typed source as they were, if they can be."""
+        own = [c.name if c.heading is None or not c.original else c.heading for c in self.columns]
+        return own if len(set(map(str, own))) == len(own) else self.names
 
 
 def is_placeholder(name: str) -> bool:
@@ -149,6 +162,20 @@ def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[st
     if renamed:
         notes.append(Caution(f"Columns that repeat an earlier name are called {listed(renamed)}."))
     return names
+
+
+def typed_table(
+    columns: Sequence[tuple[Any, tuple[Any, ...]]], source: str, options: ReadOptions
+) -> Table:
+    """Make a table of pairs: a heading, and the cells with any further arguments of `Column`."""
+    notes: list[str] = []
+    names = column_names([str(heading) for heading, _ in columns], source, notes)
+    decimal, order = options.decimal or ".", options.date_order
+    made = (
+        Column(name, *cells, heading=heading, decimal=decimal, date_order=order)
+        for name, (heading, cells) in zip(names, columns, strict=True)
+    )
+    return Table(made, source, notes)
 
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:

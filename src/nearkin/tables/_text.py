@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from nearkin.tables._formulas import unguarded
+
 # Missing in any column. Case matters: "Na" is sodium, and "Nan" is a name.
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
@@ -38,7 +40,7 @@ def name_key(text: str) -> str:
 
 def spelling(text: str) -> str:
     """Return a cell without what saving a file may change: spaces, 1.0 for 1, a time of 00:00."""
-    text = normalized(text)
+    text = normalized(unguarded(text))
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     if moment := _MOMENT.fullmatch(text):

@@ -5,27 +5,22 @@ import csv
 import gzip
 import io
 import os
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 from nearkin.base._archive import archive_kind
 from nearkin.base._atomic import atomic_path, check_writable, stream_number
 from nearkin.base._messages import printable
-from nearkin.tables._column import Column
+from nearkin.tables._formulas import guarded
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._read import read_batches
-from nearkin.tables._table import Table, batch_rows
+from nearkin.tables._table import Table, batch_rows, is_placeholder
 
-_FORMULA_STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
-# A signed number is no formula, and nor is a sign alone.
-_FORMULA = re.compile(
-    rf"(?![-+][$€£]?[\d.,\s]*([eE][-+]?\d+)?[%€]?\Z)[{re.escape(_FORMULA_STARTS)}]"
-)
 _TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".arff")
 _NOT_WRITTEN = (".xlsx", ".xls", ".xlsm", ".ods", ".arff", ".json", ".zip", ".bz2", ".xz")
 
@@ -51,18 +46,18 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
     check_output(path, "table")
     rest = iter(batches)
     first = next(rest)
-    batches = chain([first], rest)
     with atomic_path(path, first.mode) as temporary, ExitStack() as stack:
         if name.endswith((".parquet", ".pq")):
             from nearkin.tables._parquet import write_parquet
 
-            write_parquet(temporary, batches)
+            write_parquet(temporary, first, rest)
             return
         binary: Any = stack.enter_context(temporary.open("wb"))
         if name.endswith(".gz"):  # With no name and no time, so that each run gives the same bytes.
             binary = stack.enter_context(gzip.GzipFile("", "wb", fileobj=binary, mtime=0))
         file = stack.enter_context(io.TextIOWrapper(binary, "utf-8", newline=""))
-        _write_csv(file, batches, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",")
+        delimiter = "\t" if name.endswith((".tsv", ".tsv.gz")) else ","
+        _write_csv(file, chain([first], rest), delimiter)
 
 
 def check_output(path: str | os.PathLike[str], kind: str) -> None:
@@ -107,23 +102,19 @@ def _write_standard_output(batches: Iterable[Table]) -> None:
 
 
 def _write_csv(file: IO[str], batches: Iterable[Table], delimiter: str) -> None:
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    def inert(cells: list[str]) -> list[str]:
+        """Return the cells in a form that neither a spreadsheet nor a terminal will act on."""
+        return list(map(printable, guarded(cells))) if terminal else guarded(cells)
+
     terminal = file.isatty()
+    # The csv module quotes a carriage return in a cell only if rows end in one.
+    lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\r\n")
     for number, batch in enumerate(batches):
-        if number == 0:
-            writer.writerow(_inert(Column("", batch.names), terminal))
+        if number == 0 and (batch.has_header or not all(map(is_placeholder, batch.names))):
+            headings = (c.name if c.heading is None else str(c.heading) for c in batch.columns)
+            writer.writerow(inert(list(headings)))
         step = batch_rows(len(batch.columns))
         for start in range(0, len(batch), step):
             part = batch.take(slice(start, start + step))
-            writer.writerows(zip(*(_inert(c, terminal) for c in part.columns), strict=True))
-
-
-def _inert(column: Column, terminal: bool) -> list[str]:
-    """Return the cells in a form that neither a spreadsheet nor a terminal will act on."""
-    cells: list[str] = column.text.tolist()
-    joined = "".join(cells)
-    if any(start in joined for start in _FORMULA_STARTS):
-        cells = ["'" + cell if _FORMULA.match(cell) else cell for cell in cells]
-    if "\r" in joined:  # Unquoted by the csv module, it would start a new row.
-        cells = [cell.replace("\r\n", "\n").replace("\r", "\n") for cell in cells]
-    return list(map(printable, cells)) if terminal else cells
+            writer.writerows(zip(*(inert(c.verbatim.tolist()) for c in part.columns), strict=True))
