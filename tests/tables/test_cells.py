@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.tables import Column
+from nearkin.tables import (
+    Column,
+    Dialect,
+    Expected,
+    NumberFormat,
+    ReadOptions,
+    join_batches,
+    read_batches,
+)
 
 nan = np.nan
 
@@ -23,6 +31,7 @@ nan = np.nan
         (["$1,200.50", "-$3", "$(4)", "($4)", "5 €", "USD 6"], [1200.5, -3, -4, -4, 5, 6]),
         (["7.1%", "150 %", "-2%"], [0.071, 1.5, -0.02]),
         (["39,1 mm", "2mm", "1,234 mm", "-4 mm", "5", "-"], [39.1, 2, 1.234, -4, 5, nan]),
+        (["51.6#", "12.0*", "3 **", "7[1]", "8²", "5%†", "2"], [51.6, 12, 3, 7, 8, 0.05, 2]),
         (["1.5", "2,5", "3.25"], [1.5, 2.5, 3.25]),
         (["1", "", "NA", "?", "-", "None", ".", "#DIV/0!"], [1] + [nan] * 7),
     ],
@@ -75,12 +84,14 @@ def test_another_column_settles_the_decimal_mark_and_the_note_shows_it(read):
             for cell in [
                 *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/24", "31.01.2024", "31-Jan-24"),
                 *("31 January 2024", "Jan 31st, 2024", "Wed, 31 Jan 2024", "2024年1月31日"),
+                *("20240131T000000", "2024.01.31.", "2024. 1. 31.", "31. 1. 2024"),
             ]
         ],
         ("2024-01", (2024, 1, 1)),
         ("Sept 2024", (2024, 9, 1)),
         ("2024-01-31T10:20:30.5Z", (2024, 1, 31, 10, 20, 30, 500000)),
         ("2024-01-31 10:20+05:30", (2024, 1, 31, 4, 50)),
+        ("20240131T102030+0100", (2024, 1, 31, 9, 20, 30)),
         ("1/31/1999 12:05 AM", (1999, 1, 31, 0, 5)),
         ("18.30.00", (1970, 1, 1, 18, 30)),
         ("6:30 pm", (1970, 1, 1, 18, 30)),
@@ -129,3 +140,36 @@ def test_missing_values_match_typed_numbers():
 @pytest.mark.parametrize("cells", [[], [""], ["é", "", "a\nb", "x" * 99]])
 def test_packed_text_comes_back(cells):
     assert Column.unpack("x", Column("x", cells).pack()).text.tolist() == cells
+
+
+def test_a_format_that_was_saved_without_footnotes_still_has_none():
+    assert Column("x", ["1", "2*"]).parse(NumberFormat(".")).bad.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "is_label"),
+    [
+        ("NA,1 Europe, Asia,3", {}, True),
+        ("NA,1 Europe,? Asia,3", {}, True),
+        ("NA,1 EU,2 APAC,3", {}, True),
+        ("NA,1 EU,NA APAC,", {}, False),
+        ("NA,1 male,2 female,3", {}, False),
+        ("NA,1 2, 3,3", {}, False),
+        ("NA,1 EU, APAC,3", {"missing": "NA"}, False),
+    ],
+)
+def test_na_among_labels_is_one_unless_it_is_the_files_gap(
+    read, tmp_path, content, options, is_label
+):
+    whole = read("\n".join(["region,x", *content.split() * 2]), **options)
+    joined = join_batches(read_batches(tmp_path / "table.csv", ReadOptions(**options)))
+    for table in whole, joined:
+        assert table.column("region").missing[0] != is_label
+        assert any("NA is read as a label" in note for note in table.notes) == is_label
+
+
+def test_other_new_rows_never_make_na_a_label(read, tmp_path):
+    expected = Expected(["region", "x"], "", True, Dialect(), {"x"}, {})
+    whole = read("region,x\nNA,1\nEU,\n", expected=expected)
+    joined = join_batches(read_batches(tmp_path / "table.csv", ReadOptions(expected=expected)))
+    assert [table.column("region").missing[0] for table in (whole, joined)] == [True, True]

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.tables import ReadOptions, read_batches, read_table, write_table
+from nearkin.tables import ReadOptions, read_batches, read_table, with_answers, write_table
 
 
 def rows(table):
@@ -90,6 +90,37 @@ def test_a_duration_is_its_seconds(tmp_path):
         )
 
 
+@pytest.mark.parametrize(("unit", "ticks"), [("s", 1), ("ms", 10**3), ("ns", 10**9)])
+def test_the_unit_of_a_duration_is_declared(tmp_path, unit, ticks):
+    table = pa.table({"x": pa.array([1, 2], pa.duration(unit)), "n": [1, 2]})
+    for source in table, table.to_pandas(), parquet(tmp_path, table):
+        assert [c.declared.ticks_per_second for c in read_table(source).columns] == [ticks, None]
+
+
+def test_dates_and_zoned_times_are_written_to_csv_as_they_are_meant(tmp_path, capsys):
+    times = pd.to_datetime(["2024-01-01 10:00", "2024-07-01 10:00"]).tz_localize("America/New_York")
+    frame = pd.DataFrame({"day": times.date, "at": times, "clock": times.time})
+    for source in frame, pl.from_pandas(frame), parquet(tmp_path, pa.table(frame)):
+        write_table(None, read_batches(source))
+        assert capsys.readouterr().out.split()[1:] == [
+            "2024-01-01,2024-01-01T10:00:00-05:00,10:00:00",
+            "2024-07-01,2024-07-01T10:00:00-04:00,10:00:00",
+        ]
+
+
+@pytest.mark.parametrize("index", [[7, 3, 5], pd.Index(list("abc"), name="key"), range(4, 7)])
+def test_the_index_and_types_of_pandas_survive_beside_answers(tmp_path, index):
+    frame = pd.DataFrame({0: pd.array([1, None, 3], "Int8"), 1: [0.5, 1, 2]}, index=index)
+    frame.to_parquet(tmp_path / "in.parquet")
+    write_table(tmp_path / "out.parquet", read_batches(tmp_path / "in.parquet"))
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
+    table = with_answers(read_table(tmp_path / "in.parquet"), {"0": np.array(list("xyz"))})
+    write_table(tmp_path / "out.parquet", [table])
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert written.index.equals(frame.index)
+    assert (list(written), written["0"].tolist()) == (["0_input", "1", "0"], list("xyz"))
+
+
 def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
     frame = pd.DataFrame(
         {"n": [np.array([1, 2]), None], "x": [np.array([1.0, 2.5])] * 2, "s": [["a", "b"], []]}
@@ -103,8 +134,9 @@ def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
 
 
 def test_labels_and_categories_of_typed_sources_stand(tmp_path):
-    frame = pd.DataFrame({"region": ["NA", None, "EU"], "code": pd.Categorical(["1", "2", "1"])})
-    for source in frame, pl.from_pandas(frame), parquet(tmp_path, pa.table(frame)):
+    frame = pd.DataFrame({"region": ["NA", None, "EU"], "code": pd.Categorical([1, 2, 1])})
+    polars = pl.from_pandas(frame.astype({"code": str}).astype({"code": "category"}))
+    for source in frame, polars, parquet(tmp_path, pa.table(frame)):
         region, code = read_table(source).columns
         assert (region.missing.tolist(), code.kind) == ([False, True, False], "category")
 

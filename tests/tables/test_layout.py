@@ -81,9 +81,8 @@ def test_a_header_that_nothing_confirms_is_called_a_guess(read):
     assert "give --no-header" in read("ant,Oslo\nbee,Rome\ncat,Bern\n").notes[1]
 
 
-def test_known_names_settle_the_header_and_keep_blank_columns(read):
-    assert read("1,2,5\n7,,9\n").has_header is False
-    assert read("1,2,5\n7,,9\n", known_names=["1", "2", "5"]).names == ["1", "2", "5"]
+def test_known_names_keep_blank_columns(read):
+    assert read("x,y,z\n7,,9\n", known_names=["x", "y", "z"]).names == ["x", "y", "z"]
     assert read("x,y,z\n7,,9\n").names == ["x", "z"]
 
 
@@ -119,8 +118,12 @@ def test_a_row_that_ends_early_is_kept_and_named(read):
         (b"PK\3\4" + bytes(40), "damaged or cut short"),
         (b"PAR1\x15" + bytes(40), "can't be read as Parquet"),
         (b"\xd0\xcf\x11\xe0" + bytes(40), "can't be read as a workbook"),
-        (bytes(range(256)) * 9, "not a table|binary data"),
-        ("x,y\n1,2\n".encode("utf-16-le"), 'encoding="utf-16-le"'),
+        (bytes(range(256)) * 9, "binary data"),
+        (b"$FL2@(#) IBM SPSS STATISTICS" + bytes(99), "an SPSS file. Export it as CSV or Parquet"),
+        (b"<stata_dta><header><release>118" + bytes(99), "a Stata file"),
+        (b"r\2\1\0\2\0" + bytes(99), "a Stata file"),
+        (bytes(12) + b"\xc2\xea\x81\x60" + bytes(99), "a SAS file"),
+        (b"HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!000", "a SAS file"),
         ('[{"x": 1}]', "looks like JSON"),
         ("<!DOCTYPE html><p>Not found", "looks like HTML"),
         pytest.param("x" * (1 << 24), "line over the limit", id="long line"),
@@ -243,3 +246,62 @@ def test_parquet_that_is_damaged_anywhere_is_refused_in_a_sentence(read):
             refusals.append(str(error))
     assert len(refusals) > 10
     assert all("may be damaged" in message and "\n" not in message for message in refusals)
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [("when,phone,y\n", ""), ("Calls\nwhen,phone,y\n", "Made today\n"), ("", "")],
+)
+def test_a_regular_delimiter_is_never_passed_over_for_spaces(read, separator, above, below):
+    data = [[f"2024-01-01 10:{i:02}:00", f"020 7946 00{i:02}", str(i % 2)] for i in range(40)]
+    content = above + "".join(",".join(row) + "\n" for row in data) + below
+    assert rows(read(content.replace(",", separator))) == data
+
+
+def test_two_spaces_in_a_cell_do_not_split_tabbed_text(read):
+    data = [[f"Region {i}", "See notes for:  Gross product", str(i), "7"] for i in range(9)]
+    lines = [["Area", "Notes", "2019", "2020"], *data, ["Office of statistics, all rights kept"]]
+    table = read("".join("\t".join(line) + "\n" for line in lines), "table.xls")
+    assert (table.names, rows(table)) == (lines[0], data)
+
+
+def test_a_tab_among_aligned_numbers_is_white_space(read):
+    table = read('18.0   8   307.0\t"big car"\n9.0    4   97.00\t"small car"\n' * 3)
+    assert rows(table)[1] == ["9.0", "4", "97.00", "small car"]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        ",,Response,Response",
+        ",,Open-Ended Response,Other",
+        'Who are you?,How old?,Why so?,Rate it\n"{""ImportId"":""a""}",'
+        '"{""ImportId"":""b"",""timeZone"":""Z""}","{""ImportId"":""c""}","{""ImportId"":""d""}"',
+    ],
+)
+@pytest.mark.parametrize(
+    "answers", ["7,31,yes,4\n8,45,no,2\n", "r1,old,yes,good\nr2,young,no,bad\n"]
+)
+def test_a_survey_export_is_named_by_its_first_line(read, second, answers):
+    table = read(f"id,age,Q1,Q2\n{second}\n{answers * 4}")
+    assert (table.names, len(table)) == (["id", "age", "Q1", "Q2"], 8)
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("n_rows", [6, 40])
+def test_prose_above_fixed_width_columns_is_not_cut_into_names(read, gap, n_rows):
+    prose = (
+        "These data are from a survey of the town.\nIt was made in May by a few of us\n"
+        "and is as we got it, so do not\nrely on it too much.\nAsk us for more\n"
+    )
+    lines = [f"{'Old Town' if i % 3 else 'Port':12}{i + 8:5}{i * 1.5:9}\n" for i in range(n_rows)]
+    table = read(f"{prose}{gap}{'place':12}{'age':>5}{'mass':>9}\n" + "".join(lines))
+    assert (table.names, len(table)) == (["place", "age", "mass"], n_rows)
+
+
+@pytest.mark.parametrize("padding", ["", ";"])
+@pytest.mark.parametrize("first", ["4,5", "ant"])
+def test_a_rule_and_a_source_below_the_data_are_no_rows(read, first, padding):
+    table = read("x;y\n" + f"{first};8\n" * 5 + f"__________{padding}\nSource: office{padding}\n")
+    assert rows(table) == [[first, "8"]] * 5

@@ -100,6 +100,9 @@ FORMS = {
     "thousands points": joined(";").replace(".", ",").replace(";3750", ";3.750"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": joined("\t").encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
+    "big-endian utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "padded with zero bytes": CLEAN.replace("Rome", "Rome\0\0\0\0"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -166,8 +169,8 @@ def test_usual_encodings_are_recognised(read, encoding, city):
 
 
 def test_an_encoding_is_recognised_from_late_in_the_file(read):
-    table = read((HEAD + BODY * 1000 + "1.5,20,São Paulo,a\n").encode("cp1252"))
-    assert rows(table)[6000][2] == "São Paulo"
+    table = read((HEAD + BODY * 3000 + "1.5,20,Düsseldorf,a\n").encode("cp1252"))
+    assert table.column("city").text[-1] == "Düsseldorf"
 
 
 def test_options_override_what_would_be_found(read):
@@ -178,17 +181,20 @@ def test_options_override_what_would_be_found(read):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"),
+    ("encoding", "cities"),
     [
-        *(("cp1252", word) for word in ("Müller", "não", "Zoë", "café", "5 €", "20 °C", "Åre")),
-        *(("gb18030", word) for word in ("上海", "北京市")),
-        ("big5", "臺北市"),
-        ("utf-16", "Müller"),
-        ("utf-8-sig", "não"),
+        ("cp1252", "Zürich Besançon Málaga Köln"),
+        ("cp1251", "Москва Казань Новосибирск Екатеринбург"),
+        ("cp1250", "Łódź Kraków Gdańsk Wrocław Świnoujście"),
+        ("euc-kr", "서울특별시 부산광역시 인천광역시 경기도"),
+        ("gb18030", "北京市 上海市 广州市 深圳市"),
+        ("shift_jis", "さいたま市 東京都 大阪府 つくば市"),
+        ("utf-16", "Köln Oslo"),
     ],
 )
-@pytest.mark.parametrize(("n_rows", "every"), [(1000, 20), (3, 3)])
-def test_a_few_letters_are_enough_to_tell_the_encoding(read, encoding, word, n_rows, every):
-    names = [word if i % every == 1 else "Smith" for i in range(n_rows)]
-    content = "n,name\n" + "".join(f"{i},{name}\n" for i, name in enumerate(names))
-    assert read(content.encode(encoding)).column("name").text.tolist() == names
+def test_text_that_is_not_utf_8_is_read_and_a_word_of_it_is_shown(read, encoding, cities):
+    cells = cities.split() * 10
+    content = "n,city\n" + "".join(f"{i},{city}\n" for i, city in enumerate(cells))
+    table = read(content.encode(encoding))
+    assert table.column("city").text.tolist() == cells
+    assert table.notes[0].endswith(f'If "{cells[0]}" is garbled, give --encoding.')

@@ -1,6 +1,8 @@
 """Reading in batches, and writing."""
 
 import csv
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -75,12 +77,36 @@ def test_parquet_keeps_types(tmp_path):
     ]
 
 
-def test_text_cannot_become_a_formula(capsys):
-    formulas = ["=1+1", "+A1", "-1+1", "@SUM(A1)", "\t=1", "\uff1d1"]
-    harmless = ["-1.5", "-1,5", "+1e-3", "-", "a=b"]
-    write_table(None, [Table([Column("=name", [*formulas, *harmless, "a\r=1"])])])
-    cells = [row[0] for row in csv.reader(capsys.readouterr().out.splitlines(True))]
-    assert cells == ["'=name", *("'" + cell for cell in formulas), *harmless, "a\r=1"]
+def test_text_cannot_become_a_formula_and_reads_back_as_it_was(tmp_path):
+    formulas = ["=1+1", "+A1", "-1+1", "@SUM(A1)", "\t=1", "\uff1d1", "-cmd|x!y", "-f(2)", "-$A$1"]
+    harmless = ["-1.5", "-1,5", "+1e-3", "-", "a=b", "-3.8 C", "-ve", "-2 m/s", "+1 (555) 010-0100"]
+    harmless += ["@ann", "'-1'", "a\r=1"]
+    column = Column("=name", formulas + harmless)
+    write_table(path := tmp_path / "out.csv", [Table([column, Column("n", range(len(column)))])])
+    with path.open(newline="", encoding="utf-8") as file:
+        cells = [row[0] for row in csv.reader(file)]
+    assert cells == ["'=name", *("'" + cell for cell in formulas), *harmless]
+    assert read_table(path).column("=name").text.tolist() == column.text.tolist()
+    write_table(tmp_path / "again.csv", read_batches(path))
+    assert (tmp_path / "again.csv").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "content", [b',x, x ,x,"a\nb"\n0,1,2,3,4\n1,5,6,7,9\n', b"1,a\n2,b\n3,a\n"]
+)
+def test_the_header_is_written_as_it_was_read(tmp_path, content):
+    (tmp_path / "in.csv").write_bytes(content)
+    write_table(tmp_path / "out.csv", read_batches(tmp_path / "in.csv"))
+    assert (tmp_path / "out.csv").read_bytes() == content
+
+
+def test_text_is_read_and_written_without_pyarrow(tmp_path):
+    (tmp_path / "in.csv").write_text("x,y\n1,a\n2,b\n")
+    program = (
+        "import sys, nearkin.tables as t; t.write_table(None, t.read_batches('in.csv'));"
+        "t.read_table({'x': 1}); sys.exit('pyarrow' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
 def test_text_cannot_command_a_terminal(capsys, monkeypatch):

@@ -4,9 +4,9 @@ A `Table` keeps its cells as they were typed. A `Column` reads them on request a
 or categories; which of those it *is* is for the caller to decide.
 
 Delimited text and workbooks become rows of strings, in which `_layout` finds the table among
-titles, units and footers, and `_cleaning` leaves out what isn't data. A model that reads new rows
-says what is `Expected`, and then `_expected_layout` judges each row by itself. ARFF, Parquet and
-data frames declare their own columns, and what they declare is never overruled.
+titles, units and footers, and `_cleaning` leaves out what isn't data. Where a table is `Expected`,
+both judge each row by itself. ARFF, Parquet and data frames declare their own columns, and what
+they declare is never overruled. A column also keeps its cells as they came, to be written back.
 """
 
 from nearkin.tables._cells import cell_text

@@ -1,6 +1,6 @@
 """Typed columns of Arrow and pandas: as cells to read, and as they came, to hand back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -88,6 +88,9 @@ class ArrowValues(NDArrayOperatorsMixin):
     def __len__(self) -> int:
         return len(self._array)
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._values)
+
     def __repr__(self) -> str:
         return repr(self._values)
 
@@ -101,6 +104,10 @@ class ArrowValues(NDArrayOperatorsMixin):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self._values, dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        arrays = (each._values if isinstance(each, ArrowValues) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
 
     def __arrow_array__(self, type: Any = None) -> Any:
         return self._array if type is None else self._array.cast(type)

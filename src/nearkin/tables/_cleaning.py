@@ -1,7 +1,7 @@
 """Among the rows below a header, leave out those that aren't data, and say which they were.
 
-In a table that is read for the first time, a row is judged beside the others. Where a model says
-what to expect, every row with the table's cells is data, unless it repeats the header or is both
+In a table that is read for the first time, a row is judged beside the others. Where a table is
+expected, every row with the table's cells is data, unless it repeats the header or is both
 called a total and is one.
 """
 
@@ -15,16 +15,18 @@ import numpy as np
 from nearkin.base._messages import Caution, Option, quoted
 from nearkin.tables._column import Column
 from nearkin.tables._expected import Expected
-from nearkin.tables._layout import Layout, Row, filled, is_prose, is_value, is_word
+from nearkin.tables._layout import Layout, Row, is_value, is_word
+from nearkin.tables._text import filled, is_prose
 
 FOOTER_ROWS = 20
 _TITLE_ROWS = 3
 _CONTENT = re.compile(r"[^\s,;\0]")
-_RULE = re.compile(r"[-=+:|\s]*[-=]{3}[-=+:|\s]*")  # As under a Markdown header.
+_RULE = re.compile(r"[-=_+:|\s]*[-=_]{3}[-=_+:|\s]*")  # As under a Markdown header.
 _TOTAL = re.compile(
     r"(grand |overall )?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|总计|合計)\W*",
     re.IGNORECASE,
 )
+_CREDIT = re.compile(r"(sources?|notes?|quelle|fuente|fonte) ?:", re.IGNORECASE)
 _SUMMARY = re.compile(r"(average|mean|total)\b", re.IGNORECASE)
 
 
@@ -138,9 +140,8 @@ class Cleaner:
 
     def without_footer(self, rows: list[Row]) -> list[Row]:
         """Drop the totals and remarks that follow the data."""
-        is_footer = self._is_expected_footer if self._expected else self._is_footer
         end = len(rows)
-        while end > max(1, len(rows) - FOOTER_ROWS) and is_footer(rows, end - 1):
+        while end > max(1, len(rows) - FOOTER_ROWS) and self._is_footer(rows, end - 1):
             end -= 1
         for row in rows[end:]:
             self._count("Skipped below the data", row)
@@ -159,14 +160,27 @@ class Cleaner:
 
     def _is_remark(self, row: Row) -> bool:
         """Whether the only cell of a row is a remark, and not data with the rest left off."""
-        cell, layout = filled(row[1])[0].strip(), self._layout
-        if self._expected:
-            row_so_far = dict(zip(layout.expected_names, [cell], strict=False))
-            return " " in cell and not self._expected.shows_data(row_so_far)
-        return layout.width > 2 or (layout.starts_with_values and is_word(cell))
+        cells, layout, expected = list(map(str.strip, row[1])), self._layout, self._expected
+        cell = filled(cells)[0]
+        is_credit = layout.width > 1 and _CREDIT.match(cell) is not None
+        if not expected:
+            return is_credit or layout.width > 2 or (layout.starts_with_values and is_word(cell))
+        if is_credit or (len(cells) == 1 and " " in cell):
+            return not expected.shows_data(layout.expected_names, cells)
+        return any(map(is_prose, expected.misplaced(layout.expected_names, cells)))
 
     def _is_footer(self, rows: list[Row], position: int) -> bool:
         cells = [cell.strip() for cell in rows[position][1]]
+        if expected := self._expected:
+            if len(filled(cells)) == 1 < len(cells):
+                return self._is_remark(rows[position])
+            labels = [cell if _TOTAL.fullmatch(cell) else "" for cell in cells]
+            if not any(labels) or expected.shows_data(self._layout.expected_names, labels):
+                return False
+            if not (is_total := self._holds_sums(rows, position, 1, 2)):
+                cited = self._source.cite(rows[position])
+                self._doubts.append(f"Read as data, though it may be a row of totals: {cited}.")
+            return is_total
         words = [i for i, cell in enumerate(cells) if is_word(cell)]
         if len({cells[i] for i in words}) != 1:
             # With no label, it takes more to tell a total from a coincidence.
@@ -180,21 +194,6 @@ class Cleaner:
             return bool(_TOTAL.fullmatch(word) or (unlike and _SUMMARY.match(word)))
         first = next(i for i, cell in enumerate(rows[0][1]) if cell.strip())
         return len(filled(cells)) == 1 and column == first and self._is_remark(rows[position])
-
-    def _is_expected_footer(self, rows: list[Row], position: int) -> bool:
-        assert self._expected is not None
-        cells = [cell.strip() for cell in rows[position][1]]
-        row = dict(zip(self._layout.expected_names, cells, strict=False))
-        if len(filled(cells)) == 1 and self._layout.width > 1:
-            return any(map(is_prose, self._expected.misplaced(row)))
-        labels = {name: cell for name, cell in row.items() if _TOTAL.fullmatch(cell)}
-        if not any(map(_TOTAL.fullmatch, cells)) or self._expected.shows_data(labels):
-            return False
-        if self._holds_sums(rows, position, 1, 2):
-            return True
-        cited = self._source.cite(rows[position])
-        self._doubts.append(f"Read as data, though it may be a row of totals: {cited}.")
-        return False
 
     def _holds_sums(self, rows: list[Row], position: int, n_sums: int, n_terms: int) -> bool:
         """Whether each number of a row is its column's sum, and enough have enough terms."""

@@ -21,21 +21,28 @@ _YEAR = r"(?P<y>\d{4}|\d\d)"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 _NAME = r"(?P<name>[a-z]{3,9})\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_ZONE = r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_h>\d\d)(?::?(?P<zone_min>\d\d))?)?"
 _TIME = (
     r"(?P<h>\d\d?)(?::|\.(?=\d\d\.\d\d))(?P<min>[0-5]\d)(?:[:.](?P<s>[0-5]\d(?:[.,]\d+)?))?"
-    r"(?: ?(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_h>\d\d)(?::?(?P<zone_min>\d\d))?)?"
+    rf"(?: ?(?P<half>[ap])\.?m\.?)?{_ZONE}"
+)
+# The basic format of ISO 8601. Without its time, it can't be told from a number.
+_BASIC = (
+    r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)t(?P<h>\d\d):?(?P<min>[0-5]\d)"
+    rf":?(?P<s>[0-5]\d(?:[.,]\d+)?)?{_ZONE}"
 )
 _DATES = (
-    r"(?P<y>\d{4})(?P<sep>[-/.])(?P<m>\d\d?)(?P=sep)(?P<d>\d\d?)",
+    r"(?P<y>\d{4})(?P<sep>[-/])(?P<m>\d\d?)(?P=sep)(?P<d>\d\d?)",
+    r"(?P<y>\d{4})\. ?(?P<m>\d\d?)\. ?(?P<d>\d\d?)\.?",
     r"(?P<y>\d{4})[年년] ?(?P<m>\d\d?)[月월] ?(?P<d>\d\d?)[日일]",
     r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
     rf"(?P<a>\d\d?)(?P<sep>[-/])(?P<b>\d\d?)(?P=sep){_YEAR}",
-    rf"(?P<d>\d\d?)\.(?P<m>\d\d?)\.{_YEAR}",
+    rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_YEAR}\.?",
     rf"{_WEEKDAY}{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
     rf"{_WEEKDAY}{_NAME}[-/ ](?:{_DAY},?[-/ ]|(?=\d{{4}})){_YEAR}",
 )
-_FORMS = [re.compile(rf"{form}(?:(?:t|,? +){_TIME})?") for form in _DATES] + [re.compile(_TIME)]
+_FORMS = [re.compile(rf"{form}(?:(?:t|,? +){_TIME})?") for form in _DATES]
+_FORMS += map(re.compile, (_TIME, _BASIC))
 _DOTTED_TIME = re.compile(r"([01]?\d|2[0-3])\.(00|1[3-9]|[2-5]\d)\.[0-5]\d")
 _DOTTED = re.compile(r"\d\d?\.\d\d\.\d\d")
 _BARE_TIME = re.compile(_TIME, re.IGNORECASE)
@@ -172,9 +179,9 @@ def _seconds(fields: _Fields) -> float:
         except ValueError:
             return math.nan
     hour = whole("h")
-    if hour > (12 if fields["half"] else 24):
+    if hour > (12 if fields.get("half") else 24):
         return math.nan
-    if fields["half"]:
+    if fields.get("half"):
         hour = hour % 12 + 12 * (fields["half"] == "p")
     zone = (whole("zone_h") * 60 + whole("zone_min")) * (-1 if fields["sign"] == "-" else 1)
     minutes = (days * 24 + hour) * 60 + whole("min") - zone

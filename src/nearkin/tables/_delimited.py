@@ -24,6 +24,8 @@ from nearkin.tables._text import loose_key
 _WORDS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars", " ": "spaces"}
 # What a cell tends to hold when its line was split at the wrong character.
 _MISSPLIT = re.compile(r'[\t;|]|,(?! \w)|\d,? +-?\d|  |"')
+_ALIGNED = re.compile(r"\d  +-?\d")
+_LINE_END = re.compile(r"\r\n?|\n")
 _SCORED_LINES = 300
 _SCORED_CELLS = 2000
 _SCORED_CHARACTERS = 200_000
@@ -43,7 +45,7 @@ def delimited_batches(text: Text, options: ReadOptions) -> Iterator[Table]:
     """Yield a text file's rows in batches."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     head, lines, delimiter = text.head, text.lines, options.delimiter
-    if head and (declared := re.fullmatch(r'"?sep=(.)"?\1*\n', head[0], re.IGNORECASE)):
+    if head and (declared := re.fullmatch(r'"?sep=(.)"?\1*[\r\n]+', head[0], re.IGNORECASE)):
         delimiter = delimiter or declared[1]
         head, lines = ["\n", *head[1:]], chain(["\n"], islice(lines, 1, None))
     if all(re.fullmatch(r'"([^"]|"")*[,;\t]([^"]|"")*"\s*|\s*', line) for line in head[:20]):
@@ -83,6 +85,8 @@ def _best_splitter(head: list[str], delimiter: str | None, expected: Expected | 
         candidates.append(_at(" ")._replace(delimiter=""))
     if expected and not delimiter and (fitting := _as_expected(candidates, head, expected)):
         return max(fitting, key=lambda splitter: _score(splitter, lines))
+    if any(_is_regular(splitter, lines) for splitter in candidates if splitter.delimiter):
+        candidates = [splitter for splitter in candidates if splitter.delimiter]
     scores = [_score(splitter, lines) for splitter in candidates]
     if max(scores) < 0.3:
         description = f"with no separator found ({Option('delimiter').flag} gives one)"
@@ -93,7 +97,7 @@ def _best_splitter(head: list[str], delimiter: str | None, expected: Expected | 
 def _as_expected(
     candidates: list[_Splitter], head: list[str], expected: Expected
 ) -> list[_Splitter]:
-    """Return the splitters that find the most of a model's names or, with none, its columns."""
+    """Return the splitters that find the most of the expected names or, with none, its columns."""
     known, usual = set(map(loose_key, expected.names)), expected.dialect.delimiter
     if usual and usual not in "\t;,| ":
         candidates = [_at(usual), *candidates]
@@ -105,9 +109,7 @@ def _as_expected(
         with suppress(_BadQuote):
             for _, cells in splitter.split(head[:MAX_PREAMBLE]):
                 n_names = max(n_names, len(known.intersection(map(loose_key, cells))))
-                if names := expected.by_position(len(cells)):
-                    row = dict(zip(names, map(str.strip, cells), strict=True))
-                    has_width |= expected.shows_data(row)
+                has_width |= expected.fits(list(map(str.strip, cells)))
                 if has_width or n_names > len(known) / 2:
                     break
         return n_names, has_width and not n_names and splitter.delimiter == usual
@@ -123,12 +125,29 @@ def _at(delimiter: str) -> _Splitter:
     return _Splitter(description, partial(_split, delimiter=delimiter), delimiter)
 
 
-def _score(splitter: _Splitter, lines: list[str]) -> float:
-    """A right split gives rows of one length, and cells that hold no other separator."""
+def _sample(splitter: _Splitter, lines: list[str]) -> tuple[list[list[str]], Counter[int]]:
+    """Split lines, and count the rows of each length but one."""
     rows: list[list[str]] = []
     with suppress(_BadQuote):  # The sample may end within a quoted cell.
         rows.extend(cells for _, cells in splitter.split(lines))
-    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return rows, Counter(len(row) for row in rows if len(row) > 1)
+
+
+def _is_regular(splitter: _Splitter, lines: list[str]) -> bool:
+    """Whether a delimiter gives every line the same length, or a header and most of the others."""
+    rows, widths = _sample(splitter, lines)
+    width, count = widths.most_common(1)[0] if widths else (0, 0)
+    first = next(([cell.strip() for cell in row] for row in rows if len(row) == width), [])
+    if count <= len(rows) / 2 or not any(first[1:]):
+        return False
+    if splitter.delimiter == "\t":  # Tabs also line up columns, alone or among spaces.
+        return width == max(widths) and all(first[1:]) and not any(map(_ALIGNED.search, first))
+    return count == len(rows) or not any(c[:1].isdigit() or _MISSPLIT.search(c) for c in first)
+
+
+def _score(splitter: _Splitter, lines: list[str]) -> float:
+    """A right split gives rows of one length, and cells that hold no other separator."""
+    rows, widths = _sample(splitter, lines)
     if not widths:
         return 0.0
     width, count = widths.most_common(1)[0]
@@ -155,11 +174,19 @@ def _split(lines: Iterable[str], delimiter: str, runs: bool = False) -> Iterator
         number = reader.line_num + 1
         record.clear()
         try:
-            yield number, next(reader)
+            cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
             yield from enumerate(_split_loosely(record, delimiter, number), number)
+            continue
+        text = "".join(record)
+        if delimiter != " " and " " in text and f"{delimiter} " in delimiter + text:
+            # Spaces at the start of a cell stay, unless they hide its opening quote.
+            spaced = next(csv.reader(record, delimiter=delimiter))
+            if '"' not in text or [*map(str.lstrip, spaced)] == [*map(str.lstrip, cells)]:
+                cells = spaced
+        yield number, cells
 
 
 def _refusing_swallowed_rows(rows: Iterator[Row], delimiter: str) -> Iterator[Row]:
@@ -177,7 +204,7 @@ def _refusing_swallowed_rows(rows: Iterator[Row], delimiter: str) -> Iterator[Ro
 
 
 def _holds_rows(cells: list[str], delimiter: str) -> bool:
-    first, *others = (line.split(delimiter) for line in delimiter.join(cells).split("\n"))
+    first, *others = (line.split(delimiter) for line in _LINE_END.split(delimiter.join(cells)))
     others = [line for line in others if line != [""]]
     if not others or len(first) == 1 or any(len(line) != len(first) for line in others):
         return False
@@ -189,7 +216,7 @@ def _holds_rows(cells: list[str], delimiter: str) -> bool:
 def _split_loosely(record: list[str], delimiter: str, number: int) -> Iterable[list[str]]:
     """Split lines whose quotes break the rules."""
     if delimiter == "\t":  # Tab-separated text seldom quotes at all.
-        return [line.split("\t") for line in record]
+        return [line.rstrip("\r\n").split("\t") for line in record]
     if len(record) > 1:
         raise _BadQuote(
             f"line {number}: a cell opens a quote that is never properly closed. "

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from nearkin.tables._dates import is_date
-from nearkin.tables._text import folded, is_gap
+from nearkin.tables._text import filled, folded, is_gap
 
 _NUMBER_START = re.compile(r"\W*\d")
 
@@ -38,7 +38,7 @@ def caption_key(cells: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Expected:
-    """The table that a model was trained on. By it, each row of a new one is judged alone.
+    """A table that was read before. By it, each row of a new one is judged alone.
 
     Attributes
     ----------
@@ -65,16 +65,35 @@ class Expected:
         names = [name for name in self.names if name != self.target or width == len(self.names)]
         return names if len(names) == width else None
 
-    def shows_data(self, row: Mapping[str, str]) -> bool:
-        """Whether a row has a number, a date or a known category in the right place."""
+    def fits(self, cells: list[str]) -> bool:
+        """Whether a row has the table's length, and shows data by position."""
+        return self.shows_data(self.by_position(len(cells)) or [], cells)
+
+    def shows_data(self, names: list[str], cells: list[str]) -> bool:
+        """Whether a row has a number, a date or a known category under the right name."""
         return any(
             (name in self.quantities and (_NUMBER_START.match(cell) or is_date(cell)))
             or (name in self.categories and folded(cell) in self.categories[name])
-            for name, cell in row.items()
+            for name, cell in zip(names, cells, strict=False)
         )
 
-    def misplaced(self, row: Mapping[str, str]) -> list[str]:
+    def misplaced(self, names: list[str], cells: list[str]) -> list[str]:
         """Return the cells of a row that shows no data, where numbers and dates belong."""
-        if self.shows_data(row):
+        if self.shows_data(names, cells):
             return []
-        return [cell for name, cell in row.items() if name in self.quantities and not is_gap(cell)]
+        pairs = zip(names, cells, strict=False)
+        return [cell for name, cell in pairs if name in self.quantities and not is_gap(cell)]
+
+    def is_header(self, names: list[str], cells: list[str]) -> bool:
+        """Whether a row has a different word wherever numbers and dates belong."""
+        if n_quantities := sum(name in self.quantities for name in names):
+            return len(set(self.misplaced(names, cells))) == n_quantities
+        return self.has_header and not self.shows_data(names, cells)
+
+    def is_caption(self, names: list[str], cells: list[str]) -> bool:
+        """Whether a row under the header gives units: as before, in brackets, or as words."""
+        if caption_key(cells) in self.dialect.captions:
+            return not self.shows_data(names, cells)
+        words = self.misplaced(names, cells)
+        several = len(set(words)) > 2 or (len(set(words)) > 1 and len(words) == len(filled(cells)))
+        return several or (bool(words) and all(word[0] in "([" for word in words))

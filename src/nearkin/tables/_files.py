@@ -15,19 +15,22 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from nearkin.base._messages import Option, Routine, listed
+from nearkin.base._messages import Option, Routine, listed, quoted
 
 MAX_LINE = 1 << 24
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "gb18030", "big5hkscs"]
 _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 1 << 20
-_SAMPLE_BYTES = 1 << 16
-_SAMPLE_CHUNKS = 16
+_START_BYTES = 1 << 24  # What the encoding is told from.
 _ZIP = b"PK\3\4"
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, b"\xfd7zXZ": lzma}
 _DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 _BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
+_STATISTICS_FORMATS = {
+    rb"\$FL[23]@|(?s:.{0,200})SPSS PORT FILE": "an SPSS",
+    rb"<stata_dta>|[n-s][\x01\x02]\x01\0": "a Stata",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": "a SAS",
+}
 _OTHER_FORMATS = {
     r"%PDF": "a PDF",
     r"(?i)<(!doctype|html|table|\?xml)": "HTML or XML",
@@ -42,13 +45,16 @@ class Text:
 
     name: str
     encoding: str
+    word: str  # The first with a letter beyond ASCII, unless the file is UTF-8.
     head: list[str]  # The first lines, to look at.
-    lines: Iterator[str]  # Every line, from the first.
+    lines: Iterator[str]  # Every line, from the first, with its own line end.
 
     def note(self, form: str) -> str:
-        """Say how the file is read. Unicode is sure, and any other encoding is worth a look."""
+        """Say how the file is read, with a word by which to check its encoding."""
         note = f"Read {self.name} as {form}."
-        return Routine(note) if self.encoding.startswith("utf") else note
+        if not self.word:
+            return Routine(note)
+        return f"{note} If {quoted(self.word)} is garbled, give {Option('encoding').flag}."
 
 
 def is_parquet(path: Path) -> bool:
@@ -72,12 +78,19 @@ def open_text(path: Path, name: str, encoding: str | None, usual: str | None) ->
     Without an ``encoding``, a file that isn't Unicode has the ``usual`` one, if that is known.
     """
     try:
-        encoding = codecs.lookup(encoding or _encoding(path, name, usual)).name
-        with io.TextIOWrapper(_open_bytes(path, name), encoding) as file:
+        with _open_bytes(path, name) as binary:
+            start = binary.read(_START_BYTES)
+        for magic, kind in _STATISTICS_FORMATS.items():
+            if re.match(magic, start):
+                raise ValueError(f"{name} is {kind} file. Export it as CSV or Parquet.")
+        encoding = codecs.lookup(encoding or _encoding(start, usual)).name
+        _refuse_other_formats(start[:4096].decode(encoding, "replace").lstrip("\ufeff"), name)
+        word = "" if encoding.startswith("utf-8") else _first_word(start.decode(encoding, "ignore"))
+        del start
+        with io.TextIOWrapper(_open_bytes(path, name), encoding, newline="") as file:
             lines = _lines(file, name)
             head = _head(lines)
-            _refuse_other_formats("".join(head)[:4096], name)
-            yield Text(name, encoding, head, chain(head, lines))
+            yield Text(name, encoding, word, head, chain(head, lines))
     except UnicodeError as error:
         raise ValueError(
             f"{name} is not all {encoding} text ({error}). Give its encoding with "
@@ -118,35 +131,20 @@ def _open_bytes(path: Path, name: str) -> IO[bytes]:
             ) from None
 
 
-def _encoding(path: Path, name: str, usual: str | None) -> str:
-    # Only cells that go beyond ASCII tell encodings apart, and the first may come late in the file.
-    # Each is taken once, as a repeated word looks like no language.
-    cells: dict[bytes, None] = {}
-    with _open_bytes(path, name) as file:
-        n_chunks = 0
-        while n_chunks < _SAMPLE_CHUNKS and (chunk := file.read(_SAMPLE_BYTES)):
-            if not cells and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                return "utf-16"  # Whose bytes can't be split into cells.
-            chunk += file.readline(MAX_LINE)  # So as not to end within a character.
-            if not chunk.isascii():
-                n_chunks += 1
-                cells |= dict.fromkeys(
-                    c for c in re.split(rb"[,;\t\r\n]", chunk) if not c.isascii()
-                )
-    if not cells:
-        return "utf-8"
+def _encoding(start: bytes, usual: str | None) -> str:
     import chardet
 
-    sample = b" ".join(cells)
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    found = chardet.detect(start, max_bytes=_START_BYTES, compat_names=False)["encoding"]
     if usual and not usual.startswith("utf") and not str(found).startswith("utf"):
         return usual
-    if found is None:
-        raise ValueError(
-            f"{name} is not a table, or its encoding is an unusual one: give it with "
-            f"{Option('encoding')}."
-        )
-    return found
+    return "utf-8" if found is None or found == "ascii" else found
+
+
+def _first_word(text: str) -> str:
+    if letter := re.search(r"[^\0-\x7f\ufeff]", text):
+        near = text[max(0, letter.start() - 20) : letter.end() + 20]
+        return str(re.findall(r"\w*[^\0-\x7f\ufeff]+\w*", near)[0])
+    return ""
 
 
 def _lines(file: IO[str], name: str) -> Iterator[str]:
@@ -168,11 +166,8 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 def _refuse_other_formats(start: str, name: str) -> None:
     found = [kind for pattern, kind in _OTHER_FORMATS.items() if re.match(pattern, start.lstrip())]
-    if len(_BINARY.findall(start)) > len(start) // 50 + 1:
+    if len(_BINARY.findall(start)) > len(start) // 50 + 1 or start.count("\0") > len(start) // 3:
         found.append("binary data")
-    if start.count("\0") > len(start) // 3:
-        remedy = Option("encoding", "utf-16-le")
-        found.append(f"binary data, or UTF-16 with no byte-order mark ({remedy})")
     if found:
         raise ValueError(
             f"{name} looks like {found[0]}. nearkin reads delimited text, Excel, Parquet and ARFF."

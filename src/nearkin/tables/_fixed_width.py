@@ -58,4 +58,8 @@ def cut(lines: Iterable[str], spans: list[Span]) -> Iterator[Row]:
                 cells = [[line]]
                 break
             cells[column].append(word[0])
+        # A sentence has a word in a gap, and no run of spaces.
+        if "  " not in line.strip() and len(line.split()) > len(spans):
+            gaps = (line[left[1] : right[0]] for left, right in pairwise(spans))
+            cells = [[line]] if any(map(str.strip, gaps)) else cells
         yield number, [" ".join(words) for words in cells]

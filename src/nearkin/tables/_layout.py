@@ -1,15 +1,20 @@
-"""Find the table in the first rows of a sheet or a file: past titles, under its header, if any."""
+"""Find the table in the first rows of a sheet or a file: past titles, under its header, if any.
+
+A row is judged beside the `Body` of rows below it or, if a table is `Expected`, by that alone.
+"""
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 
 from nearkin.tables._dates import is_date
+from nearkin.tables._expected import Expected, caption_key
 from nearkin.tables._numbers import readings
 from nearkin.tables._options import ReadOptions
-from nearkin.tables._text import is_gap, name_key
+from nearkin.tables._table import match_names
+from nearkin.tables._text import filled, is_gap, is_prose, loose_key
 
 Row = tuple[int, list[str]]  # A line number and its cells.
 
@@ -24,6 +29,7 @@ _ORANGE_TYPES = {
     **dict.fromkeys(("c", "continuous", "s", "string", "text", "t", "time", ""), None),
 }
 _ORANGE_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=\S*)( |$))*")
+_RESPONSE = frozenset({"Response", "Open-Ended Response"})
 
 
 @dataclass
@@ -38,7 +44,7 @@ class Layout:
     has_title: bool = False
     repeated: list[str] = field(default_factory=list)  # The header as joined files repeat it.
     kinds: list[str | None] = field(default_factory=list)  # As a row of types declares them.
-    expected_names: list[str] = field(default_factory=list)  # A model's names for the columns.
+    expected_names: list[str] = field(default_factory=list)  # The columns' names in `Expected`.
 
 
 @lru_cache(maxsize=4096)
@@ -52,19 +58,9 @@ def is_word(cell: str) -> bool:
     return not is_gap(cell) and not is_value(cell)
 
 
-def is_prose(cell: str) -> bool:
-    """Whether the cell reads as a title or a footnote does."""
-    return len(cell.split()) > 3 or ": " in cell
-
-
 def is_comment(cells: list[str]) -> bool:
     """Whether a row starts with a comment's mark."""
     return cells[0] == "#" or _COMMENT.match(cells[0]) is not None
-
-
-def filled(cells: list[str]) -> list[str]:
-    """Return the cells that hold more than stray separators."""
-    return [cell for cell in cells if cell.strip(",; \t")]
 
 
 class Body:
@@ -119,46 +115,109 @@ class Body:
 
 def find_layout(rows: list[Row], options: ReadOptions) -> Layout:
     """Lay out a sample of rows, none of them blank, whose cells are stripped."""
-    body = Body(rows)
+    body, expected, is_header = Body(rows), options.expected, options.header
+    if expected and is_header is not False and (named := _named_row(rows, expected, body)):
+        return _under_header(rows, *named, body, expected)
+    if expected:
+        top = next((i for i, row in enumerate(rows) if not _is_preamble(row[1], expected, body)), 0)
+        cells = rows[top][1]
+        if names := expected.by_position(len(cells)):
+            if is_header or (is_header is None and expected.is_header(names, cells)):
+                return _under_header(rows, top, cells, body, expected)
+            return Layout(max(len(cells), body.width), top, None, expected_names=names)
+
     top = _first_full_row(rows, body)
-    known = set(map(name_key, options.known_names))
-    near = rows[: top + _MAX_HEADER_ROWS]
-    matches = [len(known.intersection(map(name_key, c))) if known else 0 for _, c in near]
-    if options.header is not False and max(matches) > min(len(known), body.width) / 2 > 0:
-        top, score = matches.index(max(matches)), 1.0
-    elif options.header is not None:
-        score = 1 if options.header else -1
-    else:
+    score = 1.0 if is_header else -1.0
+    if is_header is None:
         score = _header_score(rows[top][1], [cells for _, cells in rows[top + 1 :]], body)
+    if score >= 0:
+        return replace(_under_header(rows, top, rows[top][1], body, None), doubtful=score < 1)
+    while top and _fits_data(rows[top - 1][1], body):  # Sparse rows above may be data too.
+        top -= 1
+    return Layout(body.width, top, None, score > -1, 0 in body.values)
 
-    if score < 0:  # Sparse rows above the first full one may be data too.
-        while top and _fits_data(rows[top - 1][1], body):
-            top -= 1
-        return Layout(body.width, top, None, score > -1, 0 in body.values)
 
-    kinds, n_declaring = declared_kinds(rows[top:])
-    end = top + 1
-    while not n_declaring and end < min(len(rows) - 1, len(near)) and body.is_caption(rows[end][1]):
-        end += 1
-    # Several rows of words are names with groups above them, or with units below.
-    best = max(range(top, end), key=lambda i: (matches[i], *_likeness_to_names(rows[i][1], body)))
-    number, names = rows[best]
-    merged = merged_names(names, rows[best + 1][1]) if best + 1 < end else None
-    merged = merged or (merged_names(rows[best - 1][1], names) if best else None)
-    names = aligned_names(merged or names, body)
+def _under_header(
+    rows: list[Row], top: int, names: list[str], body: Body, expected: Expected | None
+) -> Layout:
+    """Lay out a table whose header starts at ``top``, and may go on for some rows."""
+    kinds, n_declaring = _declared_kinds(rows[top:])
+    start = top + 1 + (n_declaring or _survey_rows(rows[top:]))
+    best, in_order, starts_with_values = top, [], 0 in body.values
+    if expected:
+        found = {own: name for name, own in match_names(expected.names, names).items()}
+        in_order = [found.get(name, "") for name in names if found]
+        in_order = in_order or expected.by_position(len(names)) or []
+        starts_with_values = bool(in_order) and in_order[0] in expected.quantities
+        while start < len(rows) and expected.is_caption(in_order, rows[start][1]):
+            start += 1
+    elif start == top + 1:
+        last = min(len(rows) - 1, top + _MAX_HEADER_ROWS)
+        while start < last and body.is_caption(rows[start][1]):
+            start += 1
+        # Several rows of words are names with groups above them, or with units below.
+        best = max(range(top, start), key=lambda i: _likeness_to_names(rows[i][1], body))
+        names = rows[best][1]
+        merged = _merged_names(names, rows[best + 1][1]) if best + 1 < start else None
+        merged = merged or (_merged_names(rows[best - 1][1], names) if best else None)
+        names = _aligned_names(merged or names, body)
     return Layout(
         max(body.width, len(names)),
-        end + n_declaring,
-        (number, names),
-        doubtful=score < 1,
-        starts_with_values=0 in body.values,
+        start,
+        (rows[best][0], names),
+        starts_with_values=starts_with_values,
         has_title=top > 0,
         repeated=rows[best][1],
         kinds=kinds,
+        expected_names=in_order,
     )
 
 
-def declared_kinds(rows: list[Row]) -> tuple[list[str | None], int]:
+def _named_row(rows: list[Row], expected: Expected, body: Body) -> tuple[int, list[str]] | None:
+    """Return the position of the first row with the most expected names, and those names."""
+    known = set(map(loose_key, expected.names))
+
+    def count(cells: list[str]) -> int:
+        return len(known.intersection(map(loose_key, cells)))
+
+    best, most = None, 0
+    for position, (_, cells) in enumerate(rows[:MAX_PREAMBLE]):
+        names = _aligned_names(cells, body)
+        if position:  # A header with merged cells is spread over two rows.
+            names = max(names, _merged_names(rows[position - 1][1], cells) or names, key=count)
+        n_names = count(names)
+        # Columns may be called 0, 1 and 2, which rows of data hold too.
+        is_data = expected.fits(cells) and n_names < len(filled(cells))
+        if is_data and (best or not count([name for name in names if not is_value(name)])):
+            break
+        if n_names > most and not (len(filled(cells)) == 1 and len(cells) < body.width - 1):
+            best, most = (position, names), n_names
+        if most >= min(len(known), body.width):
+            break
+    return best
+
+
+def _is_preamble(cells: list[str], expected: Expected, body: Body) -> bool:
+    """Whether a row above an expected table with no header is a title or a comment."""
+    if expected.fits(cells):
+        return False
+    if caption_key(cells) in expected.dialect.captions:
+        return True
+    if len(cells) != body.width:
+        is_title = len(cells) == 1 and " " in cells[0]
+        return is_comment(cells) or is_title or not expected.by_position(len(cells))
+    return len(filled(cells)) == 1 < len(cells) and is_prose(filled(cells)[0])
+
+
+def _survey_rows(rows: list[Row]) -> int:
+    """Count the rows that Qualtrics or SurveyMonkey put between the names and the answers."""
+    for position, (_, cells) in enumerate(rows[1:3], 1):
+        if cells[0].startswith('{"ImportId"'):
+            return position
+    return sum(not cells[0] and not _RESPONSE.isdisjoint(cells) for _, cells in rows[1:2])
+
+
+def _declared_kinds(rows: list[Row]) -> tuple[list[str | None], int]:
     """Return the kinds in Orange's rows under a header, and how many such rows there are."""
     if len(rows) < 3 or len(rows[1][1]) != len(rows[0][1]):
         return [], 0
@@ -177,7 +236,7 @@ def declared_kinds(rows: list[Row]) -> tuple[list[str | None], int]:
     return [_ORANGE_TYPES.get(cell, "category") for cell in types], 1 + has_roles
 
 
-def merged_names(upper: list[str], lower: list[str]) -> list[str] | None:
+def _merged_names(upper: list[str], lower: list[str]) -> list[str] | None:
     """Join two rows if they fill each other's blanks, as a header with merged cells does."""
     if len(upper) != len(lower) or len(filled(upper)) < 2:
         return None
@@ -272,7 +331,7 @@ def _header_score(top: list[str], below: list[list[str]], body: Body) -> float:
 
 
 def _is_year(cell: str) -> bool:
-    return re.fullmatch(r"(19|20)\d\d", cell) is not None
+    return re.fullmatch(r"(19|20)\d\d\W*", cell) is not None
 
 
 def _is_numbering(cells: list[str]) -> bool:
@@ -287,7 +346,7 @@ def _is_numbering(cells: list[str]) -> bool:
     return counting or len(numbers) >= 10
 
 
-def aligned_names(names: list[str], body: Body) -> list[str]:
+def _aligned_names(names: list[str], body: Body) -> list[str]:
     """Line up a header that has a comment's mark, or that is one name short."""
     if names[0] == "#" and len(names) == body.width + 1:
         return names[1:]

@@ -40,6 +40,7 @@ _DRESSED = re.compile(
 _WITH_UNIT = re.compile(
     r"[-+\u2212]?[.,]?\d(?:[\d.,']|\s(?=\d{3}))*+(\s?)((?:[^\W\d_]|°)(?:[^\W\d_]|[/.]){0,11})"
 )
+_FOOTNOTE = re.compile(r"(?<=[\d%)]) ?(?:[*#†‡§¶]+|\[\w{1,3}\]|\([a-z]\)|(?<!\b10)[¹²³⁰⁴-⁹]+)$")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _CHUNK = 4096
 _SAMPLE = 1000
@@ -68,12 +69,15 @@ class NumberFormat:
         What may follow or accompany a number. A cell with another one is no number.
     multipliers : bool
         Whether K, M and B stand for thousands, millions and billions.
+    footnotes : bool
+        Whether a number may be followed by the mark of a footnote, as in ``51.6*``.
     """
 
     decimal: str | None = None
     unit: str = ""
     currency: str = ""
     multipliers: bool = True
+    footnotes: bool = False
 
     @property
     def convention(self) -> str | None:
@@ -91,6 +95,8 @@ class NumberFormat:
 
     def readings(self, cell: str) -> dict[str, float]:
         """Return the cell's value under each decimal mark with which it is a number."""
+        if self.footnotes:
+            cell = _FOOTNOTE.sub("", cell)
         if self.unit and self.unit not in _MULTIPLIERS:
             match = _match(cell.removesuffix(self.unit).rstrip())
             # The k of 5 kg is part of another unit.
@@ -116,7 +122,7 @@ class NumberFormat:
         )
 
 
-readings = NumberFormat(multipliers=False).readings
+readings = NumberFormat(multipliers=False, footnotes=True).readings
 
 
 def _match(cell: str) -> re.Match[str] | None:
@@ -181,7 +187,8 @@ def settle_format(cells: NDArray[Any], fallback_mark: str | None) -> NumberForma
     Raises a ValueError if some have two readings, and neither the others nor the fallback tell.
     """
     sample = cells[:: len(cells) // _SAMPLE + 1].astype("T").tolist()
-    form = _dress([cell for cell in sample if not is_gap(cell)])
+    bare = [_FOOTNOTE.sub("", cell) for cell in sample]
+    form = replace(_dress([cell for cell in bare if not is_gap(cell)]), footnotes=bare != sample)
     point, comma = (np.strings.find(cells, np.array(m, cells.dtype.kind)) >= 0 for m in ".,")
     marked = cells[point | comma]
     sample = marked[:: len(marked) // (10 * _SAMPLE) + 1].astype("T").tolist()

@@ -41,8 +41,7 @@ class ReadOptions:
     date_order : {"dmy", "mdy"}, optional
         Day or month first, for columns that could be read either way (``01/02/2024``).
     known_names : sequence of str
-        Columns that the caller expects. They identify the header and the sheet, and are kept
-        even when all their cells are blank.
+        Columns that the caller expects. They identify the sheet, and are kept even when blank.
     not_missing : sequence of str
         Usual markers of a gap that are real values: ``"NA"``, or ``"region=NA"`` in one column.
     skip_lines : int, str or sequence of int

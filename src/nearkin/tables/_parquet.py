@@ -55,13 +55,13 @@ def _tables(file: Any, name: str, options: ReadOptions) -> Iterator[Table]:
                 array = _durations(array)
             elif field.name in categorical:
                 array = array.dictionary_encode()
-            cells, *others = from_arrow(array, field.with_type(array.type))
+            cells, declared, original = from_arrow(array, field.with_type(array.type))
             if cells.dtype.kind == "M" and field.name in units:
                 cells = cells.astype(f"M8[{units[field.name]}]")
             if field.name.startswith(_INDEX_COLUMNS):
-                index.append(Column(field.name, cells, *others))
+                index.append(Column(field.name, cells, declared, original))
             else:
-                columns.append((field.name, (cells, *others)))
+                columns.append((field.name, (cells, declared, original)))
         table = typed_table(columns, name, options)
         table.notes = [] if number else [Routine(f"Read {name} as Parquet."), *table.notes]
         table.index = index

@@ -14,6 +14,7 @@ from nearkin.tables._arff import arff_batches, is_arff
 from nearkin.tables._column import Column
 from nearkin.tables._delimited import delimited_batches
 from nearkin.tables._files import is_parquet, is_workbook, open_text
+from nearkin.tables._gaps import with_markers, with_na_labels
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import NoRowsError, Table, batch_rows, is_placeholder
 from nearkin.tables._text import loose_key
@@ -39,7 +40,7 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     ValueError
         If the source holds no table, or one that can't be read without guessing.
     """
-    table = join_batches(_batches(source, options))
+    table = _joined(_batches(source, options))
     empty = _empty(table, options)
     if len(empty) == len(table.columns):
         raise ValueError(f"{table.name} has no data: all its cells are blank.")
@@ -47,7 +48,8 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
         table.notes.append(f"Left out empty columns: {listed(named)}.")
         table.empty = [*table.empty, *named]
         table.ends_empty = set(table.names[table.names.index(named[-1]) :]) <= set(empty)
-    return _marked(_without(table, set(empty)), options)
+    table = with_markers(_without(table, set(empty)), options)
+    return table if options.expected else with_na_labels(table)
 
 
 def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Table]:
@@ -59,7 +61,7 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
     strays = None
     for batch in _batches(source, options):
         if strays is None:
-            # With no header, a model finds its columns by position, so a blank one must stay.
+            # With no header, the expected columns are found by position, so a blank one must stay.
             keeps_all = options.expected and not batch.has_header
             strays = set(filter(is_placeholder, [] if keeps_all else _empty(batch, options)))
         for name in strays:
@@ -68,7 +70,8 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
                     f"In {batch.name}, {name} has no name and starts blank, but holds cells "
                     "further down. Give it a name, or clear it."
                 )
-        batch = _marked(_without(batch, strays), options)
+        batch = with_markers(_without(batch, strays), options)
+        batch.is_expected = options.expected is not None
         step = batch_rows(len(batch.columns))
         for start in range(0, len(batch), step):
             yield batch.take(slice(start, start + step))
@@ -133,9 +136,7 @@ def _batches_by_format(path: Path, name: str, options: ReadOptions) -> Iterator[
         return
     usual = options.expected.dialect.encoding if options.expected else None
     with open_text(path, name, options.encoding, usual) as text:
-        if (
-            options.skip_lines
-        ):  # Blank lines take their place, so that the others keep their number.
+        if options.skip_lines:  # Blank lines take their place, so the others keep their number.
             text.head = list(_blanked(text.head, options))
             text.lines = _blanked(text.lines, options)
         reader = arff_batches if is_arff(text.head) else delimited_batches
@@ -147,6 +148,12 @@ def _blanked(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
 
 
 def join_batches(tables: Iterable[Table]) -> Table:
+    """Make one table of batches, and settle from all its rows whether NA is a label."""
+    table = _joined(tables)
+    return table if table.is_expected else with_na_labels(table)
+
+
+def _joined(tables: Iterable[Table]) -> Table:
     """Join as the batches come, a column at a time, so that the table is never held twice."""
     batches = iter(tables)
     first = next(batches)
@@ -172,24 +179,3 @@ def _empty(table: Table, options: ReadOptions) -> list[str]:
 
 def _without(table: Table, names: set[str]) -> Table:
     return table.with_columns(column for column in table.columns if column.name not in names)
-
-
-def _marked(table: Table, options: ReadOptions) -> Table:
-    """Apply the values that the user says are missing, or are not."""
-    if not (options.missing or options.not_missing):
-        return table
-    markers, labels = (_by_column(table, given) for given in (options.missing, options.not_missing))
-    return table.with_columns(
-        c.with_missing(markers[c.name], labels[c.name]) for c in table.columns
-    )
-
-
-def _by_column(table: Table, settings: Iterable[str]) -> dict[str, list[str]]:
-    """Sort out values that are each given as VALUE or COLUMN=VALUE."""
-    values: dict[str, list[str]] = {name: [] for name in table.names}
-    for setting in settings:
-        key, _, value = setting.rpartition("=")
-        if not table.left_out(key):
-            for name in [table.column(key).name] if key else table.names:
-                values[name].append(value.strip())
-    return values

@@ -8,7 +8,6 @@ from nearkin.tables._cells import TypedNumber
 from nearkin.tables._cleaning import FOOTER_ROWS, Cleaner, Source, has_content
 from nearkin.tables._column import Column, Declared
 from nearkin.tables._expected import Dialect, caption_key
-from nearkin.tables._expected_layout import find_expected_layout
 from nearkin.tables._layout import Layout, Row, find_layout
 from nearkin.tables._numbers import decimal_mark, is_ambiguous
 from nearkin.tables._options import ReadOptions
@@ -27,13 +26,13 @@ def row_batches(source: Source, options: ReadOptions) -> Iterator[Table]:
     first_rows, sample = _sample(rows)
     if not sample:
         raise ValueError(f"{source.name} is empty.")
-    expected = options.expected
-    layout = expected and find_expected_layout(sample, options, expected)
-    layout = layout or find_layout(sample, options)
+    layout = find_layout(sample, options)
     header_line, header = layout.header or (0, [])
     captions = [row for row in sample[: layout.start] if row[0] != header_line]
     notes = [*source.notes, *_layout_notes(source, layout, captions)]
-    names = column_names(header + [""] * (layout.width - len(header)), source.name, notes)
+    spaced = (c for n, c in first_rows if n == header_line and list(map(str.strip, c)) == header)
+    headings = next(spaced, header) + [""] * (layout.width - len(header))
+    names = column_names(headings, source.name, notes)
 
     last_caption = sample[layout.start - 1][0] if layout.start else 0
     body = [row for row in first_rows if row[0] > last_caption]
@@ -45,9 +44,10 @@ def row_batches(source: Source, options: ReadOptions) -> Iterator[Table]:
         notes.append(Routine("Numbers have a decimal comma."))
     kept = [caption_key(cells) for _, cells in captions[-_CAPTIONS:]]
     dialect = Dialect(source.encoding, source.delimiter, shown, tuple(kept))
-    kinds = layout.kinds + [None] * (layout.width - len(layout.kinds))
+    declared = [*map(Declared, layout.kinds), *[Declared()] * (layout.width - len(layout.kinds))]
+    described = list(zip(names, headings if header else names, declared, strict=True))
 
-    cleaner = Cleaner(source, layout, expected, decimal)
+    cleaner = Cleaner(source, layout, options.expected, decimal)
     fitted = cleaner.fitted(chain(body, rows))
     size = batch_rows(layout.width)
     batch = list(islice(fitted, size))
@@ -58,8 +58,8 @@ def row_batches(source: Source, options: ReadOptions) -> Iterator[Table]:
             notes += cleaner.notes()
         cells = zip(*(cells for _, cells in batch), strict=True)
         columns = [
-            Column(name, each, decimal=decimal, date_order=options.date_order, declared=Declared(k))
-            for name, each, k in zip(names, cells, kinds, strict=True)
+            Column(name, each, kind, heading=head, decimal=decimal, date_order=options.date_order)
+            for (name, head, kind), each in zip(described, cells, strict=True)
         ]
         del batch, cells
         yield Table(columns, source.name, notes, layout.header is not None, dialect)

@@ -9,9 +9,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from nearkin.base._messages import Caution, listed, quoted
+from nearkin.base._messages import listed, quoted
 from nearkin.tables._column import Column
 from nearkin.tables._expected import Dialect
+from nearkin.tables._formulas import unguarded
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._text import loose_key, name_key
 
@@ -42,6 +43,8 @@ class Table:
         Whether one of those stood to the right of all the others.
     mode : int
         The permissions of its file, which bound those of any file that gets its cells.
+    is_expected : bool
+        Whether it was read as `Expected`, so that no row may bear on the reading of another.
     index : list of Column
         The unnamed index that pandas stored in a Parquet file. It is no part of the table.
     metadata : dict
@@ -52,6 +55,7 @@ class Table:
     empty: Sequence[str] = ()
     ends_empty = False
     mode = 0o666
+    is_expected = False
     index: Sequence[Column] = ()
     metadata: Mapping[bytes, bytes] = {}
 
@@ -126,9 +130,8 @@ class Table:
         """Return a table of other columns, with the same name and notes."""
         table = Table(columns, self.name, self.notes, self.has_header, self.dialect)
         table.empty, table.ends_empty, table.mode = self.empty, self.ends_empty, self.mode
-        if len(table) == len(self):
-            table.index = self.index
-        table.metadata = self.metadata
+        table.is_expected, table.metadata = self.is_expected, self.metadata
+        table.index = self.index if len(table) == len(self) else ()
         return table
 
     def keys(self) -> list[Any]:
@@ -146,7 +149,8 @@ def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[st
     """Turn a header's cells into distinct names of one line each."""
     if len(cells) > MAX_COLUMNS:
         raise ValueError(f"{source} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}.")
-    names = [" ".join(cell.replace("\0", "").split()) if cell.strip(",;") else "" for cell in cells]
+    names = [" ".join(cell.replace("\0", "").split()) for cell in cells]
+    names = [unguarded(name) if name.strip(",;") else "" for name in names]
     taken, copies, renamed = set(names), dict.fromkeys(names, 0), []
     for position, name in enumerate(names):
         copies[name] += 1
@@ -160,7 +164,7 @@ def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[st
         if name:
             renamed.append(unique)
     if renamed:
-        notes.append(Caution(f"Columns that repeat an earlier name are called {listed(renamed)}."))
+        notes.append(f"Columns that repeat an earlier name are called {listed(renamed)}.")
     return names
 
 

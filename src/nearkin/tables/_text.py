@@ -28,6 +28,16 @@ def is_gap(cell: str) -> bool:
     return cell in MISSING or _GAP.fullmatch(cell) is not None
 
 
+def is_prose(cell: str) -> bool:
+    """Whether the cell reads as a title or a footnote does."""
+    return len(cell.split()) > 3 or ": " in cell
+
+
+def filled(cells: list[str]) -> list[str]:
+    """Return the cells that hold more than stray separators."""
+    return [cell for cell in cells if cell.strip(",; \t")]
+
+
 def normalized(text: str) -> str:
     """Return text without outer and repeated spaces, or Unicode's alternative spellings."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").split())
