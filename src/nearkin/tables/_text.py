@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from nearkin.tables._formulas import unguarded
+
 # Missing in any column. Case matters: "Na" is sodium, and "Nan" is a name.
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"}
@@ -26,6 +28,16 @@ def is_gap(cell: str) -> bool:
     return cell in MISSING or _GAP.fullmatch(cell) is not None
 
 
+def is_prose(cell: str) -> bool:
+    """Whether the cell reads as a title or a footnote does."""
+    return len(cell.split()) > 3 or ": " in cell
+
+
+def filled(cells: list[str]) -> list[str]:
+    """Return the cells that hold more than stray separators."""
+    return [cell for cell in cells if cell.strip(",; \t")]
+
+
 def normalized(text: str) -> str:
     """Return text without outer and repeated spaces, or Unicode's alternative spellings."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\u2019", "'").split())
@@ -38,7 +50,7 @@ def name_key(text: str) -> str:
 
 def spelling(text: str) -> str:
     """Return a cell without what saving a file may change: spaces, 1.0 for 1, a time of 00:00."""
-    text = normalized(text)
+    text = normalized(unguarded(text))
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     if moment := _MOMENT.fullmatch(text):
