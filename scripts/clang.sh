@@ -17,11 +17,7 @@ cmake -S . -B "$work/cmake" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Rele
   -DCMAKE_CXX_COMPILER="clang++-$version" -DCMAKE_CXX_FLAGS=-stdlib=libc++ -DCMAKE_CXX_SCAN_FOR_MODULES=OFF \
   -DPython_EXECUTABLE="$python" -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)"
 cmake --build "$work/cmake"
-rm -rf "$work/site"
-mkdir "$work/site"
-cp -r src/nearkin "$work/site"
-rm -f "$work"/site/nearkin/*.so
-cp "$work"/cmake/_core*.so "$work/site/nearkin"
+scripts/stage.sh "$work/cmake" "$work/site"
 
 # Each thread gets a stack of this size, which is all that macOS gives one.
 ulimit -s 512

@@ -24,10 +24,7 @@ cmake -S . -B "$work/cmake" -G Ninja -DCMAKE_BUILD_TYPE=Release -DNEARKIN_WERROR
   -DPython_INCLUDE_DIR="$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
   -Dnanobind_DIR="$(python -m nanobind --cmake_dir)"
 cmake --build "$work/cmake"
-rm -rf "$work/site/nearkin"
-cp -r src/nearkin "$work/site"
-rm -f "$work"/site/nearkin/*.so
-cp "$work"/cmake/_core*.so "$work/site/nearkin/_core.so"
+scripts/stage.sh "$work/cmake" "$work/site"
 
 export NEARKIN_SEEDS=${NEARKIN_SEEDS:-0:120}  # emulation is slow
 tests=(-m pytest -q -p no:cacheprovider tests/search/test_{engines,distances,changes}.py "$@")

@@ -2,10 +2,7 @@
 # Runs the search tests on the core in build/sanitize. Called by `make sanitize`; needs GCC.
 set -euo pipefail
 
-rm -rf build/sanitized
-mkdir build/sanitized
-cp -r src/nearkin build/sanitized
-cp build/sanitize/_core*.so build/sanitized/nearkin
+scripts/stage.sh build/sanitize build/sanitized
 
 export NEARKIN_SEEDS=${NEARKIN_SEEDS:-0:72} # `make test` runs five times as many.
 packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')

@@ -15,9 +15,5 @@ cmake -S . -B "$work/cmake" -G Ninja --log-level=WARNING --toolchain scripts/zig
   -DPython_INCLUDE_DIR="$work/python/include" -DPython_LIBRARY="$work/python/libs/python313.lib" \
   -DPython_SABI_LIBRARY="$work/python/libs/python3.lib" -Dnanobind_DIR="$(python -m nanobind --cmake_dir)"
 cmake --build "$work/cmake"
-
-package=$work/python/Lib/site-packages/nearkin
-rm -rf "$package"
-cp -r src/nearkin "$package"
-cp "$work"/cmake/_core*.so "$package/_core.pyd" # nanobind names it for the Python that builds.
+scripts/stage.sh "$work/cmake" "$work/python/Lib/site-packages" _core.pyd
 wine "$work/python/python.exe" -m pytest -q -p no:cacheprovider "${@:-tests}"

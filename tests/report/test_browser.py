@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -25,8 +26,9 @@ MEASURE = """<pre></pre><script>onload = () => {
 }</script>"""
 
 
-@pytest.mark.skipif(BROWSER is None, reason="there is no Chromium")
+@pytest.mark.skipif(BROWSER is None and not os.environ.get("CI"), reason="there is no Chromium")
 def test_nothing_overflows_from_a_phone_to_a_desktop(awkward_model, tmp_path):
+    assert BROWSER, "CI must test the report, so it needs Chromium."
     write_report(awkward_model, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     frames = [f'<iframe width="{width}" srcdoc="{html.escape(page)}"></iframe>' for width in WIDTHS]
