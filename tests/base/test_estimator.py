@@ -1,4 +1,7 @@
+import dataclasses
+import inspect
 import pickle
+import re
 import subprocess
 import sys
 
@@ -10,6 +13,7 @@ import pytest
 import sklearn
 from sklearn.linear_model import LogisticRegression, Ridge
 
+import nearkin
 from nearkin.base._errors import NotFittedError
 from nearkin.base._estimator import clone, is_classifier
 from nearkin.base._transformer import Transformer
@@ -109,3 +113,30 @@ def test_metadata_requests_exist_only_for_real_arguments_and_survive_cloning():
 
 def test_classifiers_of_scikit_learn_are_recognised():
     assert [is_classifier(e) for e in (LogisticRegression(), Ridge(), Shift())] == [1, 0, 0]
+
+
+def test_a_class_takes_the_parameters_of_its_base_after_its_own():
+    parameters = inspect.signature(nearkin.KNeighborsRegressor).parameters
+    assert [p.name for p in parameters.values() if p.kind != p.KEYWORD_ONLY] == ["n_neighbors"]
+    assert parameters["leaf_size"].default == 30
+    assert not dataclasses.is_dataclass(nearkin.KNeighborsRegressor())
+
+
+@pytest.mark.parametrize(
+    ("parameters", "wanted"),
+    [
+        ({"algorithm": np.ones(2)}, "one of 'auto', 'kd_tree', 'ball_tree', 'brute'"),
+        ({"leaf_size": True}, "an int of at least 1"),
+        ({"metric_params": [1]}, "a dict or None"),
+        ({"novelty": "yes"}, "one of True, False"),
+        ({"contamination": 0.6}, "one of 'auto' or a number in (0, 0.5]"),
+    ],
+)
+def test_a_parameter_is_held_to_its_annotation_even_in_a_subclass(parameters, wanted):
+    class Subclass(nearkin.LocalOutlierFactor):
+        def __init__(self, **parameters):
+            super().__init__(**parameters)
+
+    [name] = parameters
+    with pytest.raises(ValueError, match=re.escape(f"{name!r} parameter must be {wanted}. Got")):
+        Subclass(**parameters).fit([[0], [1], [2]])

@@ -1,7 +1,5 @@
 """The estimator protocol of scikit-learn, followed without importing it."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import functools
@@ -10,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, dataclass_transform
 
+from nearkin.base._constraints import check_annotations
 from nearkin.base._errors import NotFittedError
 from nearkin.base._features import check_feature_names, feature_names
 from nearkin.base._routing import MetadataConsumer
@@ -64,9 +63,13 @@ def is_classifier(estimator: Any) -> bool:
 def with_parameters(kind: type[T]) -> type[T]:
     """Give a class the constructor that stores its annotated attributes, as a dataclass has.
 
-    It does not stay a dataclass, since Dask would rebuild one from its fields and lose the fit.
+    It also takes the parameters of a base class, after its own. It does not stay a dataclass,
+    since Dask would rebuild one from its fields and lose the fit.
     """
+    own = inspect.get_annotations(kind)
+    kind.__annotations__ = own | getattr(kind, "_parameters", {}) | own
     made: Any = dataclasses.dataclass(kind, repr=False, eq=False, match_args=False)
+    made._parameters = kind.__annotations__
     del made.__dataclass_fields__, made.__dataclass_params__
     return kind
 
@@ -165,6 +168,10 @@ class Estimator(MetadataConsumer):
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name.endswith("_") and not name.startswith("_") for name in vars(self))
+
+    def _check_parameters(self) -> None:
+        """Refuse bad parameters. A subclass adds the checks that no annotation can state."""
+        check_annotations(self)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

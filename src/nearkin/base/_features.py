@@ -1,7 +1,5 @@
 """Column names: read from data frames, held to those seen in ``fit``, made up when absent."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections import Counter

@@ -1,23 +1,26 @@
 """What imputers share: which columns they keep, and the indicator columns that they append."""
 
-from __future__ import annotations
-
+from dataclasses import KW_ONLY
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._transformer import Transformer
 from nearkin.base._validation import Array, is_missing
 
 
+@with_parameters
 class Imputer(Transformer):
     """A transformer that fills gaps, which it gives to this class as a boolean table."""
 
-    missing_values: Any
-    add_indicator: bool
-    keep_empty_features: bool
+    _: KW_ONLY
+    missing_values: Any = np.nan
+    copy: bool = True
+    add_indicator: bool = False
+    keep_empty_features: bool = False
 
     def _record_gaps(self, gaps: Array) -> None:
         """In ``fit``: choose the columns to keep and those to add an indicator for."""

@@ -1,7 +1,5 @@
 """Chain transformers and a final estimator into one estimator."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, Self
@@ -15,11 +13,11 @@ def _is_skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def _last_has(method: str) -> Callable[[Pipeline], bool]:
+def _last_has(method: str) -> Callable[[Any], bool]:
     return lambda pipeline: hasattr(pipeline[-1], method)
 
 
-def _all_have(method: str) -> Callable[[Pipeline], bool]:
+def _all_have(method: str) -> Callable[[Any], bool]:
     return lambda pipeline: all(hasattr(step, method) for step in pipeline._active())
 
 

@@ -1,7 +1,5 @@
 """Metadata routing: telling scikit-learn which extra arguments an estimator's methods want."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from typing import Any

@@ -1,11 +1,11 @@
 """What transformers share: ``fit_transform``, output names, and data frames as output."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections.abc import Callable
 from typing import Any, Self
+
+import numpy as np
 
 from nearkin.base._estimator import Estimator
 from nearkin.base._features import input_names
@@ -14,7 +14,7 @@ from nearkin.base._validation import Array, check_choice, is_sparse
 
 def _framing(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
-    def framed(self: Transformer, X: Any, *args: Any, **kwargs: Any) -> Any:
+    def framed(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
         return self._as_output(method(self, X, *args, **kwargs), X)
 
     return framed
@@ -24,7 +24,8 @@ class Transformer(Estimator):
     """An estimator with ``transform``.
 
     A subclass's ``transform`` and ``fit_transform`` return arrays; they are wrapped here so that
-    they honour ``set_output``. One that changes the columns overrides ``get_feature_names_out``.
+    they honour ``set_output``. One that changes the columns overrides ``_n_new_columns``, or
+    ``get_feature_names_out`` if it has better names than numbers.
     """
 
     def __init_subclass__(cls) -> None:
@@ -38,9 +39,16 @@ class Transformer(Estimator):
         return self.fit(X, y, **fit_params).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return the names of the output columns."""
+        """Return the names of the output columns. New ones are numbered after the class's name."""
         self._require_fitted()
-        return input_names(self, input_features)
+        names, count = input_names(self, input_features), self._n_new_columns()
+        if count is None:
+            return names
+        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(count)], dtype=object)
+
+    def _n_new_columns(self) -> int | None:
+        """Return the width of the output, or None if its columns are the input's."""
+        return None
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose what ``transform`` returns: "default" (an array), "pandas" or "polars"."""

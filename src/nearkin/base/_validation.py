@@ -1,7 +1,5 @@
 """Turn what users pass into checked arrays, or say what is wrong with it and where."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import numbers
@@ -296,7 +294,12 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
+def is_choice(value: Any, choices: Collection[Any]) -> bool:
+    """Say whether the value, which may be an array, is one of the choices."""
+    return (value is None or np.isscalar(value)) and value in choices
+
+
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a parameter that is not one of the choices."""
-    if not (value is None or np.isscalar(value)) or value not in choices:
+    if not is_choice(value, choices):
         raise bad_parameter(name, value, "one of " + ", ".join(map(repr, choices)))

@@ -1,21 +1,17 @@
 """Classification by the nearest of one centroid per class."""
 
-from __future__ import annotations
-
-import math
-import numbers
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Positive
 from nearkin.base._estimator import Estimator, available_if, with_parameters
 from nearkin.base._messages import warn
 from nearkin.base._validation import (
     Array,
     RowError,
     as_numbers,
-    bad_parameter,
     check_choice,
     is_sparse,
     refuse_nonfinite,
@@ -68,16 +64,13 @@ class NearestCentroid(Estimator):
     ([[1.0], [8.0]], ['b'])
     """
 
-    metric: str = "euclidean"
+    metric: Literal["euclidean", "manhattan"] = "euclidean"
     _: KW_ONLY
-    shrink_threshold: float | None = None
+    shrink_threshold: Positive | None = None
     priors: Any = "uniform"
 
+    _estimator_type = "classifier"
     score = Classifier.score
-
-    @property
-    def _estimator_type(self) -> str:
-        return "classifier"
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find each class's centroid.
@@ -88,12 +81,7 @@ class NearestCentroid(Estimator):
             Sparse rows are never made dense.
         y : array-like of shape (rows,)
         """
-        check_choice("metric", self.metric, ("euclidean", "manhattan"))
-        threshold = self.shrink_threshold
-        if threshold is not None and not (
-            isinstance(threshold, numbers.Real) and 0 < float(threshold) < math.inf
-        ):
-            raise bad_parameter("shrink_threshold", threshold, "None or a number above 0")
+        self._check_parameters()
         rows = _read(X)
         require_rows(rows.shape)
         classes, codes, sizes = single_output(y, rows, self)
@@ -120,7 +108,7 @@ class NearestCentroid(Estimator):
         errors = np.outer(np.sqrt(1 / sizes - 1 / len(codes)), spreads + np.median(spreads))
         overall = _means(rows)
         offsets = centroids - overall
-        if threshold:
+        if threshold := self.shrink_threshold:
             offsets = np.sign(offsets) * np.maximum(np.abs(offsets) - threshold * errors, 0)
             centroids = overall + offsets
         self._record_columns(X, rows.shape)

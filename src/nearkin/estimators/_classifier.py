@@ -1,13 +1,10 @@
 """Classification by a vote of the neighbours."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from nearkin.base._estimator import with_parameters
-from nearkin.base._validation import Array, check_choice
-from nearkin.estimators._indexed import Metric
+from nearkin.base._validation import Array
 from nearkin.estimators._labels import (
     Labels,
     encode_outputs,
@@ -21,6 +18,8 @@ from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import accuracy_score
 
+TieBreak = Literal["label", "nearest"]
+
 
 class Classifier(Predictor):
     """A predictor of classes, from neighbours of either kind."""
@@ -28,14 +27,7 @@ class Classifier(Predictor):
     class_weight: Any
     tie_break: str
     _outputs: list[Labels]
-
-    @property
-    def _estimator_type(self) -> str:
-        return "classifier"
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_choice("tie_break", self.tie_break, ("label", "nearest"))
+    _estimator_type = "classifier"
 
     def _as_targets(self, y: Any) -> Array:
         return read_labels(y)
@@ -121,13 +113,7 @@ class KNeighborsClassifier(KPredictor, Classifier):
     n_neighbors: int = 5
     _: KW_ONLY
     weights: Weights = "uniform"
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    p: float | None = 2
-    metric: Metric = "minkowski"
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
-    tie_break: str = "label"
+    tie_break: TieBreak = "label"
     class_weight: Any = None
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

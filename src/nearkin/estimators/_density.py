@@ -1,14 +1,12 @@
 """Kernel density estimation."""
 
-from __future__ import annotations
-
 import math
-import numbers
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Count, NonNegative
 from nearkin.base._estimator import Estimator, with_parameters
 from nearkin.base._validation import (
     Array,
@@ -67,19 +65,22 @@ class KernelDensity(Estimator):
 
     _: KW_ONLY
     bandwidth: float | str = 1.0
-    algorithm: str = "auto"
+    algorithm: Literal["auto", "kd_tree", "ball_tree"] = "auto"
     kernel: str = "gaussian"
     metric: Any = "euclidean"
-    atol: float = 0
-    rtol: float = 0
+    atol: NonNegative = 0
+    rtol: NonNegative = 0
     breadth_first: bool = True
-    leaf_size: int = 40
+    leaf_size: Count = 40
     metric_params: dict[str, Any] | None = None
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Keep a copy of the rows X, each of which may have a weight. y is ignored."""
         self._check_parameters()
+        check_choice("kernel", self.kernel, KERNELS)
+        if is_signed(self.metric) or self.metric == "precomputed":
+            raise bad_parameter("metric", self.metric, "a distance between rows that starts at 0")
         rows = dense_rows(X, "X")[0]
         require_rows(rows.shape)
         n, m = rows.shape
@@ -100,17 +101,6 @@ class KernelDensity(Estimator):
         self.bandwidth_: float = bandwidth
         self.tree_ = (BallTree if self.algorithm == "ball_tree" else KDTree)._over(index, weights)
         return self
-
-    def _check_parameters(self) -> None:
-        check_choice("algorithm", self.algorithm, ("auto", "kd_tree", "ball_tree"))
-        check_choice("kernel", self.kernel, KERNELS)
-        check_choice("breadth_first", self.breadth_first, (True, False))
-        check_count("leaf_size", self.leaf_size)
-        for name, value in ("atol", self.atol), ("rtol", self.rtol):
-            if not (isinstance(value, numbers.Real) and float(value) >= 0):
-                raise bad_parameter(name, value, "a number of at least 0")
-        if is_signed(self.metric) or self.metric == "precomputed":
-            raise bad_parameter("metric", self.metric, "a distance between rows that starts at 0")
 
     def score_samples(self, X: Any) -> Array:
         """Return the logarithm of the density at each row of X. It is -inf where that is 0."""

@@ -1,39 +1,30 @@
 """Neighbour graphs as sparse matrices: transformers and functions."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from nearkin.base._errors import EfficiencyWarning
 from nearkin.base._estimator import with_parameters
-from nearkin.base._features import input_names
 from nearkin.base._transformer import Transformer
-from nearkin.base._validation import Array, bad_parameter, check_choice, is_sparse
+from nearkin.base._validation import bad_parameter, check_choice, is_sparse
 from nearkin.estimators._indexed import Indexed, Metric
-from nearkin.estimators._queries import KQueries, NearestNeighbors, RadiusQueries, check_mode
-
-
-class _GraphTransformer(Transformer, Indexed):
-    mode: str
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_mode(self.mode)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return a name for each output column, that is, for each training row."""
-        self._require_fitted()
-        input_names(self, input_features)
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{row}" for row in range(self.n_samples_fit_)], dtype=object)
+from nearkin.estimators._queries import KQueries, NearestNeighbors, RadiusQueries
 
 
 @with_parameters
-class KNeighborsTransformer(KQueries, _GraphTransformer):
+class _GraphTransformer(Transformer, Indexed):
+    _: KW_ONLY
+    mode: Literal["connectivity", "distance"] = "distance"
+
+    def _n_new_columns(self) -> int:
+        return self.n_samples_fit_
+
+
+@with_parameters
+class KNeighborsTransformer(_GraphTransformer, KQueries):
     """Turn rows into the sparse graph of their k nearest training rows.
 
     The graph suits estimators that take ``metric="precomputed"``, such as Isomap and t-SNE.
@@ -56,14 +47,7 @@ class KNeighborsTransformer(KQueries, _GraphTransformer):
     """
 
     _: KW_ONLY
-    mode: str = "distance"
     n_neighbors: int = 5
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    metric: Metric = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
 
     @property
     def _n_stored(self) -> int:
@@ -80,7 +64,7 @@ class KNeighborsTransformer(KQueries, _GraphTransformer):
 
 
 @with_parameters
-class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
+class RadiusNeighborsTransformer(_GraphTransformer, RadiusQueries):
     """Turn rows into the sparse graph of the training rows within a radius.
 
     The graph suits estimators that take ``metric="precomputed"``, such as DBSCAN.
@@ -100,14 +84,7 @@ class RadiusNeighborsTransformer(RadiusQueries, _GraphTransformer):
     """
 
     _: KW_ONLY
-    mode: str = "distance"
     radius: float = 1.0
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    metric: Metric = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
 
     def transform(self, X: Any) -> Any:
         """Return a CSR matrix of shape (queries, training rows), each row nearest first."""
@@ -238,7 +215,6 @@ def sort_graph_by_row_values(
 
 
 def _includes_self(include_self: bool | str, mode: str) -> bool:
-    check_mode(mode)
     check_choice("include_self", include_self, (True, False, "auto"))
     return mode == "connectivity" if include_self == "auto" else bool(include_self)
 

@@ -1,20 +1,19 @@
 """Fill each gap from the nearest rows that have a value there: its donors."""
 
-from __future__ import annotations
-
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Count
 from nearkin.base._estimator import with_parameters
 from nearkin.base._imputer import Imputer
-from nearkin.base._validation import Array, as_rows, bad_parameter, check_count, is_missing
-from nearkin.estimators._indexed import Metric
+from nearkin.base._validation import Array, as_rows, bad_parameter, is_missing
 from nearkin.estimators._voting import Vote
-from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
+from nearkin.estimators._weights import Weights, is_kernel, neighbor_weights
 from nearkin.search import Index
 
 # Rows are filled in blocks whose shortlists hold about this many neighbours in all.
@@ -59,20 +58,13 @@ class KNNImputer(Imputer):
     """
 
     _: KW_ONLY
-    missing_values: Any = np.nan
-    n_neighbors: int = 5
+    n_neighbors: Count = 5
     weights: Weights = "uniform"
-    metric: Metric = "nan_euclidean"
-    copy: bool = True
-    add_indicator: bool = False
-    keep_empty_features: bool = False
+    metric: Literal["nan_euclidean"] | Callable[..., float] = "nan_euclidean"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep a copy of the rows X as donors. y is ignored."""
-        check_count("n_neighbors", self.n_neighbors)
-        check_weights(self.weights)
-        if self.metric != "nan_euclidean" and not callable(self.metric):
-            raise bad_parameter("metric", self.metric, "'nan_euclidean' or a callable")
+        self._check_parameters()
         if not (is_missing(self.missing_values) or isinstance(self.missing_values, numbers.Real)):
             raise bad_parameter("missing_values", self.missing_values, "a number or None")
         rows, gaps = self._read(X)

@@ -1,28 +1,23 @@
 """What all neighbour estimators share: search parameters in, a fitted ``Index`` out."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Constraint, Count
 from nearkin.base._errors import InvalidParameterError
-from nearkin.base._estimator import Estimator
-from nearkin.base._validation import (
-    as_rows,
-    bad_parameter,
-    check_choice,
-    check_count,
-    is_sparse,
-)
+from nearkin.base._estimator import Estimator, with_parameters
+from nearkin.base._validation import as_rows, bad_parameter, is_sparse
 from nearkin.search import BallTree, Index, KDTree
 from nearkin.search._input import dense_rows
 from nearkin.search._metrics import is_signed
 
 Metric = str | Callable[..., float]
+MetricParams = Annotated[dict[str, Any], Constraint("a dict", lambda x: isinstance(x, dict))]
 
 _NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _SKLEARN_LEAF_SIZE = 30
@@ -44,24 +39,19 @@ def as_searchable(X: Any) -> Any:
     return X if is_sparse(X) and X.ndim == 2 else dense_rows(X, "X")[0]
 
 
+@with_parameters
 class Indexed(Estimator):
-    """An estimator that keeps its training rows in an ``Index``."""
+    """An estimator that keeps its training rows in an ``Index``, which checks the metric."""
 
-    algorithm: str
-    leaf_size: int
-    metric: Metric
-    p: float | None
-    metric_params: dict[str, Any] | None
-    n_jobs: int | None
+    _: KW_ONLY
+    algorithm: Literal["auto", "kd_tree", "ball_tree", "brute"] = "auto"
+    leaf_size: Count = 30
+    metric: Metric = "minkowski"
+    p: float | None = 2
+    metric_params: MetricParams | None = None
+    n_jobs: int | None = None
     # The width at which a plain array needs no check here: set by fit if X had no column names.
     _plain_width = -1
-
-    def _check_parameters(self) -> None:
-        """Refuse bad parameters before any work. The metric's own are checked by the index."""
-        check_choice("algorithm", self.algorithm, ("auto", "kd_tree", "ball_tree", "brute"))
-        check_count("leaf_size", self.leaf_size)
-        if not isinstance(self.metric_params, dict | None):
-            raise bad_parameter("metric_params", self.metric_params, "a dict or None")
 
     def _require_true_distance(self, user: str, other_remedy: str = "") -> None:
         if is_signed(self.metric):

@@ -1,12 +1,10 @@
 """One output's class labels as codes, and the weights of its classes."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,7 +24,7 @@ class Labels(NamedTuple):
         """Return the codes of these rows, as a numeric output's own ``take`` gives its numbers."""
         return self.codes.take(rows)
 
-    def sized_by(self, sample_weight: Array) -> Labels:
+    def sized_by(self, sample_weight: Array) -> Self:
         """Return these labels with each row counted by its weight, and not as 1."""
         return self._replace(sizes=np.bincount(self.codes, sample_weight, len(self.classes)))
 

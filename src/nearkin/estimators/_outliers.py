@@ -1,17 +1,15 @@
 """Outliers as rows that lie in a thinner region than their neighbours do."""
 
-from __future__ import annotations
-
-import numbers
 import warnings
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Count, number
 from nearkin.base._estimator import available_if, with_parameters
-from nearkin.base._validation import Array, bad_parameter, check_choice, check_count
-from nearkin.estimators._indexed import Metric, as_searchable
+from nearkin.base._validation import Array
+from nearkin.estimators._indexed import as_searchable
 from nearkin.estimators._queries import KQueries
 
 _AUTO_OFFSET = -1.5
@@ -21,6 +19,8 @@ _FLOOR = 1e-10
 _FLOOR_SHARE = 1e-7
 
 _FOR_NEW_ROWS = "when novelty=False. Use novelty=True, or fit_predict for the training rows"
+
+Share = Annotated[float, number("a number in (0, 0.5]", lambda x: 0 < x <= 0.5)]
 
 
 @with_parameters
@@ -57,29 +57,16 @@ class LocalOutlierFactor(KQueries):
     array([ 1,  1,  1, -1])
     """
 
-    n_neighbors: int = 20
+    n_neighbors: Count = 20
     _: KW_ONLY
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    metric: Metric = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    contamination: float | str = "auto"
+    contamination: Literal["auto"] | Share = "auto"
     novelty: bool = False
-    n_jobs: int | None = None
 
-    @property
-    def _estimator_type(self) -> str:
-        return "outlier_detector"
+    _estimator_type = "outlier_detector"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._require_true_distance("The local outlier factor")
-        check_count("n_neighbors", self.n_neighbors)
-        check_choice("novelty", self.novelty, (True, False))
-        share = self.contamination
-        if share != "auto" and not (isinstance(share, numbers.Real) and 0 < float(share) <= 0.5):
-            raise bad_parameter("contamination", share, "'auto' or a number in (0, 0.5]")
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Measure the density around each of the rows X. y is ignored."""

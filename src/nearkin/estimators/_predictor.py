@@ -1,7 +1,5 @@
 """What classifiers and regressors share: targets kept in step with the indexed rows."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Self
@@ -21,7 +19,7 @@ from nearkin.estimators._sample_weights import (
     weighted_params,
 )
 from nearkin.estimators._voting import Vote
-from nearkin.estimators._weights import Weights, check_weights, is_kernel, neighbor_weights
+from nearkin.estimators._weights import Weights, is_kernel, neighbor_weights
 from nearkin.search._fitting import needs_fitting
 from nearkin.search._metrics import is_signed
 
@@ -76,7 +74,6 @@ class Predictor(Indexed, ABC):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_weights(self.weights)
         self._check_weighable()
 
     def _weights_of(self, distances: Array, k: int) -> Array | None:

@@ -1,7 +1,5 @@
 """The two kinds of query that estimators offer, and the estimator that only offers them."""
 
-from __future__ import annotations
-
 import numbers
 import sys
 from dataclasses import KW_ONLY
@@ -10,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._estimator import with_parameters
-from nearkin.base._validation import Array, bad_parameter, check_count, is_whole
-from nearkin.estimators._indexed import Indexed, Metric
+from nearkin.base._validation import Array, bad_parameter, check_choice, check_count, is_whole
+from nearkin.estimators._indexed import Indexed
 from nearkin.search._metrics import is_signed
 
 
@@ -91,7 +89,6 @@ class KQueries(Indexed):
             )
 
     def _nearest_graph(self, queries: Any, k: int, mode: str, include_self: bool = False) -> Any:
-        check_mode(mode)
         distances, indices = self._nearest(queries, k, include_self)
         offsets = np.arange(0, indices.size + 1, k)
         return _graph(distances.ravel(), indices.ravel(), offsets, self.n_samples_fit_, mode)
@@ -161,7 +158,6 @@ class RadiusQueries(Indexed):
     def _radius_graph(
         self, queries: Any, radius: Any, mode: str, sort_results: bool, include_self: bool = False
     ) -> Any:
-        check_mode(mode)
         self._refuse_bad_values(queries)
         distances, indices, offsets = self._index.query_radius_flat(
             queries,
@@ -173,15 +169,10 @@ class RadiusQueries(Indexed):
         return _graph(distances, indices, offsets, self.n_samples_fit_, mode)
 
 
-def check_mode(mode: Any) -> None:
-    """Refuse an unknown kind of graph."""
-    if mode not in ("connectivity", "distance"):
-        raise bad_parameter("mode", mode, "'connectivity' or 'distance'")
-
-
 def _graph(distances: Array, indices: Array, offsets: Array, n_rows: int, mode: str) -> Any:
     from scipy import sparse
 
+    check_choice("mode", mode, ("connectivity", "distance"))
     values = distances if mode == "distance" else np.ones(len(indices))
     graph = sparse.csr_matrix((values, indices, offsets), shape=(len(offsets) - 1, n_rows))
     sklearn = sys.modules.get("sklearn")
@@ -230,9 +221,3 @@ class NearestNeighbors(KQueries, RadiusQueries):
     _: KW_ONLY
     n_neighbors: int = 5
     radius: float = 1.0
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    metric: Metric = "minkowski"
-    p: float | None = 2
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None

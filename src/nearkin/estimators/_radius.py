@@ -1,7 +1,5 @@
 """Classification and regression over all the training rows within a radius."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY
@@ -11,8 +9,7 @@ import numpy as np
 
 from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, RowError, is_sparse
-from nearkin.estimators._classifier import Classifier
-from nearkin.estimators._indexed import Metric
+from nearkin.estimators._classifier import Classifier, TieBreak
 from nearkin.estimators._labels import Labels, per_output, same_kind
 from nearkin.estimators._predictor import Predictor, Votes
 from nearkin.estimators._queries import RadiusQueries
@@ -107,14 +104,8 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
     radius: float = 1.0
     _: KW_ONLY
     weights: Weights = "uniform"
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    p: float | None = 2
-    metric: Metric = "minkowski"
     outlier_label: Any = None
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
-    tie_break: str = "label"
+    tie_break: TieBreak = "label"
     class_weight: Any = None
 
     def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
@@ -214,12 +205,6 @@ class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
     radius: float = 1.0
     _: KW_ONLY
     weights: Weights = "uniform"
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    p: float | None = 2
-    metric: Metric = "minkowski"
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
 
     def predict(self, X: Any) -> Array:
         """Predict each query's targets: NaN, with a warning, where it has no neighbour.

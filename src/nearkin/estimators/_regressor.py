@@ -1,7 +1,5 @@
 """Regression by an average over the neighbours."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import KW_ONLY
 from typing import Any, Self
@@ -10,7 +8,6 @@ import numpy as np
 
 from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, as_numbers
-from nearkin.estimators._indexed import Metric
 from nearkin.estimators._predictor import KPredictor, Predictor, Votes
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import r2_score
@@ -20,10 +17,7 @@ class Regressor(Predictor):
     """A predictor of numbers, from neighbours of either kind."""
 
     _outputs: list[Array]
-
-    @property
-    def _estimator_type(self) -> str:
-        return "regressor"
+    _estimator_type = "regressor"
 
     def _as_targets(self, y: Any) -> Array:
         return as_numbers(y, "y")
@@ -58,12 +52,6 @@ class KNeighborsRegressor(KPredictor, Regressor):
     n_neighbors: int = 5
     _: KW_ONLY
     weights: Weights = "uniform"
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    p: float | None = 2
-    metric: Metric = "minkowski"
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far."""

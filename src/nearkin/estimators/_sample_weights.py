@@ -1,7 +1,5 @@
 """The weights of training rows. As in scikit-learn, a whole weight stands for that many copies."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From neighbours' targets and weights to predictions."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

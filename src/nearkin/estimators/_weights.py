@@ -1,16 +1,13 @@
 """From the distances of a query's neighbours to the weights of their votes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from nearkin.base._validation import Array, bad_parameter
-
-Weights = str | Callable[[Array], Any] | None
+from nearkin.base._constraints import Constraint
+from nearkin.base._validation import Array, check_choice, is_choice
 
 # Each takes distances as shares of the reach, from 0 to 1.
 KERNELS: dict[Any, Callable[[Array], Array]] = {
@@ -19,14 +16,9 @@ KERNELS: dict[Any, Callable[[Array], Array]] = {
     "gaussian": lambda share: np.exp(-0.5 * (share * share)),
 }
 _NAMES = ("uniform", "distance", *KERNELS)
+_NAMED = Constraint(f"one of {', '.join(_NAMES)}", lambda name: is_choice(name, _NAMES))
 
-
-def check_weights(weights: Any) -> None:
-    """Refuse a ``weights`` parameter that is neither a known name nor a function."""
-    if not (
-        weights is None or callable(weights) or (isinstance(weights, str) and weights in _NAMES)
-    ):
-        raise bad_parameter("weights", weights, f"a callable or one of {', '.join(_NAMES)}")
+Weights = Annotated[str, _NAMED] | Callable[[Array], Any] | None
 
 
 def is_kernel(weights: Weights) -> bool:
@@ -53,7 +45,7 @@ def neighbor_weights(distances: Array, weights: Weights, k: int) -> Array | None
     elif callable(weights):
         result = _call(weights, near)
     else:
-        check_weights(weights)
+        check_choice("weights", weights, _NAMES)
         result = _kernel(KERNELS[weights], near, distances[:, k : k + 1])
     farthest = near.item(-1) if len(near) == 1 else near[:, -1].max(initial=0)
     if farthest < math.inf:

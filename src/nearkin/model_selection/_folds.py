@@ -3,12 +3,22 @@
 import heapq
 import warnings
 from abc import abstractmethod
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 
-from nearkin.base._validation import Array, as_random_state, check_choice, check_count, count_rows
-from nearkin.model_selection._splitter import Indices, Splits, Splitter, class_codes, group_codes
+from nearkin.base._constraints import Count
+from nearkin.base._estimator import with_parameters
+from nearkin.base._validation import Array, as_random_state, count_rows
+from nearkin.model_selection._splitter import (
+    Indices,
+    Several,
+    Splits,
+    Splitter,
+    class_codes,
+    group_codes,
+)
 
 
 def _each_fold(folds: Indices, n_folds: int) -> Splits:
@@ -16,16 +26,17 @@ def _each_fold(folds: Indices, n_folds: int) -> Splits:
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
+@with_parameters
 class _Folds(Splitter):
-    def __init__(self, n_splits: int = 5, *, shuffle: bool = False, random_state: Any = None):
-        check_choice("shuffle", shuffle, (False, True))
-        if random_state is not None and not shuffle:
-            raise ValueError(
-                "random_state has no effect without shuffle=True. Set both or neither."
-            )
-        self.n_splits = check_count("n_splits", n_splits, minimum=2)
-        self.shuffle = shuffle
-        self.random_state = random_state
+    n_splits: Several = 5
+    _: KW_ONLY
+    shuffle: bool = False
+    random_state: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.random_state is not None and not self.shuffle:
+            raise ValueError("random_state has no effect without shuffle=True. Set both or none.")
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Splits:
         self._require(n_rows, "sample(s)")
@@ -168,13 +179,13 @@ def _evenest(shares: Array, fold_sizes: list[int]) -> int:
     return best
 
 
+@with_parameters
 class _Repeated(Splitter):
     _round: ClassVar[type[KFold | StratifiedKFold]]
-
-    def __init__(self, *, n_splits: int = 5, n_repeats: int = 10, random_state: Any = None):
-        self.n_splits = check_count("n_splits", n_splits, minimum=2)
-        self.n_repeats = check_count("n_repeats", n_repeats)
-        self.random_state = random_state
+    _: KW_ONLY
+    n_splits: Several = 5
+    n_repeats: Count = 10
+    random_state: Any = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits in all rounds together."""

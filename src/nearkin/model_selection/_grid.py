@@ -1,7 +1,5 @@
 """Choose parameters by cross-validating every combination."""
 
-from __future__ import annotations
-
 import numbers
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -19,8 +17,8 @@ from nearkin.model_selection._evaluation import Evaluation, configured
 from nearkin.model_selection._scoring import get_scorer, get_scorers
 
 
-def _best_has(method: str) -> Callable[[GridSearchCV], bool]:
-    def check(search: GridSearchCV) -> bool:
+def _best_has(method: str) -> Callable[[Any], bool]:
+    def check(search: Any) -> bool:
         if not search.refit:
             raise AttributeError(f"With refit=False there is no fitted estimator to {method} with.")
         return hasattr(getattr(search, "best_estimator_", search.estimator), method)

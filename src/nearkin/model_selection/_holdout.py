@@ -1,15 +1,17 @@
 """Hold-out: set aside a random part of the rows for testing, once or many times."""
 
 import math
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 
+from nearkin.base._constraints import Count
+from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import (
     RowError,
     as_random_state,
     bad_parameter,
-    check_count,
     check_same_length,
     count_rows,
     is_whole,
@@ -24,6 +26,7 @@ from nearkin.model_selection._splitter import (
 )
 
 
+@with_parameters
 class ShuffleSplit(Splitter):
     """Repeated hold-out: each split tests on rows drawn afresh.
 
@@ -38,18 +41,11 @@ class ShuffleSplit(Splitter):
 
     _default_test_size: ClassVar[float] = 0.1
 
-    def __init__(
-        self,
-        n_splits: int = 10,
-        *,
-        test_size: float | None = None,
-        train_size: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_splits = check_count("n_splits", n_splits)
-        self.test_size = test_size
-        self.train_size = train_size
-        self.random_state = random_state
+    n_splits: Count = 10
+    _: KW_ONLY
+    test_size: float | None = None
+    train_size: float | None = None
+    random_state: Any = None
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Splits:
         n_train, n_test = _sizes(n_rows, self.train_size, self.test_size, self._default_test_size)
@@ -88,23 +84,14 @@ class StratifiedShuffleSplit(ShuffleSplit):
             yield random.permutation(train), random.permutation(test)
 
 
+@with_parameters
 class GroupShuffleSplit(ShuffleSplit):
     """`ShuffleSplit` of whole groups. The sizes count groups; by default a fifth is tested."""
 
     _needs_groups = True
     _default_test_size = 0.2
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        test_size: float | None = None,
-        train_size: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            n_splits, test_size=test_size, train_size=train_size, random_state=random_state
-        )
+    n_splits: Count = 5
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Splits:
         group = group_codes(groups)

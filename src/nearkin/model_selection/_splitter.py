@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.base._constraints import at_least, check_annotations
 from nearkin.base._validation import as_labels, check_same_length, count_rows, is_sparse
 
 Indices = NDArray[np.intp]
 Splits = Iterator[tuple[Indices, Indices]]
+Several = Annotated[int, at_least(2)]
 
 
 class Splitter(ABC):
@@ -18,6 +20,9 @@ class Splitter(ABC):
 
     n_splits: int
     _needs_groups: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        check_annotations(self)
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Splits:
         """Yield the row numbers of each split's training part and test part.

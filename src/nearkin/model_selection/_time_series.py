@@ -1,13 +1,16 @@
 """Splits for rows in time order, in which no row is tested by a model of later ones."""
 
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Annotated, Any
 
 import numpy as np
 
-from nearkin.base._validation import check_count
-from nearkin.model_selection._splitter import Splits, Splitter
+from nearkin.base._constraints import Count, at_least
+from nearkin.base._estimator import with_parameters
+from nearkin.model_selection._splitter import Several, Splits, Splitter
 
 
+@with_parameters
 class TimeSeriesSplit(Splitter):
     """Test on consecutive runs of the last rows, each after training on the rows before it.
 
@@ -27,18 +30,11 @@ class TimeSeriesSplit(Splitter):
     [([0, 1], [2]), ([0, 1, 2], [3])]
     """
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        max_train_size: int | None = None,
-        test_size: int | None = None,
-        gap: int = 0,
-    ) -> None:
-        self.n_splits = check_count("n_splits", n_splits, minimum=2)
-        self.max_train_size = max_train_size and check_count("max_train_size", max_train_size)
-        self.test_size = None if test_size is None else check_count("test_size", test_size)
-        self.gap = check_count("gap", gap, minimum=0)
+    n_splits: Several = 5
+    _: KW_ONLY
+    max_train_size: Annotated[int, at_least(0)] | None = None
+    test_size: Count | None = None
+    gap: Annotated[int, at_least(0)] = 0
 
     def _split(self, n_rows: int, y: Any, groups: Any) -> Splits:
         size = self.test_size or n_rows // (self.n_splits + 1)

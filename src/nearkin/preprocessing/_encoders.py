@@ -1,8 +1,9 @@
 """Categories as numbers. None, NaN and pandas.NA are all one missing category."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -61,22 +62,14 @@ class OneHotEncoder(Encoder):
     _missing_has_a_slot = True
 
     _: KW_ONLY
-    categories: Any = "auto"
     drop: Any = None
     sparse_output: bool = True
-    dtype: Any = np.float64
-    handle_unknown: str = "error"
-    min_frequency: float | None = None
-    max_categories: int | None = None
-    feature_name_combiner: Any = "concat"
+    handle_unknown: Literal["error", "ignore", "infrequent_if_exist", "warn"] = "error"
+    feature_name_combiner: Literal["concat"] | Callable[[str, Any], str] = "concat"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's categories from the training rows. ``y`` is ignored."""
-        choices = ("error", "ignore", "infrequent_if_exist", "warn")
-        check_choice("handle_unknown", self.handle_unknown, choices)
-        if not callable(self.feature_name_combiner):
-            check_choice("feature_name_combiner", self.feature_name_combiner, ("concat",))
-        self._fit_slots(X, refuse_unknown=self.handle_unknown == "error")
+        self._fit_slots(X)
         dropped = [self._dropped_slot(j) for j in range(self.n_features_in_)]
         self._shown = [
             np.arange(len(n)) != d for n, d in zip(self._slot_names, dropped, strict=True)
@@ -117,7 +110,7 @@ class OneHotEncoder(Encoder):
         return dense
 
     def _slots_of(self, column: Array, j: int) -> Array:
-        found = self._positions(column, j, self.handle_unknown == "error")
+        found = self._positions(column, j)
         if self.handle_unknown == "warn" and (found == UNKNOWN).any():
             warnings.warn(f"Found unknown categories in column {j}.", stacklevel=5)
         pooled = self.handle_unknown != "ignore" and self.infrequent_categories_[j] is not None
@@ -179,18 +172,13 @@ class OrdinalEncoder(Encoder):
     _missing_has_a_slot = False
 
     _: KW_ONLY
-    categories: Any = "auto"
-    dtype: Any = np.float64
-    handle_unknown: str = "error"
+    handle_unknown: Literal["error", "use_encoded_value"] = "error"
     unknown_value: float | None = None
     encoded_missing_value: float = np.nan
-    min_frequency: float | None = None
-    max_categories: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's categories from the training rows. ``y`` is ignored."""
-        check_choice("handle_unknown", self.handle_unknown, ("error", "use_encoded_value"))
-        self._fit_slots(X, refuse_unknown=self.handle_unknown == "error")
+        self._fit_slots(X)
         if self.handle_unknown != "error":
             self._check_spare("unknown_value", self._slot_names)
         elif self.unknown_value is not None:
@@ -215,7 +203,7 @@ class OrdinalEncoder(Encoder):
         """Return the codes."""
         codes = []
         for j, column in enumerate(self._columns_to_encode(X)):
-            found = self._positions(column, j, self.handle_unknown == "error")
+            found = self._positions(column, j)
             known = np.where(self._missing(j), self.encoded_missing_value, self._slots[j])
             codes.append(np.where(found == UNKNOWN, self.unknown_value or 0, known[found]))
         return np.stack(codes, axis=1).astype(self.dtype)

@@ -2,15 +2,16 @@
 
 import numbers
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._imputer import Imputer
-from nearkin.base._validation import Array, as_rows, bad_parameter, check_choice, is_missing
+from nearkin.base._validation import Array, as_rows, bad_parameter, is_missing
 from nearkin.preprocessing._categories import as_cells, positions, sorted_categories
 from nearkin.preprocessing._statistics import ColumnStatistics
 
@@ -47,17 +48,12 @@ class SimpleImputer(Imputer):
     """
 
     _: KW_ONLY
-    missing_values: Any = np.nan
-    strategy: Any = "mean"
+    strategy: Literal["mean", "median", "most_frequent", "constant"] | Callable[..., Any] = "mean"
     fill_value: Any = None
-    copy: bool = True
-    add_indicator: bool = False
-    keep_empty_features: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's fill value from the training rows. ``y`` is ignored."""
-        if not callable(self.strategy):
-            check_choice("strategy", self.strategy, ("mean", "median", "most_frequent", "constant"))
+        self._check_parameters()
         cells, gaps = self._read(X)
         self._record_columns(X, cells.shape)
         self._record_gaps(gaps)
@@ -106,7 +102,7 @@ class SimpleImputer(Imputer):
             return values[np.bincount(positions(present, j, values)).argmax()]
         if self.strategy == "mean":
             return ColumnStatistics.of(present[:, None]).mean[0]
-        summary = np.median if self.strategy == "median" else self.strategy
+        summary = self.strategy if callable(self.strategy) else np.median
         return summary(present.astype(np.float64))
 
     def transform(self, X: Any) -> Any:

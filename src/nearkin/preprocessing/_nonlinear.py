@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Count
 from nearkin.base._estimator import with_parameters
-from nearkin.base._validation import Array, as_random_state, cell_error, check_choice, check_count
+from nearkin.base._validation import Array, as_random_state, cell_error, check_count
 from nearkin.preprocessing._numeric import NumericTransformer
 from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
 
@@ -47,23 +48,20 @@ class QuantileTransformer(NumericTransformer):
     """
 
     _: KW_ONLY
-    n_quantiles: int = 1000
-    output_distribution: str = "uniform"
+    n_quantiles: Count = 1000
+    output_distribution: Literal["uniform", "normal"] = "uniform"
     subsample: int | None = 10_000
     random_state: Any = None
-    copy: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's quantiles from the training rows. ``y`` is ignored."""
-        check_choice("output_distribution", self.output_distribution, ("uniform", "normal"))
-        n_quantiles = check_count("n_quantiles", self.n_quantiles)
-        if self.subsample is not None:
-            check_count("subsample", self.subsample, minimum=n_quantiles)
         rows = self._rows_to_fit(X)
+        if self.subsample is not None:
+            check_count("subsample", self.subsample, minimum=self.n_quantiles)
         if self.subsample is not None and self.subsample < len(rows):
             random = as_random_state(self.random_state or 0)
             rows = rows[random.permutation(len(rows))[: self.subsample]]
-        self.n_quantiles_ = min(n_quantiles, len(rows))
+        self.n_quantiles_ = min(self.n_quantiles, len(rows))
         self.references_ = np.linspace(0, 1, self.n_quantiles_)
         self.quantiles_ = column_quantiles(rows, self.references_)
         return self
@@ -118,14 +116,12 @@ class PowerTransformer(NumericTransformer):
         The powers of greatest likelihood; 1 where that would leave a column constant.
     """
 
-    method: str = "yeo-johnson"
+    method: Literal["yeo-johnson", "box-cox"] = "yeo-johnson"
     _: KW_ONLY
     standardize: bool = True
-    copy: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's power from the training rows. ``y`` is ignored."""
-        check_choice("method", self.method, ("yeo-johnson", "box-cox"))
         rows = self._in_domain(self._rows_to_fit(X)).astype(np.float64)
         self.lambdas_ = np.array([self._best_power(c[~np.isnan(c)]) for c in rows.T])
         self._centre, self._spread = np.zeros(rows.shape[1]), np.ones(rows.shape[1])

@@ -1,9 +1,11 @@
 """How the transformers of numbers read their input."""
 
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
 
+from nearkin.base._estimator import with_parameters
 from nearkin.base._features import check_feature_names, feature_names
 from nearkin.base._transformer import Transformer
 from nearkin.base._validation import Array, as_rows, is_sparse, nonfinite_error
@@ -14,10 +16,12 @@ def entry_rows(matrix: Any) -> Array:
     return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
 
 
+@with_parameters
 class NumericTransformer(Transformer):
     """Maps numbers to as many numbers: float32 to float32, and all others to float64."""
 
-    copy: bool
+    _: KW_ONLY
+    copy: bool = True
     _allows_nan: ClassVar[bool] = True
     _requires_fit: ClassVar[bool] = True
 
@@ -41,6 +45,7 @@ class NumericTransformer(Transformer):
         return matrix
 
     def _rows_to_fit(self, X: Any) -> Any:
+        self._check_parameters()
         rows = self._read(X)
         self._record_columns(X, rows.shape)
         return rows

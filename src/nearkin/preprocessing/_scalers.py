@@ -126,7 +126,6 @@ class StandardScaler(_StreamingScaler):
     """
 
     _: KW_ONLY
-    copy: bool = True
     with_mean: bool = True
     with_std: bool = True
 
@@ -174,7 +173,6 @@ class MinMaxScaler(_StreamingScaler):
 
     feature_range: tuple[float, float] = (0, 1)
     _: KW_ONLY
-    copy: bool = True
     clip: bool = False
 
     def _derive(self, statistics: ColumnStatistics) -> None:
@@ -223,7 +221,6 @@ class MaxAbsScaler(_StreamingScaler):
     """
 
     _: KW_ONLY
-    copy: bool = True
     clip: bool = False
 
     def _allows_sparse(self) -> bool:
@@ -263,7 +260,6 @@ class RobustScaler(_Scaler):
     with_centering: bool = True
     with_scaling: bool = True
     quantile_range: tuple[float, float] = (25.0, 75.0)
-    copy: bool = True
     unit_variance: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -2,12 +2,15 @@
 
 import math
 import numbers
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
+from nearkin.base._constraints import Count, number
+from nearkin.base._estimator import with_parameters
 from nearkin.base._transformer import Transformer
-from nearkin.base._validation import Array, RowError, bad_parameter, check_count, is_whole
+from nearkin.base._validation import Array, RowError, bad_parameter
 from nearkin.preprocessing._categories import (
     UNKNOWN,
     as_columns,
@@ -18,16 +21,23 @@ from nearkin.preprocessing._categories import (
 
 POOLED = "infrequent_sklearn"  # scikit-learn's name for the pool, so that column names agree.
 
+Share = Annotated[float, number("a share between 0 and 1", lambda x: 0 < x < 1)]
 
+
+@with_parameters
 class Encoder(Transformer):
     """Gives each category of each column a slot, counted from 0; rare ones share the last."""
 
-    categories: Any
-    min_frequency: float | None
-    max_categories: int | None
+    _: KW_ONLY
+    categories: Any = "auto"
+    dtype: Any = np.float64
+    handle_unknown: str = "error"
+    min_frequency: Count | Share | None = None
+    max_categories: Count | None = None
     _missing_has_a_slot: ClassVar[bool]
 
-    def _fit_slots(self, X: Any, *, refuse_unknown: bool) -> None:
+    def _fit_slots(self, X: Any) -> None:
+        self._check_parameters()
         columns = as_columns(X)
         self._record_columns(X, (len(columns[0]), len(columns)))
         self.categories_ = self._categories_of(columns)
@@ -35,7 +45,7 @@ class Encoder(Transformer):
         self._slot_names: list[Array] = []
         pools = []
         for j, (column, categories) in enumerate(zip(columns, self.categories_, strict=True)):
-            found = self._positions(column, j, refuse_unknown)
+            found = self._positions(column, j)
             counts = np.bincount(found[found != UNKNOWN], minlength=len(categories))
             slotted = np.array(
                 [self._missing_has_a_slot or c is not math.nan for c in canonical(categories)]
@@ -67,14 +77,10 @@ class Encoder(Transformer):
         return given
 
     def _rare(self, counts: Array, n_rows: int) -> Array:
-        least = self.min_frequency
-        if isinstance(least, float) and 0 < least < 1:
-            least *= n_rows
-        elif least is not None and not (is_whole(least) and least >= 1):
-            raise bad_parameter("min_frequency", least, "a count, or a share between 0 and 1")
-        rare: Array = counts < (least or 0)
+        least = self.min_frequency or 0
+        rare: Array = counts < (least * n_rows if least < 1 else least)
         if self.max_categories is not None:
-            kept = check_count("max_categories", self.max_categories) - 1  # The pool takes a slot.
+            kept = self.max_categories - 1  # The pool takes a slot.
             if (~rare).sum() > kept:
                 rare[np.argsort(counts, kind="stable")[: len(counts) - kept]] = True
         return rare
@@ -85,9 +91,9 @@ class Encoder(Transformer):
         self._check_columns(X, (len(columns[0]), len(columns)))
         return columns
 
-    def _positions(self, column: Array, j: int, refuse_unknown: bool) -> Array:
+    def _positions(self, column: Array, j: int) -> Array:
         found = positions(column, j, self.categories_[j])
-        if refuse_unknown and (found == UNKNOWN).any():
+        if self.handle_unknown == "error" and (found == UNKNOWN).any():
             row = (found == UNKNOWN).argmax()
             known = self.categories_[j].tolist()
             raise RowError(

@@ -1,13 +1,13 @@
 """Transformers that look at one row at a time, and so learn nothing in ``fit``."""
 
-import numbers
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import number
 from nearkin.base._estimator import with_parameters
-from nearkin.base._validation import Array, bad_parameter, check_choice, is_sparse
+from nearkin.base._validation import Array, bad_parameter, is_sparse
 from nearkin.preprocessing._numeric import NumericTransformer, entry_rows
 
 
@@ -17,12 +17,8 @@ class _Stateless(NumericTransformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters and note the columns. ``y`` is ignored."""
-        self._check_parameters()
         self._rows_to_fit(X)
         return self
-
-    def _check_parameters(self) -> None:
-        raise NotImplementedError
 
     def _allows_sparse(self) -> bool:
         return True
@@ -45,12 +41,7 @@ class Normalizer(_Stateless):
     array([[1., 2., 2.]])
     """
 
-    norm: str = "l2"
-    _: KW_ONLY
-    copy: bool = True
-
-    def _check_parameters(self) -> None:
-        check_choice("norm", self.norm, ("l1", "l2", "max"))
+    norm: Literal["l1", "l2", "max"] = "l2"
 
     def transform(self, X: Any) -> Any:
         """Return the rows at unit length. Sparse input stays sparse."""
@@ -88,12 +79,7 @@ class Binarizer(_Stateless):
     """
 
     _: KW_ONLY
-    threshold: float = 0.0
-    copy: bool = True
-
-    def _check_parameters(self) -> None:
-        if not isinstance(self.threshold, numbers.Real) or np.isnan(self.threshold):
-            raise bad_parameter("threshold", self.threshold, "a number")
+    threshold: Annotated[float, number("a number", lambda x: not np.isnan(x))] = 0.0
 
     def transform(self, X: Any) -> Any:
         """Return zeros and ones. Sparse input stays sparse."""

@@ -1,36 +1,27 @@
 """The estimator: its parameters, its first map, and the optimiser's run."""
 
-from __future__ import annotations
-
 import math
-import numbers
 import threading
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
+from nearkin.base._constraints import Count, at_least, number
 from nearkin.base._errors import ConvergenceWarning
 from nearkin.base._estimator import with_parameters
-from nearkin.base._features import input_names
 from nearkin.base._transformer import Transformer
-from nearkin.base._validation import (
-    Array,
-    as_random_state,
-    as_rows,
-    bad_parameter,
-    check_choice,
-    check_count,
-    refuse_nonfinite,
-)
+from nearkin.base._validation import Array, as_random_state, as_rows, refuse_nonfinite
 from nearkin.estimators._components._start import discriminant_axes, principal_axes
 from nearkin.estimators._labels import Labels, single_output
 
 # The limit on BLAS's threads is the whole process's, so one fit must not lift it under another.
 _ONE_FIT = threading.RLock()
+
+Tolerance = Annotated[float, number("a number of at least 0", lambda x: 0 <= x < math.inf)]
 
 
 @with_parameters
@@ -82,14 +73,14 @@ class NeighborhoodComponentsAnalysis(Transformer):
     ([1, 0, 3, 2], [2, 3, 0, 1])
     """
 
-    n_components: int | None = None
+    n_components: Count | None = None
     _: KW_ONLY
-    init: str | Array = "auto"
+    init: Literal["auto", "pca", "lda", "identity", "random"] | np.ndarray[Any, Any] = "auto"
     warm_start: bool = False
-    max_iter: int = 50
-    tol: float = 1e-5
+    max_iter: Count = 50
+    tol: Tolerance = 1e-5
     callback: Callable[[Array, int], Any] | None = None
-    verbose: int = 0
+    verbose: bool | Annotated[int, at_least(0)] = 0
     random_state: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -123,20 +114,6 @@ class NeighborhoodComponentsAnalysis(Transformer):
             warnings.warn(ConvergenceWarning(message), stacklevel=2)
         self._say(f" Training took {time.perf_counter() - began:8.2f}s.")
         return self
-
-    def _check_parameters(self) -> None:
-        if self.n_components is not None:
-            check_count("n_components", self.n_components)
-        if not isinstance(self.init, np.ndarray):
-            check_choice("init", self.init, ("auto", "pca", "lda", "identity", "random"))
-        check_choice("warm_start", self.warm_start, (True, False))
-        check_count("max_iter", self.max_iter)
-        if not (isinstance(self.tol, numbers.Real) and 0 <= float(self.tol) < math.inf):
-            raise bad_parameter("tol", self.tol, "a number of at least 0")
-        if self.callback is not None and not callable(self.callback):
-            raise bad_parameter("callback", self.callback, "None or a function")
-        if not isinstance(self.verbose, bool | np.bool_):
-            check_count("verbose", self.verbose, 0)
 
     def _start(self, rows: Array, labels: Labels, random: np.random.RandomState) -> Array:
         n_rows, width = rows.shape
@@ -215,12 +192,8 @@ class NeighborhoodComponentsAnalysis(Transformer):
         # BLAS would round a row by its place in the batch, and so set copies of a row apart.
         return np.einsum("ij,kj->ik", np.ascontiguousarray(rows, np.float64), self.components_)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return a name for each component."""
-        self._require_fitted()
-        input_names(self, input_features)
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{i}" for i in range(len(self.components_))], dtype=object)
+    def _n_new_columns(self) -> int:
+        return len(self.components_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,5 @@
 """The objective and its gradient, over a few lines of the table of pairs at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager

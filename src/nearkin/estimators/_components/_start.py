@@ -1,7 +1,5 @@
 """The maps from which the optimiser can start. Each has a row per component."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nearkin.base._validation import Array
