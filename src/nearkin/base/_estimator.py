@@ -25,24 +25,20 @@ def _is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def clone(original: T) -> T:
+def clone(original: Any) -> Any:
     """Return an unfitted estimator with copies of the parameters; anything else is deep-copied."""
-    source: Any = original
-    result: Any
-    if type(source) in (list, tuple):
-        result = type(source)(map(clone, source))
-    elif not _is_estimator(source):
-        result = copy.deepcopy(source)
-    elif hasattr(source, "__sklearn_clone__"):
-        result = source.__sklearn_clone__()
-    else:
-        params = source.get_params(deep=False)
-        result = type(source)(**{name: clone(value) for name, value in params.items()})
-        for name in _CLONED_SETTINGS:
-            if hasattr(source, name):
-                setattr(result, name, copy.deepcopy(getattr(source, name)))
-    cloned: T = result
-    return cloned
+    if type(original) in (list, tuple):
+        return type(original)(map(clone, original))
+    if not _is_estimator(original):
+        return copy.deepcopy(original)
+    if hasattr(original, "__sklearn_clone__"):
+        return original.__sklearn_clone__()
+    params = original.get_params(deep=False)
+    result = type(original)(**{name: clone(value) for name, value in params.items()})
+    for name in _CLONED_SETTINGS:
+        if hasattr(original, name):
+            setattr(result, name, copy.deepcopy(getattr(original, name)))
+    return result
 
 
 def estimator_type(estimator: Any) -> str | None:
@@ -120,11 +116,15 @@ class Estimator(MetadataConsumer):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with ``deep``, inner estimators' too, as ``outer__inner``."""
         params = {name: getattr(self, name) for name in self._defaults()}
-        if deep:
-            for outer, value in list(params.items()):
-                if _is_estimator(value):
-                    params |= {f"{outer}__{name}": v for name, v in value.get_params().items()}
+        for outer, value in (params | self._parts()).items() if deep else ():
+            params[outer] = value
+            if _is_estimator(value):
+                params |= {f"{outer}__{name}": v for name, v in value.get_params().items()}
         return params
+
+    def _parts(self) -> dict[str, Any]:
+        """Return what has a name of its own inside a parameter, as a pipeline's steps have."""
+        return {}
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, those of inner estimators as ``outer__inner``, and return self."""

@@ -1,12 +1,11 @@
 """Column names: read from data frames, held to those seen in ``fit``, made up when absent."""
 
-import sys
-import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array
 
 _NAMES_SHOWN = 5
@@ -16,7 +15,8 @@ def feature_names(X: Any) -> Array | None:
     """Return the column names of a data frame, or None when X has none that are text."""
     if not hasattr(X, "columns"):
         return None
-    names = list(X.column_names if _is_arrow(X) else X.columns)
+    is_arrow = hasattr(type(X), "column_names")  # Its ``columns`` are the values.
+    names = list(X.column_names if is_arrow else X.columns)
     are_text = [isinstance(name, str) for name in names]
     if not any(are_text):
         return None
@@ -28,24 +28,13 @@ def feature_names(X: Any) -> Array | None:
     return np.array(names, dtype=object)
 
 
-def _is_arrow(X: Any) -> bool:
-    arrow = sys.modules.get("pyarrow")
-    return arrow is not None and isinstance(X, arrow.Table | arrow.RecordBatch)
-
-
 def check_feature_names(fitted: Array | None, given: Array | None, owner: str) -> None:
     """Refuse names that differ from the fitted ones; warn when only one side has names."""
-    if fitted is None or given is None:
-        if given is not None:
-            message = f"X has feature names, but {owner} was fitted without feature names"
-            warnings.warn(message, stacklevel=4)
-        elif fitted is not None:
-            message = (
-                f"X does not have valid feature names, but {owner} was fitted with feature names"
-            )
-            warnings.warn(message, stacklevel=4)
-        return
-    if np.array_equal(fitted, given):
+    if fitted is None and given is not None:
+        warn(f"X has feature names, but {owner} was fitted without feature names")
+    if given is None and fitted is not None:
+        warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+    if fitted is None or given is None or np.array_equal(fitted, given):
         return
     unseen = _listing("Feature names unseen at fit time", given, fitted)
     missing = _listing("Feature names seen at fit time, yet now missing", fitted, given)

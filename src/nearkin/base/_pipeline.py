@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Self
 
-from nearkin.base._estimator import Estimator, available_if, estimator_type
+from nearkin.base._estimator import Estimator, available_if, estimator_type, with_parameters
 from nearkin.base._public import publish
 from nearkin.base._validation import bad_parameter
 
@@ -30,6 +30,7 @@ class _ByName(dict[str, Any]):
         return self[name]
 
 
+@with_parameters
 class Pipeline(Estimator):
     """Transformers, then an estimator, fitted and used as one.
 
@@ -49,8 +50,7 @@ class Pipeline(Estimator):
     array([0. , 0.5, 1. ])
     """
 
-    def __init__(self, steps: list[tuple[str, Any]]) -> None:
-        self.steps = steps
+    steps: list[tuple[str, Any]]
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -66,14 +66,8 @@ class Pipeline(Estimator):
         """The steps by name, as keys or attributes."""
         return _ByName(self.steps)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return ``steps``; with ``deep``, also each step and its parameters."""
-        params: dict[str, Any] = {"steps": self.steps}
-        for name, step in self._pairs() if deep else ():
-            params[name] = step
-            if hasattr(step, "get_params"):
-                params |= {f"{name}__{inner}": value for inner, value in step.get_params().items()}
-        return params
+    def _parts(self) -> dict[str, Any]:
+        return dict(self._pairs())
 
     def set_params(self, **params: Any) -> Self:
         """Replace steps by name, set their parameters as ``name__parameter``, and return self."""

@@ -16,7 +16,7 @@ from nearkin.distributed._order import in_order, paired, shuffles, unordered_err
 from nearkin.distributed._partitions import fold, gathered, is_lazy, partitioned, parts, rows_from
 from nearkin.distributed._search import Request, ShardedIndex
 from nearkin.distributed._shard import Found
-from nearkin.estimators._labels import Labels, encode_outputs, join
+from nearkin.estimators._labels import Labels, encode_outputs, join, require_targets
 from nearkin.estimators._predictor import KPredictor
 from nearkin.estimators._queries import KQueries
 from nearkin.metrics import accuracy_score, r2_score
@@ -112,7 +112,6 @@ class _ShardedPredictor(_Sharded, KPredictor):
 
     partial_fit = _not_offered
     predict: Callable[..., Any]
-    _score: Callable[..., Any]
 
     def fit(self, X: Any, y: Any, sample_weight: None = None) -> Self:  # type: ignore[override]
         """Index each partition of X, with its targets, on the current client's workers.
@@ -131,8 +130,7 @@ class _ShardedPredictor(_Sharded, KPredictor):
                 "nearkin.distributed can't fit with sample_weight. Use "
                 f"nearkin.{type(self).__name__} on one machine, or repeat the rows."
             )
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y, but the target y is None.")
+        require_targets(y, self)
         self._check_parameters()
         rows, targets = paired(X=X, y=y)
         rows, targets = partitioned(rows), partitioned(targets, "y")
@@ -141,9 +139,11 @@ class _ShardedPredictor(_Sharded, KPredictor):
         if targets.chunks[0] != rows.chunks[0]:
             targets = targets.rechunk({0: rows.chunks[0]})
         outputs, two_dimensional = self._survey(targets)
+        self._check_outputs(outputs)
         encode = partial(self._voter()._encode, outputs)
         self._fit_shards(X, rows, targets, encode)
-        self._keep(outputs, two_dimensional)
+        self.outputs_2d_ = two_dimensional
+        self._keep(outputs)
         self._is_ordered = not shuffles(X)
         return self
 
@@ -151,7 +151,8 @@ class _ShardedPredictor(_Sharded, KPredictor):
         """Return the accuracy or R². Only the predictions and y come to the client."""
         X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
         y, predicted, sample_weight = gathered(y, self.predict(X), sample_weight)
-        return float(self._score(y, predicted, sample_weight=sample_weight))
+        score = accuracy_score if is_classifier(self) else r2_score
+        return float(score(y, predicted, sample_weight=sample_weight))
 
     def _voter(self) -> Self:
         """Return a copy that can be sent to workers."""
@@ -182,17 +183,14 @@ class KNeighborsClassifier(_ShardedPredictor, estimators.KNeighborsClassifier):
     Queries in a Dask collection give lazy Dask arrays. ``n_jobs`` is as for `NearestNeighbors`.
     """
 
-    _score = staticmethod(accuracy_score)
-
     def _survey(self, targets: Any) -> tuple[list[Labels], bool]:
         count = dask.delayed(partial(_count_classes, self._voter()))
         counts = dask.compute(*(count(block, start) for block, start in parts(targets)))
         outputs = [reduce(join, output) for output in zip(*counts, strict=True)]
-        self._class_weights(outputs)
         return outputs, len(outputs) > 1
 
     def _encode(self, outputs: list[Labels], y: Any) -> Array:
-        own = encode_outputs(self._as_targets(y), None)
+        own = encode_outputs(self._as_targets(y))
         pairs = zip(outputs, own, strict=True)
         return np.stack([a.classes.searchsorted(b.classes)[b.codes] for a, b in pairs], axis=1)
 
@@ -203,8 +201,6 @@ class KNeighborsRegressor(_ShardedPredictor, estimators.KNeighborsRegressor):
     Queries in a Dask collection give lazy Dask arrays. ``n_jobs`` is as for `NearestNeighbors`.
     """
 
-    _score = staticmethod(r2_score)
-
 
 def _distances_and_ids(found: Found) -> tuple[Array, Array]:
     return found.distances, found.ids
@@ -212,7 +208,7 @@ def _distances_and_ids(found: Found) -> tuple[Array, Array]:
 
 def _count_classes(voter: KNeighborsClassifier, y: Any, start: int) -> list[Labels]:
     with rows_from(start):
-        outputs = encode_outputs(voter._as_targets(y), None)
+        outputs = encode_outputs(voter._as_targets(y))
     return [labels._replace(codes=np.empty(0, np.intp)) for labels in outputs]
 
 

@@ -1,6 +1,7 @@
 """Classification by a vote of the neighbours."""
 
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Literal, Self
 
 from nearkin.base._estimator import with_parameters
@@ -32,17 +33,16 @@ class Classifier(Predictor):
     def _as_targets(self, y: Any) -> Array:
         return read_labels(y)
 
-    def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
-        outputs = encode_outputs(targets, classes)
-        self._class_weights(outputs)
-        return outputs
+    def _split(self, targets: Array) -> list[Labels]:
+        return encode_outputs(targets)
 
-    def _keep(
-        self, outputs: list[Labels], two_dimensional: bool, sample_weight: Array | None = None
-    ) -> None:
+    def _check_outputs(self, outputs: list[Labels]) -> None:
+        self._class_weights(outputs)
+
+    def _keep(self, outputs: list[Labels], sample_weight: Array | None = None) -> None:
         if sample_weight is not None:
             outputs = [labels.sized_by(sample_weight) for labels in outputs]
-        super()._keep(outputs, two_dimensional, sample_weight)
+        super()._keep(outputs, sample_weight)
         self.classes_ = self._per_output([labels.classes for labels in outputs])
 
     def _per_output(self, results: list[Array]) -> Any:
@@ -126,12 +126,9 @@ class KNeighborsClassifier(KPredictor, Classifier):
         classes : array-like, or a list of them for several outputs, optional
             All the classes that y may hold. Each gets its column in `predict_proba` at once.
         """
-        if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, sample_weight, lambda targets: self._split(targets, classes))
-        rows, targets = self._read_more(X, y)
-        outputs = list(map(join, self._outputs, encode_outputs(targets, classes)))
-        self._grow(rows, outputs, sample_weight)
-        return self
+        return self._partial_fit(
+            X, y, sample_weight, partial(encode_outputs, classes=classes), join
+        )
 
     def predict(self, X: Any) -> Array:
         """Return each query's class, in shape (queries,) or (queries, outputs).

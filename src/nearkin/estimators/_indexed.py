@@ -11,6 +11,7 @@ import numpy as np
 from nearkin.base._constraints import Constraint, Count
 from nearkin.base._errors import InvalidParameterError
 from nearkin.base._estimator import Estimator, with_parameters
+from nearkin.base._messages import warn
 from nearkin.base._validation import as_rows, bad_parameter, is_sparse
 from nearkin.search import BallTree, Index, KDTree
 from nearkin.search._input import dense_rows
@@ -79,7 +80,7 @@ class Indexed(Estimator):
             raise bad_parameter("p", p, "a positive number for the Minkowski metric")
         algorithm = self.algorithm
         if is_sparse(rows) and algorithm in ("kd_tree", "ball_tree"):
-            warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
+            warn("cannot use tree with sparse input: using brute force")
             algorithm = "brute"
         # The leaf size changes no answer, so at scikit-learn's default the index picks its own.
         leaf_size = None if self.leaf_size == _SKLEARN_LEAF_SIZE else self.leaf_size

@@ -39,19 +39,24 @@ def read_labels(y: Any) -> Array:
     return labels
 
 
+def require_targets(y: Any, estimator: Any) -> None:
+    """Refuse a y of None."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+
+
 def single_output(y: Any, rows: Any, estimator: Any) -> Labels:
     """Return the labels of these rows, for an estimator that takes one output."""
-    name = type(estimator).__name__
-    if y is None:
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    require_targets(y, estimator)
     labels = read_labels(y)
     if labels.ndim != 1:
-        raise ValueError(f"y should be a 1d array, as {name} takes one output, not {labels.shape}.")
+        raise ValueError(f"y should be a 1d array, for one output, and not {labels.shape}.")
     check_same_length(X=rows, y=labels)
     return _encode(labels)
 
 
-def encode_outputs(targets: Array, classes: Any) -> list[Labels]:
+def encode_outputs(targets: Array, classes: Any = None) -> list[Labels]:
     """Return the outputs of these targets, over the declared classes if there are any."""
     outputs = [_encode(column) for column in np.atleast_2d(targets.T)]
     if classes is None:

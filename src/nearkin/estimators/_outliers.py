@@ -1,6 +1,5 @@
 """Outliers as rows that lie in a thinner region than their neighbours do."""
 
-import warnings
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from nearkin.base._constraints import Count, number
 from nearkin.base._estimator import available_if, with_parameters
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array
 from nearkin.estimators._indexed import as_searchable
 from nearkin.estimators._queries import KQueries
@@ -78,10 +78,9 @@ class LocalOutlierFactor(KQueries):
         self._index_rows(X, rows)
         self.n_neighbors_ = min(self.n_neighbors, n_rows - 1)
         if self.n_neighbors > n_rows:
-            warnings.warn(
+            warn(
                 f"n_neighbors ({self.n_neighbors}) is more than the {n_rows} rows, so n_neighbors "
-                "will be set to (n_samples - 1).",
-                stacklevel=2,
+                "will be set to (n_samples - 1)."
             )
         distances, indices = self._nearest(None, self.n_neighbors_)
         self._kth_distances = distances[:, -1].copy()
@@ -97,10 +96,9 @@ class LocalOutlierFactor(KQueries):
         # other row that has them as neighbours, as a new row may.
         crowded = self._kth_distances == 0
         if crowded.any() and (self.novelty or crowded[indices[~crowded]].any()):
-            warnings.warn(
+            warn(
                 "Duplicate values are leading to incorrect results. Increase the number of "
-                "neighbors for more accurate results.",
-                stacklevel=2,
+                "neighbors for more accurate results."
             )
         return self
 

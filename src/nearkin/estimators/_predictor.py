@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.base._messages import warn
 from nearkin.base._validation import Array, check_same_length, is_sparse, is_whole, require_rows
 from nearkin.estimators._indexed import Indexed, as_searchable
+from nearkin.estimators._labels import require_targets
 from nearkin.estimators._queries import KQueries
 from nearkin.estimators._sample_weights import (
     copies,
@@ -25,15 +26,16 @@ from nearkin.search._metrics import is_signed
 
 # Each output with its vote. They travel together, since `partial_fit` may renumber the classes.
 Votes = list[tuple[Any, Vote]]
+Split = Callable[[Array], list[Any]]  # From targets to outputs.
 
 
 class Predictor(Indexed, ABC):
     """An estimator with a target for each training row, held as a list with an entry per output."""
 
     weights: Weights
+    outputs_2d_: bool
     _outputs: list[Any]
-    # None if every row has the weight 1, as in the pickles of the first release.
-    _sample_weight: Array | None = None
+    _sample_weight: Array | None = None  # None if every row has the weight 1.
     _has_weight: Array | None = None  # None if every row has some.
     _new_metadata = (("fit", "sample_weight"), ("partial_fit", "sample_weight"))
 
@@ -43,7 +45,10 @@ class Predictor(Indexed, ABC):
 
     @abstractmethod
     def _split(self, targets: Array) -> list[Any]:
-        """Return the outputs of these targets, refusing parameters that don't suit them."""
+        """Return the outputs of these targets."""
+
+    def _check_outputs(self, outputs: list[Any]) -> None:
+        """Refuse parameters that don't suit these outputs."""
 
     def _vote(self, output: Any, targets: Array, weights: Array | None) -> Vote:
         return Vote(targets, weights)
@@ -62,15 +67,10 @@ class Predictor(Indexed, ABC):
         """Return each output's results in the shape of predictions."""
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
-    def _keep(
-        self, outputs: list[Any], two_dimensional: bool, sample_weight: Array | None = None
-    ) -> None:
+    def _keep(self, outputs: list[Any], sample_weight: Array | None = None) -> None:
         self._sample_weight = sample_weight
-        self._has_weight = (
-            None if sample_weight is None or sample_weight.all() else sample_weight > 0
-        )
-        self._outputs = outputs
-        self.outputs_2d_ = two_dimensional
+        has_weight = None if sample_weight is None or sample_weight.all() else sample_weight > 0
+        self._has_weight, self._outputs = has_weight, outputs
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -87,11 +87,8 @@ class Predictor(Indexed, ABC):
                 f"weights={self.weights!r}", "weights='uniform', a function, or "
             )
 
-    def _read_targets(self, y: Any, rows: Any = None) -> Array:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+    def _read_targets(self, y: Any, rows: Any) -> Array:
+        require_targets(y, self)
         targets = self._as_targets(y)
         if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
             raise ValueError(
@@ -114,12 +111,13 @@ class Predictor(Indexed, ABC):
         """
         return self._fit(X, y, sample_weight, self._split)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, split: Callable[[Array], list[Any]]) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, split: Split) -> Self:
         self._check_parameters()
         rows = as_searchable(X)
         require_rows(rows.shape)
         targets = self._read_targets(y, rows)
         outputs = split(targets)
+        self._check_outputs(outputs)
         sample_weight = read_sample_weight(sample_weight, len(targets))
         fitted = {}
         if sample_weight is not None:
@@ -127,34 +125,33 @@ class Predictor(Indexed, ABC):
             if needs_fitting(self.metric, self.metric_params) and not is_sparse(rows):
                 fitted = weighted_params(str(self.metric), rows, sample_weight)
         self._index_rows(X, rows, fitted)
-        self._keep(outputs, targets.ndim == 2, sample_weight)
+        self.outputs_2d_ = targets.ndim == 2
+        self._keep(outputs, sample_weight)
         return self
 
     def _warn_of_weights(self, sample_weight: Array) -> None:
         """Warn if these weights are unlikely to do what the user means."""
 
-    def _read_more(self, X: Any, y: Any) -> tuple[Any, Array]:
-        """Return further rows and their targets, which must be shaped like those so far."""
-        rows = self._as_queries(X)
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, split: Split, join: Any) -> Self:
+        """Add rows. ``join(old, new)`` appends one output's targets to those so far."""
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, sample_weight, split)
+        rows, old, old_weights = self._as_queries(X), self._outputs, self._sample_weight
         targets = self._read_targets(y, rows)
-        n_outputs = targets.shape[1] if targets.ndim == 2 else 1
-        if n_outputs != len(self._outputs):
-            raise ValueError(f"y has {n_outputs} outputs, but so far it had {len(self._outputs)}.")
+        if (n_outputs := targets.shape[1] if targets.ndim == 2 else 1) != len(old):
+            raise ValueError(f"y has {n_outputs} outputs, but so far it had {len(old)}.")
         self._refuse_bad_values(rows)
-        return rows, targets
-
-    def _grow(self, rows: Any, outputs: list[Any], sample_weight: Any) -> None:
-        before = self._outputs, self.outputs_2d_, self._sample_weight
-        added = read_sample_weight(sample_weight, rows.shape[0], all_may_be_zero=True)
-        sample_weight = joined(self._sample_weight, self.n_samples_fit_, added, rows.shape[0])
+        added = read_sample_weight(sample_weight, len(targets), all_may_be_zero=True)
+        weights = joined(old_weights, self.n_samples_fit_, added, len(targets))
         # Targets first, so that a query from another thread never finds a row without one.
-        self._keep(outputs, self.outputs_2d_, sample_weight)
+        self._keep(list(map(join, old, split(targets))), weights)
         try:
             self._index.add(rows)
         except BaseException:
-            self._keep(*before)
+            self._keep(old, old_weights)
             raise
-        self.n_samples_fit_ += rows.shape[0]
+        self.n_samples_fit_ += len(targets)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,5 @@
 """Classification and regression over all the training rows within a radius."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._estimator import with_parameters
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array, RowError, is_sparse
 from nearkin.estimators._classifier import Classifier, TieBreak
 from nearkin.estimators._labels import Labels, per_output, same_kind
@@ -108,15 +108,12 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
     tie_break: TieBreak = "label"
     class_weight: Any = None
 
-    def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
-        outputs = super()._split(targets, classes)
+    def _check_outputs(self, outputs: list[Labels]) -> None:
+        super()._check_outputs(outputs)
         self._outlier_labels(outputs)
-        return outputs
 
-    def _keep(
-        self, outputs: list[Labels], two_dimensional: bool, sample_weight: Array | None = None
-    ) -> None:
-        super()._keep(outputs, two_dimensional, sample_weight)
+    def _keep(self, outputs: list[Labels], sample_weight: Array | None = None) -> None:
+        super()._keep(outputs, sample_weight)
         self.outlier_label_ = self._outlier_labels(self._outputs)
 
     def _outlier_labels(self, outputs: list[Labels]) -> list[Any] | None:
@@ -139,10 +136,9 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
         if self.outlier_label_ is not None:
             for labels, label in zip(self._outputs, self.outlier_label_, strict=True):
                 if label not in labels.classes:
-                    warnings.warn(
+                    warn(
                         f"Outlier label {label} is not in training classes, so the outliers have "
-                        "probability 0 for every class.",
-                        stacklevel=3,
+                        "probability 0 for every class."
                     )
             return self.outlier_label_
         found = f"No neighbors found for test samples {outliers} within the radius {self.radius}."
@@ -151,7 +147,7 @@ class RadiusNeighborsClassifier(_RadiusPredictor, Classifier):
                 f"{found} To give them a class, use a larger radius or an outlier_label."
             )
         # Stated class weights say which mistake costs least when nothing is known of a query.
-        warnings.warn(f"{found} Predicting the class of most total weight.", stacklevel=3)
+        warn(f"{found} Predicting the class of most total weight.")
         everyone = np.arange(self.n_samples_fit_)[None]
         return list(self._predict_from(self._votes(everyone, None)).ravel())
 
@@ -215,9 +211,8 @@ class RadiusNeighborsRegressor(_RadiusPredictor, Regressor):
         means = np.full(self._shape(n_queries), np.nan)
         self._fill([means], queries, lambda votes: [self._stacked([v.means() for _, v in votes])])
         if np.isnan(means).any():
-            warnings.warn(
+            warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN. "
-                f"The first is row {np.argwhere(np.isnan(means))[0, 0]}.",
-                stacklevel=2,
+                f"The first is row {np.argwhere(np.isnan(means))[0, 0]}."
             )
         return means

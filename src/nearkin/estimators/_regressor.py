@@ -1,12 +1,12 @@
 """Regression by an average over the neighbours."""
 
-import warnings
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
 from nearkin.base._estimator import with_parameters
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array, as_numbers
 from nearkin.estimators._predictor import KPredictor, Predictor, Votes
 from nearkin.estimators._weights import Weights
@@ -55,11 +55,7 @@ class KNeighborsRegressor(KPredictor, Regressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
-        rows, targets = self._read_more(X, y)
-        self._grow(rows, list(map(np.append, self._outputs, self._split(targets))), sample_weight)
-        return self
+        return self._partial_fit(X, y, sample_weight, self._split, np.append)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict each query's targets.
@@ -81,11 +77,10 @@ class KNeighborsRegressor(KPredictor, Regressor):
     def _predict_from(self, votes: Votes, return_std: bool = False) -> Any:
         means, weights = self._stacked([vote.means() for _, vote in votes]), votes[0][1].weights
         if weights is not None and np.isnan(means).any() and not weights.any(axis=1).all():
-            warnings.warn(
+            warn(
                 f"Query row {weights.any(axis=1).argmin()} is at an infinite distance from every "
-                "training row (it shares no column with them); predicting NaN for such rows.",
-                stacklevel=4,
+                "training row (it shares no column with them); predicting NaN for such rows."
             )
-        return (
-            (means, self._stacked([vote.spreads() for _, vote in votes])) if return_std else means
-        )
+        if not return_std:
+            return means
+        return means, self._stacked([vote.spreads() for _, vote in votes])

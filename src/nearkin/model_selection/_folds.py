@@ -1,7 +1,6 @@
 """k-fold splitters: every row is tested once in each round."""
 
 import heapq
-import warnings
 from abc import abstractmethod
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
@@ -10,6 +9,7 @@ import numpy as np
 
 from nearkin.base._constraints import Count
 from nearkin.base._estimator import with_parameters
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array, as_random_state, count_rows
 from nearkin.model_selection._splitter import (
     Indices,
@@ -70,10 +70,9 @@ class _Folds(Splitter):
         sizes = np.bincount(classes)
         self._require(sizes.max(), "rows of the largest class")
         if sizes.min() < self.n_splits:
-            warnings.warn(
+            warn(
                 f"The least populated class in y has only {sizes.min()} rows, so some of the "
-                f"{self.n_splits} folds test none of it.",
-                stacklevel=5,
+                f"{self.n_splits} folds test none of it."
             )
         return classes
 

@@ -43,30 +43,20 @@ class SharedSearch:
         voter._index = self
         return voter
 
-    def query(
-        self,
-        Q: Any,
-        k: Any,
-        *,
-        include_self: bool,
-        mask: Array | None,
-        pad: bool,
-        n_jobs: int | None,
-    ) -> tuple[Array, Array]:
+    def query(self, Q: Any, k: Any, **options: Any) -> tuple[Array, Array]:
         """As ``Index.query``."""
-        search = partial(
-            self._index.query, Q, include_self=include_self, mask=mask, pad=pad, n_jobs=n_jobs
-        )
+        search = partial(self._index.query, Q, **options)
         width = min(self._width, self._knn.n_samples_fit_ - (Q is None))
-        if include_self or not (is_whole(k) and 0 < k <= width):
-            return search(k)
-        content = _content(Q), mask is None, pad  # The kNN has one mask, from its sample weights.
+        if options["include_self"] or not (is_whole(k) and 0 < k <= width):
+            return search(k=k)
+        # The kNN has one mask, from its sample weights.
+        content = _content(Q), options["mask"] is None, options["pad"]
         found = next((found for asked, found in self._answers if asked == content), None)
         if found is None:
             try:
-                found = search(width)
+                found = search(k=width)
             except ValueError:  # A precomputed graph may hold k neighbours, but not that many.
-                return search(k)
+                return search(k=k)
             self._answers = [(content, found), *self._answers][: self._REMEMBERED]
         return found[0][:, :k].copy(), found[1][:, :k].copy()
 
@@ -83,10 +73,8 @@ def _content(Q: Any) -> Any:
 
 def is_pipeline(estimator: Any) -> bool:
     """Say whether this is a plain pipeline, of nearkin or of scikit-learn."""
-    return type(estimator) in (
-        Pipeline,
-        getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", 0),
-    )
+    theirs = getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", None)
+    return type(estimator) in (Pipeline, theirs)
 
 
 def is_plain_knn(estimator: Any) -> bool:
@@ -117,9 +105,8 @@ def input_of_last_step(estimator: Any, X: Any) -> Any:
     """Return X as a fitted estimator's last step gets it."""
     if not is_pipeline(estimator):
         return X
-    return input_of_last_step(
-        estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
-    )
+    prepared = estimator[:-1].transform(X) if len(estimator) > 1 else X
+    return input_of_last_step(estimator[-1], prepared)
 
 
 def can_leave_itself_out(knn: Any) -> bool:

@@ -1,6 +1,5 @@
 """Categories as numbers. None, NaN and pandas.NA are all one missing category."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
@@ -9,6 +8,7 @@ import numpy as np
 
 from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
+from nearkin.base._messages import warn
 from nearkin.base._validation import (
     Array,
     as_rows,
@@ -112,7 +112,7 @@ class OneHotEncoder(Encoder):
     def _slots_of(self, column: Array, j: int) -> Array:
         found = self._positions(column, j)
         if self.handle_unknown == "warn" and (found == UNKNOWN).any():
-            warnings.warn(f"Found unknown categories in column {j}.", stacklevel=5)
+            warn(f"Found unknown categories in column {j}.")
         pooled = self.handle_unknown != "ignore" and self.infrequent_categories_[j] is not None
         fallback = len(self._slot_names[j]) - 1 if pooled else UNKNOWN
         return np.where(found == UNKNOWN, fallback, self._slots[j][found])

@@ -1,7 +1,6 @@
 """Fill each column's gaps with one value."""
 
 import numbers
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, Literal, Self
@@ -11,6 +10,7 @@ import numpy as np
 from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._imputer import Imputer
+from nearkin.base._messages import warn
 from nearkin.base._validation import Array, as_rows, bad_parameter, is_missing
 from nearkin.preprocessing._categories import as_cells, positions, sorted_categories
 from nearkin.preprocessing._statistics import ColumnStatistics
@@ -64,10 +64,9 @@ class SimpleImputer(Imputer):
         ]
         self.statistics_ = np.array(fills, dtype=object if cells.dtype.kind == "O" else None)
         if not self._kept.all():
-            warnings.warn(
+            warn(
                 f"Skipping features without any observed values: {input_names(self)[~self._kept]}. "
-                "Set keep_empty_features=True to keep them.",
-                stacklevel=2,
+                "Set keep_empty_features=True to keep them."
             )
         return self
 
