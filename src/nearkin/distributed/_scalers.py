@@ -7,10 +7,10 @@ import numpy as np
 
 from nearkin import preprocessing
 from nearkin.base._estimator import clone
+from nearkin.base._moments import ColumnStatistics, block_rows
 from nearkin.distributed._order import in_order
 from nearkin.distributed._partitions import fold, is_lazy, partitioned
 from nearkin.preprocessing._scalers import _StreamingScaler
-from nearkin.preprocessing._statistics import ColumnStatistics, block_rows
 
 
 class _OverPartitions(_StreamingScaler):

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.base._constraints import Positive
 from nearkin.base._estimator import Estimator, available_if, with_parameters
 from nearkin.base._messages import warn
+from nearkin.base._moments import ColumnStatistics
 from nearkin.base._validation import (
     Array,
     RowError,
@@ -18,6 +19,7 @@ from nearkin.base._validation import (
     require_rows,
 )
 from nearkin.estimators._classifier import Classifier
+from nearkin.estimators._indexed import as_searchable
 from nearkin.estimators._labels import single_output
 from nearkin.search import Index
 from nearkin.search._input import dense_rows, sparse_rows
@@ -88,15 +90,15 @@ class NearestCentroid(Estimator):
         if len(classes) < 2:
             raise ValueError(f"y has 1 class, {classes.item(0)!r}, and at least 2 are needed.")
         priors = self._priors(sizes)
-        least, most = _ranges(rows)
-        if (least == most).all():
-            raise ValueError("All features have zero variance, so nothing tells the classes apart.")
-
         centroids, squares = np.empty((len(classes), rows.shape[1])), np.zeros(rows.shape[1])
+        whole = ColumnStatistics.of(rows[:0])
         for code, members in enumerate(np.split(codes.argsort(kind="stable"), sizes.cumsum()[:-1])):
-            own = rows[members]
-            centroids[code] = _means(own) if self.metric == "euclidean" else _medians(own)
-            squares += _squares_about(own, centroids[code])
+            own = ColumnStatistics.of(rows[members])
+            centroids[code] = own.mean if self.metric == "euclidean" else _medians(rows[members])
+            squares += own.weight * (own.deviation**2 + (own.mean - centroids[code]) ** 2)
+            whole = whole.merge(own)
+        if (whole.low == whole.high).all():
+            raise ValueError("All features have zero variance, so nothing tells the classes apart.")
         spreads = np.sqrt(squares / max(len(codes) - len(classes), 1))
         if not spreads.all():
             warn(
@@ -106,11 +108,10 @@ class NearestCentroid(Estimator):
 
         # The nearest shrunken centroids of Tibshirani, Hastie, Narasimhan and Chu (2002).
         errors = np.outer(np.sqrt(1 / sizes - 1 / len(codes)), spreads + np.median(spreads))
-        overall = _means(rows)
-        offsets = centroids - overall
+        offsets = centroids - whole.mean
         if threshold := self.shrink_threshold:
             offsets = np.sign(offsets) * np.maximum(np.abs(offsets) - threshold * errors, 0)
-            centroids = overall + offsets
+            centroids = whole.mean + offsets
         self._record_columns(X, rows.shape)
         with np.errstate(divide="ignore"):
             self.deviations_ = np.divide(offsets, errors, np.zeros_like(errors), where=offsets != 0)
@@ -167,7 +168,7 @@ class NearestCentroid(Estimator):
 
     def _as_queries(self, X: Any) -> Any:
         self._require_fitted()
-        rows = X if is_sparse(X) and X.ndim == 2 else dense_rows(X, "X")[0]
+        rows = as_searchable(X)
         self._check_columns(X, rows.shape)
         return _read(rows)
 
@@ -207,18 +208,6 @@ def _search(centroids: Array, queries: Any, metric: str, k: int) -> tuple[Array,
     return Index(rows, metric).query(queries, k)
 
 
-def _ranges(rows: Any) -> tuple[Array, Array]:
-    if is_sparse(rows):
-        columns = rows.tocsc()
-        return columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()
-    return rows.min(axis=0), rows.max(axis=0)
-
-
-def _means(rows: Any) -> Array:
-    # A constant column must keep its value, or rounding would pass for its standard deviation.
-    return np.asarray(np.clip(rows.sum(axis=0) / rows.shape[0], *_ranges(rows)))
-
-
 def _medians(rows: Any) -> Array:
     if not is_sparse(rows):
         return np.asarray(np.median(rows, axis=0))
@@ -234,12 +223,3 @@ def _medians(rows: Any) -> Array:
         return np.asarray(values[np.where(rank < negatives, starts + rank, past_zeros)])
 
     return np.asarray((ranked((n_rows - 1) // 2) + ranked(n_rows // 2)) / 2)
-
-
-def _squares_about(rows: Any, centre: Array) -> Array:
-    """Return each column's sum of squared differences from the centre."""
-    if not is_sparse(rows):
-        return np.asarray(np.square(rows - centre).sum(axis=0))
-    stored = np.bincount(rows.indices, np.square(rows.data - centre[rows.indices]), len(centre))
-    zeros = rows.shape[0] - np.bincount(rows.indices, minlength=len(centre))
-    return np.asarray(stored + zeros * np.square(centre))

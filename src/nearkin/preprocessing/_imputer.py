@@ -11,9 +11,9 @@ from nearkin.base._estimator import with_parameters
 from nearkin.base._features import input_names
 from nearkin.base._imputer import Imputer
 from nearkin.base._messages import warn
+from nearkin.base._moments import ColumnStatistics
 from nearkin.base._validation import Array, as_rows, bad_parameter, is_missing
 from nearkin.preprocessing._categories import as_cells, positions, sorted_categories
-from nearkin.preprocessing._statistics import ColumnStatistics
 
 
 @with_parameters

@@ -8,9 +8,10 @@ import numpy as np
 
 from nearkin.base._constraints import Count
 from nearkin.base._estimator import with_parameters
+from nearkin.base._moments import ColumnStatistics
 from nearkin.base._validation import Array, as_random_state, cell_error, check_count
 from nearkin.preprocessing._numeric import NumericTransformer
-from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
+from nearkin.preprocessing._statistics import column_quantiles, divisor
 
 _TAIL = 1e-7  # The normal output stops this far from the ends, which would be infinite.
 _LEAST_SPREAD = 1e-12  # Relative to its values; a narrower column has lost most of its digits.

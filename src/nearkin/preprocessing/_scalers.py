@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.base._estimator import with_parameters
+from nearkin.base._moments import ColumnStatistics
 from nearkin.base._validation import Array, as_sample_weight, bad_parameter, is_sparse
 from nearkin.preprocessing._numeric import NumericTransformer
-from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
+from nearkin.preprocessing._statistics import column_quantiles, divisor
 
 
 def _interval(name: str, value: Any) -> tuple[float, float]:
