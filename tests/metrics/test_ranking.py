@@ -74,3 +74,11 @@ def test_multi_class_area_matches_scikit_learn(multi_class, average, seed):
 def test_what_cannot_be_computed_is_refused(name, truth, scores, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(metrics, name)(truth, scores, **options)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("labels", [[False, True], [-1, 7], np.array(["no", "yes"], object)])
+def test_the_greater_label_is_positive_whichever_comes_first(labels, first):
+    codes = np.array([first, 1 - first, 0, 1, 1])
+    scores = np.array([0.5, 0.5, 0.2, 0.1, 0.9])
+    assert metrics.roc_auc_score(np.array(labels)[codes], scores) == 3.5 / 6

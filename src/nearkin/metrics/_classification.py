@@ -1,13 +1,13 @@
 """Scores that compare predicted classes with true ones."""
 
 import warnings
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from nearkin.base._errors import UndefinedMetricWarning
-from nearkin.base._validation import as_labels, as_sample_weight, check_choice
+from nearkin.base._validation import Array, as_labels, as_sample_weight, check_choice
 from nearkin.metrics._inputs import label_pair
 
 Average = Literal["binary", "micro", "macro", "weighted"] | None
@@ -82,7 +82,7 @@ def confusion_matrix(
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     normalize: Literal["true", "pred", "all"] | None = None,
-) -> NDArray[Any]:
+) -> Array:
     """Count the rows of each true class (down) by their predicted class (across).
 
     Parameters
@@ -105,8 +105,7 @@ def confusion_matrix(
     if normalize is None:
         return matrix
     totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
-    shares: NDArray[np.float64] = matrix / np.where(totals > 0, totals, 1)
-    return shares
+    return np.asarray(matrix / np.where(totals > 0, totals, 1))
 
 
 def precision_score(
@@ -173,19 +172,13 @@ def f1_score(
 class Counts(NamedTuple):
     """For each class, the rows that are in it, that are predicted to be, and both."""
 
-    classes: NDArray[Any]
-    actual: NDArray[Any]
-    predicted: NDArray[Any]
-    right: NDArray[Any]
+    classes: Array
+    actual: Array
+    predicted: Array
+    right: Array
 
     @classmethod
-    def of(
-        cls,
-        y_true: ArrayLike,
-        y_pred: ArrayLike,
-        labels: ArrayLike | None,
-        sample_weight: ArrayLike | None,
-    ) -> "Counts":
+    def of(cls, y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) -> Self:
         classes, truth, predicted = _encode(y_true, y_pred, labels)
         weights = as_sample_weight(sample_weight, len(truth))
         right = np.where(truth == predicted, truth, len(classes))
@@ -226,12 +219,7 @@ class Counts(NamedTuple):
 
 
 def _counts_for(
-    average: Average,
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    labels: ArrayLike | None,
-    pos_label: Any,
-    sample_weight: ArrayLike | None,
+    average: Average, y_true: Any, y_pred: Any, labels: Any, pos_label: Any, sample_weight: Any
 ) -> Counts:
     check_choice("average", average, ("binary", "micro", "macro", "weighted", None))
     truth, predicted = label_pair(y_true, y_pred, several_outputs=True)
@@ -262,9 +250,7 @@ def _counts_for(
     return Counts.of(truth, predicted, labels, sample_weight)
 
 
-def _encode(
-    y_true: ArrayLike, y_pred: ArrayLike, labels: ArrayLike | None
-) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.intp]]:
+def _encode(y_true: Any, y_pred: Any, labels: Any) -> tuple[Array, Array, Array]:
     """Return the classes and each row's two positions among them; others are one past the end."""
     truth, predicted = label_pair(y_true, y_pred)
     both = np.concatenate([truth, predicted])

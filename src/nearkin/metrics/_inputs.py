@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from nearkin.base._validation import Array, as_labels
+
+Floats = NDArray[np.float64]
 
 
 def per_row(values: Array, name: str, *, several_outputs: bool = False) -> Array:

@@ -4,18 +4,17 @@ from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from nearkin.base._validation import (
+    Array,
     as_labels,
     as_numbers,
     as_sample_weight,
     check_choice,
     check_same_length,
 )
-from nearkin.metrics._inputs import per_row
-
-Floats = NDArray[np.float64]
+from nearkin.metrics._inputs import Floats, per_row
 
 
 def roc_curve(
@@ -110,14 +109,8 @@ def roc_auc_score(
     if max_fpr is not None and not 0 < max_fpr <= 1:
         raise ValueError(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}.")
     truth, scores, weights = _checked(y_true, y_score, sample_weight, several_outputs=True)
-    present = np.unique(truth)
     if scores.ndim == 1:
-        if len(present) > 2:
-            raise ValueError(
-                f"y_true has {len(present)} classes, so y_score needs a column for each, "
-                "with multi_class='ovr' or 'ovo'."
-            )
-        return _area(truth == present[-1], scores, weights, max_fpr or 1)
+        return _area(_in_greater_class(truth), scores, weights, max_fpr or 1)
 
     if multi_class == "raise":
         raise ValueError(
@@ -126,6 +119,7 @@ def roc_auc_score(
         )
     if max_fpr not in (None, 1):
         raise ValueError("max_fpr applies to two classes only.")
+    present = np.unique(truth)
     classes = present if labels is None else as_labels(labels, "labels")
     member = truth[:, None] == classes
     if len(classes) != scores.shape[1] or (member.sum(axis=1) != 1).any():
@@ -138,12 +132,20 @@ def roc_auc_score(
     return _each_against_the_rest(classes, member, scores, weights, average)
 
 
+def _in_greater_class(truth: Array) -> Array:
+    """Say which rows have the greater of two labels, without sorting them all."""
+    first = truth == truth[0]
+    other = truth[first.argmin()]
+    if not (first | (truth == other)).all():
+        raise ValueError(
+            f"y_true has {len(np.unique(truth))} classes, so y_score needs a column for each, "
+            "with multi_class='ovr' or 'ovo'."
+        )
+    return np.asarray(~first if other > truth[0] else first)
+
+
 def _each_against_the_rest(
-    classes: NDArray[Any],
-    member: NDArray[np.bool_],
-    scores: Floats,
-    weights: Floats,
-    average: str | None,
+    classes: Array, member: Array, scores: Floats, weights: Floats, average: str | None
 ) -> Any:
     if average == "micro":
         return _area(member.ravel(), scores.ravel(), weights.repeat(len(classes)))
@@ -160,25 +162,27 @@ def _each_against_the_rest(
 
 
 def _each_against_each(
-    member: NDArray[np.bool_], scores: Floats, weights: Floats, average: str | None
+    member: Array, scores: Floats, weights: Floats, average: str | None
 ) -> float:
     if average not in ("macro", "weighted"):
         raise ValueError(f"multi_class='ovo' takes average='macro' or 'weighted', not {average!r}.")
     areas, sizes = [], []
     for pair in combinations(np.flatnonzero(weights @ member), 2):
         rows = member[:, pair].any(axis=1)
-        areas.append(
-            np.mean([_area(member[rows, c], scores[rows, c], weights[rows]) for c in pair])
-        )
+        both = [_area(member[rows, c], scores[rows, c], weights[rows]) for c in pair]
+        areas.append(np.mean(both))
         sizes.append(weights[rows].sum())
     if not areas:
         raise ValueError("The AUC is undefined, as y_true has only one class.")
     return float(np.average(areas, weights=sizes if average == "weighted" else None))
 
 
-def _area(
-    positive: NDArray[np.bool_], scores: Floats, weights: Floats, max_fpr: float = 1
-) -> float:
+def _area(positive: Array, scores: Floats, weights: Floats, max_fpr: float = 1) -> float:
+    if max_fpr == 1 and (weights == 1).all() and positive.any() and not positive.all():
+        # The share of pairs in the right order, with a tie as half a pair, needs no curve.
+        true, false = np.sort(scores[positive]), np.sort(scores[~positive])
+        below = sum(false.searchsorted(true, side).sum() for side in ("left", "right"))
+        return float(below / (2 * len(true) * len(false)))
     fpr, tpr = _rates(*_tally(positive, scores, weights)[:2])
     if max_fpr == 1:
         return float(np.trapezoid(tpr, fpr))
@@ -198,9 +202,7 @@ def _rates(false: Floats, true: Floats) -> tuple[Floats, Floats]:
     return np.r_[0, false / false[-1]], np.r_[0, true / true[-1]]
 
 
-def _tally(
-    positive: NDArray[np.bool_], scores: Floats, weights: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _tally(positive: Array, scores: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the negative and positive weight at or above each distinct score, and those scores."""
     counted = weights > 0
     thresholds, rank = np.unique(scores[counted], return_inverse=True)
@@ -213,8 +215,8 @@ def _tally(
 
 def _binary(
     y_true: ArrayLike, y_score: ArrayLike, pos_label: Any, sample_weight: ArrayLike | None
-) -> tuple[NDArray[np.bool_], Floats, Floats]:
-    truth, scores, weights = _checked(y_true, y_score, sample_weight, several_outputs=False)
+) -> tuple[Array, Floats, Floats]:
+    truth, scores, weights = _checked(y_true, y_score, sample_weight)
     if pos_label is None:
         present = set(truth.tolist())
         if not (present <= {0, 1} or present <= {-1, 1}):
@@ -224,8 +226,11 @@ def _binary(
 
 
 def _checked(
-    y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None, *, several_outputs: bool
-) -> tuple[NDArray[Any], Floats, Floats]:
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    sample_weight: ArrayLike | None,
+    several_outputs: bool = False,
+) -> tuple[Array, Floats, Floats]:
     truth = per_row(as_labels(y_true, "y_true"), "y_true")
     scores = per_row(as_numbers(y_score, "y_score"), "y_score", several_outputs=several_outputs)
     check_same_length(y_true=truth, y_score=scores)

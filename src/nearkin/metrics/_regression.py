@@ -4,13 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from nearkin.base._errors import UndefinedMetricWarning
 from nearkin.base._validation import as_numbers, as_sample_weight, check_choice
-from nearkin.metrics._inputs import pair
-
-Floats = NDArray[np.float64]
+from nearkin.metrics._inputs import Floats, pair
 
 
 def mean_absolute_error(

@@ -64,29 +64,19 @@ def classification_report(
         averages = {"accuracy": {t: pooled[t] for t in ("f1-score", "support")}, **averages}
 
     if not output_dict:
-        return _as_text(classes, list(averages.items()), digits)
+        return _as_text([classes, list(averages.items())], digits)
     summary = {n: row["f1-score"] if n == "accuracy" else row for n, row in averages.items()}
     return dict(classes) | summary
 
 
-def _as_text(
-    classes: list[tuple[str, dict[str, Any]]],
-    averages: list[tuple[str, dict[str, Any]]],
-    digits: int,
-) -> str:
-    width = max(len(name) for name, _ in classes + averages)
+def _as_text(blocks: list[list[tuple[str, dict[str, Any]]]], digits: int) -> str:
+    width = max(len(name) for block in blocks for name, _ in block)
 
-    def line(name: str, cells: list[str]) -> str:
+    def line(name: str, cells: list[Any]) -> str:
         return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
 
-    def block(rows: list[tuple[str, dict[str, Any]]]) -> str:
-        return "".join(
-            line(
-                name,
-                [f"{row[t]:.{digits}f}" if t in row else "" for t in _COLUMNS]
-                + [str(row["support"])],
-            )
-            for name, row in rows
-        )
+    def figures(row: dict[str, Any]) -> list[Any]:
+        return [*(f"{row[t]:.{digits}f}" if t in row else "" for t in _COLUMNS), row["support"]]
 
-    return "\n".join([line("", [*_COLUMNS, "support"]), block(classes), block(averages)])
+    texts = ["".join(line(name, figures(row)) for name, row in block) for block in blocks]
+    return "\n".join([line("", [*_COLUMNS, "support"]), *texts])
