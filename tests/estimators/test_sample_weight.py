@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn import model_selection as their_selection
 from sklearn import pipeline as their_pipeline
+from sklearn.metrics import roc_auc_score
 
 import nearkin
 from nearkin import (
@@ -203,3 +204,14 @@ def test_weights_reach_a_pipelines_last_step_by_name_and_by_routing():
             pipeline, X, Y, cv=folds, params={"sample_weight": COUNTS}
         )
     assert_array_equal(found, weighted)
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_count_as_copies_in_the_area_of_each_class_against_each():
+    train, test = np.split(np.arange(len(X)), 2)
+    options = {"cv": [(train, test)], "scoring": "roc_auc_ovo"}
+    search = model_selection.GridSearchCV(KNeighborsClassifier(), {}, **options)
+    model = KNeighborsClassifier().fit(X[train], Y[train], COUNTS[train])
+    copies = test.repeat(COUNTS[test])
+    expected = roc_auc_score(Y[copies], model.predict_proba(X[copies]), multi_class="ovo")
+    assert_allclose(search.fit(X, Y, sample_weight=COUNTS).best_score_, expected)

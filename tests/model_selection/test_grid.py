@@ -82,13 +82,13 @@ def test_cross_val_score_matches_scikit_learn_for_any_cv(cv):
 
 def test_any_estimator_can_be_tuned_and_given_fit_arguments():
     weights, grid = RNG.random(60), {"alpha": [1, 1000]}
-    ours = GridSearchCV(linear_model.RidgeClassifier(), grid, scoring="roc_auc", cv=3)
-    ours.fit(X, Y > 0, sample_weight=weights)
-    for position, alpha in enumerate(grid["alpha"]):
-        estimator = linear_model.RidgeClassifier(alpha)
-        options = {"scoring": "roc_auc", "cv": 3, "params": {"sample_weight": weights}}
-        expected = reference.cross_val_score(estimator, X, Y > 0, **options).mean()
-        assert ours.cv_results_["mean_test_score"][position] == pytest.approx(expected)
+    ours, theirs = (
+        kind(linear_model.RidgeClassifier(), grid, scoring="roc_auc", cv=3)
+        .fit(X, Y > 0, sample_weight=weights)
+        .cv_results_["mean_test_score"]
+        for kind in (GridSearchCV, reference.GridSearchCV)
+    )
+    assert ours == pytest.approx(theirs)
 
 
 def test_the_last_step_can_be_swapped():

@@ -43,13 +43,10 @@ def starts(rows: Any) -> list[int | None]:
     return [None if np.isnan(n) else int(n) for n in accumulate(rows.chunks[0][:-1], initial=0)]
 
 
-def parts(rows: Any) -> Iterator[tuple[Any, int]]:
-    """Yield each counted partition that has rows, as a Delayed, with its first row's number."""
-    start = 0
-    for block, length in zip(_blocks(rows), rows.chunks[0], strict=True):
-        if length:
-            yield block, start
-        start += length
+def parts(rows: Any) -> list[tuple[Any, Any]]:
+    """Return each counted partition that has rows, as a Delayed, with its first row's number."""
+    each = zip(_blocks(rows), starts(rows), rows.chunks[0], strict=True)
+    return [(block, start) for block, start, length in each if length]
 
 
 def gathered(*given: Any) -> list[Any]:

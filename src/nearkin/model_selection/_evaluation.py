@@ -5,22 +5,14 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nearkin.base._errors import _Shared
 from nearkin.base._estimator import clone, is_classifier
-from nearkin.base._messages import warn
-from nearkin.base._validation import (
-    Array,
-    RowError,
-    RowTypeError,
-    as_labels,
-    as_numbers,
-    as_sample_weight,
-    bad_parameter,
-)
+from nearkin.base._validation import Array, RowError, RowTypeError, as_sample_weight, bad_parameter
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._scoring import (
     PredictionScorer,
@@ -28,7 +20,7 @@ from nearkin.model_selection._scoring import (
     get_scorer,
     is_built_in,
     own_score,
-    takes_sample_weight,
+    weights_for,
 )
 from nearkin.model_selection._splitter import Indices, take_rows
 from nearkin.model_selection._sweep import (
@@ -115,7 +107,7 @@ class Evaluation:
             raise bad_parameter("error_score", error_score, "'raise' or a number")
         self._data, self._scorers, self._raises = data, scorers, error_score == "raise"
         weights = as_sample_weight(sample_weight, data.n_rows)
-        self._weights = [_weights_for(scorer, estimator, weights) for scorer in scorers]
+        self._weights = [weights_for(scorer, estimator, weights) for scorer in scorers]
         self._failures: dict[int, Exception] = {}
         shape = len(candidates), data.n_splits
         self.scores = np.full((1 + score_training, len(scorers), *shape), np.nan)
@@ -151,26 +143,23 @@ class Evaluation:
     def _score_family(
         self, family: _Family, fitted: Any, train: Indices, parts: list[Indices], targets: list[Any]
     ) -> Iterator[tuple[int, Array]]:
-        def rows(part: int) -> Any:
-            return self._data.rows(fitted, parts[part], train)
-
+        rows = [partial(self._data.rows, fitted, part, train) for part in parts]
         _, last = last_step(fitted)
         search = SharedSearch(last, list(family.votes.values())) if is_plain_knn(last) else None
-        prepared = [input_of_last_step(fitted, rows(p)) for p in range(len(parts)) if search]
+        prepared = [input_of_last_step(fitted, copied()) for copied in rows if search]
         for position, vote in family.votes.items():
             scores = np.full((len(parts), len(self._scorers)), np.nan)
             with self._recording_failure([position]):
                 voter = search.voter(vote) if search else last
                 for part, which in np.ndindex(scores.shape):
-                    scorer, y = self._scorers[which], targets[part]
+                    scorer = self._scorers[which]
                     weights = {name: w[parts[part]] for name, w in self._weights[which].items()}
                     with self._recording_failure([position]):
                         if search and is_built_in(scorer):
-                            scores[part, which] = scorer(voter, prepared[part], y, **weights)
+                            model, X = voter, prepared[part]
                         else:
-                            scores[part, which] = scorer(
-                                with_last_step(fitted, voter), rows(part), y, **weights
-                            )
+                            model, X = with_last_step(fitted, voter), rows[part]()
+                        scores[part, which] = scorer(model, X, targets[part], **weights)
             yield position, scores
 
     def _after_self_query(self, family: _Family) -> _Family:
@@ -189,13 +178,11 @@ class Evaluation:
             start = time.perf_counter()
             search = SharedSearch(clone(knn).fit(data.X, data.y), list(served.values()))
             fitted_at = time.perf_counter()
-            y = as_labels(data.y) if classifies else as_numbers(data.y, "y")
             for position, vote in served.items():
                 with self._recording_failure([position]):
                     predicted = search.voter(vote).predict(None)
-                    for which, scorer in enumerate(scorers):
-                        each = scorer.each_label if classifies else scorer.each_number
-                        self.scores[0, which, position] = each(y, predicted)
+                    each = [scorer.each_row(data.y, predicted, classifies) for scorer in scorers]
+                    self.scores[0, :, position] = each
             seconds = np.diff([start, fitted_at, time.perf_counter()]) / len(served) / data.n_rows
             self.fit_seconds[list(served)], self.score_seconds[list(served)] = seconds
         return _Family(knn, {p: vote for p, vote in family.votes.items() if p not in served})
@@ -225,16 +212,6 @@ class Evaluation:
         self.scores[failed] = error_score
         message = f"{failed.sum()} of {failed.size} scores failed, and are {error_score}. {cause}"
         warnings.warn(FitFailedWarning(message), stacklevel=4)
-
-
-def _weights_for(scorer: Scorer, estimator: Any, weights: Array | None) -> dict[str, Array]:
-    """Return the keyword arguments that weight a scorer's rows."""
-    if weights is None:
-        return {}
-    if takes_sample_weight(scorer, estimator):
-        return {"sample_weight": weights}
-    warn(f"The scorer {scorer!r} takes no sample_weight, so it counts every row alike.")
-    return {}
 
 
 def _with_progress(steps: Iterable[T], total: int, verbose: int) -> Iterable[T]:

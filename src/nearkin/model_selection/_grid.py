@@ -11,7 +11,6 @@ import numpy as np
 
 from nearkin.base._estimator import Estimator, available_if, estimator_type, with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_choice, is_whole
-from nearkin.estimators._predictor import Predictor
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._evaluation import Evaluation, configured
 from nearkin.model_selection._scoring import get_scorer, get_scorers
@@ -82,8 +81,8 @@ class GridSearchCV(Estimator):
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Run the search. ``groups`` goes to the splitter, and ``params`` to each ``fit``.
 
-        ``sample_weight`` for one of nearkin's classifiers or regressors weights the scores too, as
-        in scikit-learn. The scores of a pipeline or another library's estimator are not weighted.
+        As in scikit-learn, ``sample_weight`` weights the scores too. Weights for one step of a
+        pipeline, given as ``step__sample_weight``, do not.
         """
         candidates = _combinations(self.param_grid)
         several = get_scorers(self.scoring)
@@ -91,8 +90,6 @@ class GridSearchCV(Estimator):
         if several and self.refit and not callable(self.refit):
             check_choice("refit", self.refit, [*several, False])
         data = Dataset(self.estimator, X, y, groups, self.cv, params)
-        # Released programs could pass weights to other estimators, and their scores must stay.
-        weights = params.get("sample_weight") if isinstance(self.estimator, Predictor) else None
         evaluation = Evaluation(
             self.estimator,
             candidates,
@@ -102,7 +99,7 @@ class GridSearchCV(Estimator):
             n_jobs=self.n_jobs,
             verbose=self.verbose,
             score_training=self.return_train_score,
-            sample_weight=weights,
+            sample_weight=params.get("sample_weight"),
         )
         results = _results(candidates, list(scorers), evaluation)
         best = self._choose(results, bool(several))

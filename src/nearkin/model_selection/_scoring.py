@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from nearkin import metrics
-from nearkin.base._validation import Array, bad_parameter
+from nearkin.base._messages import warn
+from nearkin.base._validation import Array, as_labels, as_numbers, bad_parameter
 
 Scorer = Callable[..., Any]
 
@@ -31,18 +32,16 @@ class PredictionScorer:
     def of(self, y: Any, predicted: Any, **options: Any) -> float:
         return float(self.sign * self.metric(y, predicted, **options))
 
-    def each_label(self, y: Array, predicted: Array) -> Array:
-        """Score each row's class on its own, computing each (true, predicted) pair once."""
-        codes = np.unique(np.c_[y, predicted], return_inverse=True)[1].reshape(len(y), -1)
-        _, rows, pair = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-        scores = [self.of(y[[row]], predicted[[row]]) for row in rows]
-        return np.array(scores)[pair.ravel()]
-
-    def each_number(self, y: Array, predicted: Array) -> Array:
-        """Score each row's numbers on their own, by treating all rows as outputs of one."""
+    def each_row(self, y: Any, predicted: Array, classifies: bool) -> Array:
+        """Score each row on its own."""
+        if classifies:  # Each (true, predicted) pair is scored once.
+            y = as_labels(y)
+            codes = np.unique(np.c_[y, predicted], return_inverse=True)[1].reshape(len(y), -1)
+            _, rows, pair = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+            return np.array([self.of(y[[row]], predicted[[row]]) for row in rows])[pair.ravel()]
+        y = as_numbers(y, "y")  # All the rows are scored as the outputs of one.
         scores = self.metric(y.reshape(1, -1), predicted.reshape(1, -1), multioutput="raw_values")
-        each: Array = self.sign * np.broadcast_to(scores, y.size).reshape(len(y), -1).mean(axis=1)
-        return each
+        return np.asarray(self.sign * np.broadcast_to(scores, y.size).reshape(len(y), -1).mean(1))
 
 
 @dataclass(frozen=True)
@@ -69,15 +68,18 @@ def own_score(estimator: Any, X: Any, y: Any, **weights: Any) -> float:
     return float(estimator.score(X, y, **weights))
 
 
-def takes_sample_weight(scorer: Scorer, estimator: Any) -> bool:
-    """Say whether a scorer can weight the rows on which it scores this estimator."""
-    if isinstance(scorer, _AreaScorer):
-        return bool(scorer.multi_class != "ovo")
+def weights_for(scorer: Scorer, estimator: Any, weights: Array | None) -> dict[str, Array]:
+    """Return the keyword arguments that weight the rows on which a scorer scores this estimator."""
+    if weights is None:
+        return {}
     # scikit-learn's scorers all have the argument, and pass it on to a function that may not.
     function = getattr(scorer, "_score_func", scorer)
     if scorer is own_score:
         function = getattr(estimator, "score", scorer)
-    return "sample_weight" in inspect.signature(function).parameters
+    if "sample_weight" in inspect.signature(function).parameters:
+        return {"sample_weight": weights}
+    warn(f"The scorer {scorer!r} takes no sample_weight, so it counts every row alike.")
+    return {}
 
 
 _PER_CLASS = {
