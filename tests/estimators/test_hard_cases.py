@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from nearkin.estimators import (
+    KernelDensity,
     KNeighborsClassifier,
     KNeighborsRegressor,
     KNeighborsTransformer,
     LocalOutlierFactor,
+    NearestCentroid,
     NearestNeighbors,
     RadiusNeighborsClassifier,
     RadiusNeighborsRegressor,
@@ -158,3 +160,23 @@ def test_outlier_factors_do_not_depend_on_the_unit(scale):
     expected = LocalOutlierFactor().fit(X).negative_outlier_factor_
     scaled = LocalOutlierFactor().fit(X * scale).negative_outlier_factor_
     np.testing.assert_allclose(scaled, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (KNeighborsClassifier(1), "predict"),
+        (RadiusNeighborsRegressor(), "predict"),
+        (NearestNeighbors(n_neighbors=1), "kneighbors"),
+        (LocalOutlierFactor(1, novelty=True), "predict"),
+        (KernelDensity(), "score_samples"),
+        (NearestCentroid(), "predict"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_whole_numbers_that_lose_digits_get_one_warning_at_the_callers_line(model, method):
+    X = np.array([[0, 5], [1, 2**53 + 1], [2, 9], [4, 7]])
+    for use in lambda: model.fit(X, [0, 1, 0, 0]), lambda: getattr(model, method)(X):
+        with pytest.warns(UserWarning, match="loses digits at row 1, column 1") as heard:
+            use()
+        assert [warning.filename for warning in heard] == [__file__]
