@@ -1,4 +1,8 @@
-"""Have pickles name classes and functions by public paths, so that private modules can move."""
+"""Have pickles name classes and functions by public paths, so that private modules can move.
+
+pickle and ``inspect`` both look for a class in its ``__module__``, so ``inspect.getsource`` can't
+find a published class. It finds the methods, and published functions.
+"""
 
 import sys
 from collections.abc import Iterable
