@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from nearkin.model import train
-from nearkin.model._space._voter import Voter
+from nearkin.model._voting import Voter
 from nearkin.model._tuning._splits import late_periods
 from nearkin.model._tuning._trials import Trials
 

@@ -1,8 +1,8 @@
 """What numbers and dates share: a format that is settled once, and codes that mean "missing"."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -20,13 +20,10 @@ _FEW = 12
 class Quantity(Feature):
     """A column whose cells are parsed by ``form``. Those that give one of ``codes`` are missing."""
 
+    settle: ClassVar[Callable[[Column], Format]]  # Guesses the format from the cells.
+
     form: Format
     codes: Sequence[float] = ()
-
-    @staticmethod
-    def settle(column: Column) -> Format:
-        """Guess the format from the cells."""
-        raise NotImplementedError
 
     @staticmethod
     def find_codes(present: Array) -> list[float]:

@@ -137,8 +137,8 @@ class Reader:
                 forms = [self._format(f, f.marked(whole[f.name]), table) for f in alike]
                 marked = [f.marked(columns[f.name]) for f in alike]
                 parsed = self._parse(kind, marked, forms, table, first_row)
-                for feature, column, reading in zip(alike, marked, parsed, strict=True):
-                    readings[feature.name] = feature.finish(column, reading)
+                for each, column, reading in zip(alike, marked, parsed, strict=True):
+                    readings[each.name] = each.finish(column, reading)
         for feature in schema.features:
             if feature.name in readings:
                 self._check(feature, columns[feature.name], readings[feature.name], first_row)

@@ -74,7 +74,7 @@ def role_of(
     if column.missing.all():
         return Role(column.name, "empty", "every cell is missing")
     kind = None if categorical else kind_of(column)
-    role = kind and _measured_role(column, kind, keep, learned)
+    role = _measured_role(column, kind, keep, learned) if kind else None
     return role or _label_role(column, keep, categorical, learned)
 
 

@@ -74,7 +74,7 @@ class Schema:
             return KINDS[each["kind"]].from_json(each)
 
         dialect = saved["dialect"]
-        made = {
+        made: dict[str, Any] = {
             "dialect": Dialect(**{**dialect, "captions": tuple(dialect["captions"])}),
             "features": Features(map(feature, saved["features"])),
             "target": saved["target"] and feature(saved["target"]),
@@ -83,6 +83,6 @@ class Schema:
 
 
 def upgraded_feature(saved: dict[str, Any]) -> dict[str, Any]:
-    """Return the JSON of a feature of format version 2, in which each had the fields of all kinds."""
+    """Return the JSON of a feature of format version 2, which had the fields of all kinds."""
     own = {"kind", *(field.name for field in fields(KINDS[saved["kind"]]))}
     return {name: value for name, value in saved.items() if name in own}

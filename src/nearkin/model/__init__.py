@@ -1,7 +1,7 @@
 """A table in, a `Model` out: train, predict, evaluate, explain, save and load.
 
 Training goes one way. `_survey` decides which columns may be used and which rows must be kept
-apart, and gives the training `_rows`. `_tuning` chooses the settings of the `_voting`, with distances
+apart, and gives the training `_rows`. `_tuning` chooses how their `_voting` goes, with distances
 from `_fitting`, and scores them; `_summary` says what was found. `_state` is the result and its
 file, which `_migration` brings up to date, and `_predict` uses it on new rows.
 """

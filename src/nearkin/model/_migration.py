@@ -40,7 +40,8 @@ def _from_version_2(manifest: dict[str, Any], arrays: dict[str, Array]) -> Conte
     summary, values, ids = manifest["summary"], arrays["values"], arrays["row_numbers"]
     features = list(map(upgraded_feature, manifest["features"]))
     weights = manifest["settings"]["column_weights"]
-    schema = {key: manifest[key] for key in ("header", "has_header", "dialect", "given")} | {
+    schema = {key: manifest[key] for key in ("header", "has_header", "dialect", "given")}
+    schema |= {
         "name": "the training table",
         "features": features,
         "needed": [each["name"] for each, weight in zip(features, weights, strict=True) if weight],

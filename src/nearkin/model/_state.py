@@ -79,7 +79,7 @@ class State:
 
     @classmethod
     def from_content(cls, content: Content, source: str, mode: int) -> Self:
-        """Undo `to_content`. A file's checksum catches accidents; this catches parts that don't fit."""
+        """Undo `to_content`. A file's checksum catches accidents, and this catches misfits."""
         try:
             state = cls._assembled(*upgraded(*content), mode)
             _require(

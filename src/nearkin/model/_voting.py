@@ -123,7 +123,7 @@ class Voter:
         return None
 
     def responses(self, values: Array, own: Array | None = None) -> Iterator[Response]:
-        """Answer rows a block at a time. Any that stand for training rows have their ``own`` places."""
+        """Answer rows a block at a time. Those that stand for training rows have ``own`` places."""
         rows, k = self.rows, self.settings.k
         step = max(1, _BLOCK_CELLS // (k + self.index.n_columns))
         for start in range(0, len(values), step):

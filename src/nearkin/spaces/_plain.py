@@ -69,7 +69,7 @@ def scaled(numbers: Array, scaler: str, fitted: dict[str, Array]) -> Array:
     scaling.n_features_in_ = numbers.shape[1]
     with np.errstate(over="ignore"):
         numbers = scaling.transform(np.where(np.isnan(numbers), fitted["medians"], numbers))
-    return np.clip(numbers, -_FARTHEST, _FARTHEST).astype(np.float32)
+    return np.asarray(np.clip(numbers, -_FARTHEST, _FARTHEST), np.float32)
 
 
 class PlainSpace(Space):
@@ -93,7 +93,7 @@ class PlainSpace(Space):
         fitted: dict[str, Array],
     ) -> None:
         self._scaler, self.p, self._weights, self._fitted = scaler, p, weights, fitted
-        self._numbers, self._levels, owners = [], [], []
+        self._numbers, self._levels, owners = list[int](), [], list[int]()
         for j, part in features.parts:
             slot, gaps = features.slots[j][part.slot], bool(fitted["has_gaps"][j])
             if features[j].in_plain and part.scale == "number":
@@ -113,7 +113,7 @@ class PlainSpace(Space):
         p: float = 2.0,
         weights: Sequence[float] = (),
     ) -> Self:
-        fitted = {"has_gaps": np.isnan(values[:, : len(features)]).any(axis=0)}
+        fitted: dict[str, Any] = {"has_gaps": np.isnan(values[:, : len(features)]).any(axis=0)}
         space = cls(features, scaler, p, weights or [1.0] * len(features), fitted)
         fitted |= fit_scaling(values[:, space._numbers], scaler)
         return space

@@ -16,7 +16,7 @@ from nearkin.tables._expected import Dialect, Expected
 from nearkin.tables._numbers import NumberFormat, currencies, decimal_mark, shared_unit, unit_of
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._read import join_batches, read_batches, read_table
-from nearkin.tables._results import as_columns, with_answers
+from nearkin.tables._results import as_columns, clear_of, with_answers
 from nearkin.tables._table import NoRowsError, Table, is_placeholder, match_names
 from nearkin.tables._text import (
     MISSING,
@@ -44,6 +44,7 @@ __all__ = [
     "as_columns",
     "cell_text",
     "check_output",
+    "clear_of",
     "currencies",
     "decimal_mark",
     "folded",

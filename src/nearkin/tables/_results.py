@@ -16,13 +16,13 @@ def with_answers(
     table: Table, answers: Mapping[str, NDArray[Any]], answers_first: bool = False
 ) -> Table:
     """Return a table with further columns. Any of its own that clash with them are renamed."""
-    pairs = zip(table.columns, _clear_of(table.names, list(answers)), strict=True)
+    pairs = zip(table.columns, clear_of(table.names, list(answers)), strict=True)
     inputs = [column if column.name == name else column.renamed(name) for column, name in pairs]
     new = [Column(*pair) for pair in answers.items()]
     return table.with_columns(new + inputs if answers_first else inputs + new)
 
 
-def _clear_of(names: list[str], new: list[str]) -> list[str]:
+def clear_of(names: list[str], new: list[str]) -> list[str]:
     """Add ``_input`` to the names that clash with new ones."""
     clashing = set(map(name_key, new))
     taken, cleared = clashing | set(map(name_key, names)), []

@@ -37,7 +37,8 @@ class Candidates:
 
     def __init__(self, space: Space, rows: Rows, within: float = np.inf) -> None:
         self._index, self._unit = space.index(rows.points), space.unit
-        self._rows, self._within = rows, within
+        groups = None if rows.groups is None else np.where(rows.groups < 0, -2, rows.groups)
+        self._rows, self._within = rows._replace(groups=groups), within
 
     def __len__(self) -> int:
         return len(self._index)
@@ -60,11 +61,9 @@ class Candidates:
         for block in (slice(start, start + step) for start in range(0, n, step)):
             points, own_groups, own_times = queries.take(block)
             allowed = Filter(
-                same=None
-                if groups is None
-                else (groups, np.where(own_groups == -1, -2, own_groups)),
-                other=None if own is None else (np.arange(len(self)), own[block]),
-                before=None if times is None else (times, own_times),
+                same=_sides(groups, own_groups),
+                other=_sides(np.arange(len(self)), None if own is None else own[block]),
+                before=_sides(times, own_times),
             )
             found.distances[block], found.rows[block] = self._index.query(points, k, filter=allowed)
             advance(points.shape[0])
@@ -72,3 +71,7 @@ class Candidates:
         beyond = found.distances > self._within
         found.distances[beyond], found.rows[beyond] = np.inf, NO_ROW
         return found
+
+
+def _sides(rows: Array | None, queries: Array | None) -> tuple[Array, Array] | None:
+    return None if rows is None or queries is None else (rows, queries)

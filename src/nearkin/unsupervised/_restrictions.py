@@ -79,8 +79,9 @@ def check_degrees(batch: Batch, features: Features) -> None:
             column = batch.columns[feature.name]
             raise ValueError(
                 f"In {batch.table.name}, column {quoted(column.name)} should hold {what} from "
-                f"-{limit} to {limit} degrees, but has {cite_cells(column, beyond, batch.first_row)}. "
-                f"The latitude comes first in {Option('location')}."
+                f"-{limit} to {limit} degrees, but has "
+                f"{cite_cells(column, beyond, batch.first_row)}. The latitude comes first in "
+                f"{Option('location')}."
             )
 
 

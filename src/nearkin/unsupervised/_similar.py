@@ -169,8 +169,9 @@ def similar_tables(
     if unusable := (1 + np.flatnonzero(rows.groups == -1)).tolist():
         required = [*schema.features] * isinstance(space, Earth) + restrictions.features
         warn(
-            f"In {searched.table.name}, {count(len(unusable), 'row')} can be no neighbour, for a blank "
-            f"in {listed([each.name for each in required])}: {_cite_rows(unusable, len(unusable))}."
+            f"In {searched.table.name}, {count(len(unusable), 'row')} can be no neighbour, for a "
+            f"blank in {listed([each.name for each in required])}: "
+            f"{_cite_rows(unusable, len(unusable))}."
         )
     candidates = Candidates(space, rows, np.inf if question.within is None else question.within)
     queries = (
@@ -214,7 +215,7 @@ def _searched(
 def _queries(
     source: Any, reading: dict[str, Any], schema: Schema, keys: Schema
 ) -> Iterator[tuple[Batch, Array]]:
-    """Yield the first table as the searched one was read, with the values that restrict its rows."""
+    """Yield the first table as the searched one was read, with the values that restrict it."""
     said: set[str] = set()
 
     def once(notes: Iterable[str]) -> None:  # A column may be both compared and a restriction.

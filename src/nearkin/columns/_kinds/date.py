@@ -48,10 +48,9 @@ class Date(Quantity):
     """A date. One that is ``calendar_only`` counts by its weekday, month and hour alone."""
 
     kind, plural, precedence, can_be_filled = "date", "dates", 2, False
+    settle = Column.date_format
 
     calendar_only: bool = False
-
-    settle = staticmethod(Column.date_format)
 
     @staticmethod
     def find_codes(present: Array) -> list[float]:

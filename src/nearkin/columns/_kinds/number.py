@@ -26,10 +26,9 @@ class Number(Quantity):
     """
 
     kind, plural, precedence = "number", "numbers", 1
+    settle = Column.number_format
 
     ticks: Sequence[float] = ()
-
-    settle = staticmethod(Column.number_format)
 
     @classmethod
     def holds(cls, column: Column) -> bool:

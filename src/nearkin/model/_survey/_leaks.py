@@ -40,17 +40,15 @@ def _marks_a_class(cells: Array, classes: Array) -> str | None:
         counts = np.bincount(classes[side], minlength=len(sizes))
         best = counts.argmax()
         is_theirs = counts[best] >= max(10, purity * side.sum(), 0.8 * sizes[best])
-        return bool(is_theirs and (sizes[best] < 0.8 * len(cells) or counts[best] == side.sum()))
+        return bool(is_theirs and sizes[best] <= 0.65 * len(cells))
 
-    if blank.sum() >= 10 and (
-        are_one_class(~blank, 0.95) or (blank.mean() <= 0.5 and are_one_class(blank, 0.95))
-    ):
+    if blank.sum() >= 10 and (are_one_class(~blank, 0.95) or are_one_class(blank, 0.95)):
         return "it is blank, or filled in, for just one outcome"
     # One value, such as "none" or 0, may stand for a blank.
     values, counts = np.unique(cells[~blank], return_counts=True)
     if len(values) > 2 and counts.max() >= 10:
         others = ~blank & (cells != values[counts.argmax()])
-        if are_one_class(others, 0.97) and np.mean(classes == classes[others][0]) < 0.97:
+        if are_one_class(others, 0.97):
             return "all but one of its values go with one outcome"
     return None
 

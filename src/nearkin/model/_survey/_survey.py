@@ -58,9 +58,6 @@ class Survey:
     Attributes
     ----------
     table : Table
-    roles : dict of Role
-        By the columns' names, in the table's order.
-    target : Feature
     rows : TrainingSet
         Without their cells.
     keep, show : set of str
@@ -71,6 +68,9 @@ class Survey:
     caveats : list of str
         The notes on whom the score is for.
     """
+
+    target: Feature
+    roles: dict[str, Role]
 
     def __init__(
         self, table: Table, asked: Asked, learned: bool, seed: int, notes: list[str]
@@ -262,7 +262,7 @@ class Survey:
         )
 
     def _id_column(self) -> str | None:
-        """Return the id that was asked for, or the column named as one that tells most rows apart."""
+        """Return the id that was asked for, or else the named one that tells most rows apart."""
         ids = [r.name for r in self.roles.values() if r.kind in ("id", "group")]
         named = [
             c

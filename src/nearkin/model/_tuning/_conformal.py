@@ -117,7 +117,7 @@ def limits_of(features: Features, values: Array) -> Array:
 
 
 def _growth(scores: Array, times: Array, places: Array, n_periods: int) -> Array:
-    """Return how much larger each score would be in the next period, if scores have been growing."""
+    """Return how much larger each score would be in the next period, if they have been growing."""
     when = _mid_ranks(times[places], times[places])
     rate = _log_mean(scores, np.vander(2 * when - 1, 2, increasing=True))[1]
     return np.asarray(np.exp(2 * max(rate, 0) * (1 + 0.5 / n_periods - when)))
