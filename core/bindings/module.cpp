@@ -127,21 +127,6 @@ bool check_finite(const PyMatrix& rows, const std::optional<nb::ndarray<nb::c_co
   return check(alone);
 }
 
-void drop_own(const Array<double, 2>& distances, const Array<int64_t, 2>& ids, const Ids& own) {
-  const size_t width = ids.shape(1);
-  require(width > 0 && distances.size() == ids.size() && own.size() == ids.shape(0),
-          "shapes differ");
-  const nb::gil_scoped_release released;
-  for (size_t q = 0, to = 0; q < own.size(); ++q) {
-    bool passed = false;
-    for (size_t from = q * width; from + 1 < (q + 1) * width; ++from, ++to) {
-      passed |= ids.data()[from] == own(q);
-      distances.data()[to] = distances.data()[from + passed];
-      ids.data()[to] = ids.data()[from + passed];
-    }
-  }
-}
-
 }  // namespace
 
 NB_MODULE(_core, module) {
@@ -159,7 +144,6 @@ NB_MODULE(_core, module) {
   const auto out = [](const char* name) { return nb::arg(name).noconvert(); };
   module.def("check_finite", check_finite, "rows"_a, out("copy").none(), "threads"_a);
   module.def("centre_rows", bound_centre, "rows"_a, out("centred"), "threads"_a);
-  module.def("drop_own", drop_own, out("distances"), out("ids"), "own"_a);
   module.def("measure_lists", bound_measure);
   module.def("scan_formula", bound_scan);
   module.def("rank_table", bound_table);

@@ -6,7 +6,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
 
 #include <algorithm>
 
@@ -30,11 +29,14 @@ using Ids = Array<const int64_t>;
 using PyMatrix = nb::ndarray<nb::ro, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using PySparse = std::tuple<Ids, Array<const int32_t>, PyMatrix, size_t>;
 using PyFormula = std::tuple<std::string_view, double, Optional<double>>;
-using PyCollector =
-    std::tuple<std::string_view, Array<const double>, Optional<double>, Optional<double>>;
-using PyRequest =
-    std::tuple<std::variant<std::string_view, PyCollector>, size_t, Optional<double>,
-               Optional<bool>, Optional<int64_t>, size_t, int64_t, std::optional<size_t>>;
+using PyParameters = std::tuple<Array<const double>, Optional<double>, Optional<double>>;
+template <class T>
+using PyCondition = std::optional<std::tuple<Array<const T>, Array<const T>>>;
+using PyFilter =
+    std::tuple<PyCondition<int64_t>, PyCondition<int64_t>, PyCondition<double>, Optional<int64_t>>;
+using PyFields = std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>,
+                            std::optional<PyFilter>, nb::object, std::optional<PyParameters>>;
+using PyRequest = std::tuple<PyFields, size_t, int64_t, std::optional<size_t>>;
 
 inline const Kernels& kernels_of(std::string_view level) {
   for (size_t rank = 0; const Kernels* kernels = simd_level(rank); ++rank) {
@@ -119,37 +121,54 @@ struct NumpyOutput : Output {
   }
 };
 
+template <class T>
+const T* values_of(const Array<const T>& array, size_t size) {
+  require(array.size() == size, "one value per query, or per row");
+  // An empty array may have no address, and null would say that there is none.
+  static constexpr T kNothing = {};
+  return size ? array.data() : &kNothing;
+}
+
+template <class T>
+const T* values_of(const Optional<T>& array, size_t size) {
+  return array ? values_of(*array, size) : nullptr;
+}
+
+inline Filter as_filter(const Optional<bool>& mask, const std::optional<PyFilter>& given,
+                        size_t rows, size_t queries) {
+  const auto* const unmasked = reinterpret_cast<const uint8_t*>(values_of(mask, rows));
+  if (!given) return {unmasked, {}, {}, {}, nullptr};
+  const auto condition = [&]<class T>(const PyCondition<T>& sides) -> Condition<T> {
+    if (!sides) return {};
+    return {values_of(std::get<0>(*sides), rows), values_of(std::get<1>(*sides), queries)};
+  };
+  const auto& [same, other, before, own] = *given;
+  return {unmasked, condition(same), condition(other), condition(before), values_of(own, queries)};
+}
+
 // Every search comes through here. Returns the collector's arrays, and the counts of work.
 inline nb::tuple respond(const PyRequest& asked, const Matrix& queries, size_t rows,
                          const std::function<Work(const Request&, Team&)>& search) {
-  const auto& [named, k, radii, mask, excluded, threads, most_bytes, most_verified] = asked;
-  const auto checked = [](const auto& array, size_t size) {
-    require(!array || array->size() == size, "one value per query, or per row");
-    // An empty array may have no address, and null would say that there is none.
-    static constexpr std::remove_cvref_t<decltype(*array->data())> kNothing = {};
-    return !array ? nullptr : size ? array->data() : &kNothing;
-  };
+  const auto& [fields, threads, most_bytes, most_verified] = asked;
+  const auto& [name, k, radii, mask, filter, n_jobs, told] = fields;
   require(rows < kNoRow && k < kNoRow, "too many rows");
   Request request = {queries,
                      k,
-                     checked(radii, queries.rows),
-                     reinterpret_cast<const uint8_t*>(checked(mask, rows)),
-                     checked(excluded, queries.rows),
+                     values_of(radii, queries.rows),
+                     as_filter(mask, filter, rows, queries.rows),
                      most_verified.value_or(SIZE_MAX),
                      most_bytes,
                      nullptr,
                      {}};
-  const auto* const told = std::get_if<PyCollector>(&named);
   Parameters parameters = {};
   if (told) {
-    const auto& [_, values, per_query, weights] = *told;
+    const auto& [values, per_query, weights] = *told;
     parameters = {{values.data(), values.size()},
-                  checked(per_query, queries.rows),
-                  {checked(weights, rows), weights ? rows : 0}};
+                  values_of(per_query, queries.rows),
+                  {values_of(weights, rows), weights ? rows : 0}};
   }
   NumpyOutput output;
-  const auto collector =
-      make_collector(told ? std::get<0>(*told) : std::get<0>(named), request, parameters, output);
+  const auto collector = make_collector(name, request, parameters, output);
   request.collector = collector.get();
   request.needs = collector->needs();
   const Work work = in_team(threads, [&](Team& team) { return search(request, team); });

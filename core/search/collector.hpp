@@ -57,7 +57,4 @@ std::unique_ptr<Collector> make_collector(std::string_view name, const Request&,
 std::unique_ptr<Collector> make_summing_collector(std::string_view name, const Request&,
                                                   const Parameters&, Output&);
 
-// A buffer's neighbours, less the row that its query leaves out.
-std::span<Neighbour> without_excluded(Neighbours& found);
-
 }  // namespace nearkin

@@ -122,7 +122,7 @@ class Within : public Gathering {
 
   void make_room(Neighbours& found) override { enlarge(found); }
 
-  void deliver(Neighbours& found) override { keep(found, without_excluded(found)); }
+  void deliver(Neighbours& found) override { keep(found, {found.items, found.size}); }
 
   void finish(Team& team, int64_t bytes_left) override {
     size_t total = 0;
@@ -146,11 +146,13 @@ class Within : public Gathering {
 };
 
 // The rows within the radii, ascending and without their distances. Either where each query's begin
-// and the rows end to end; or, as pairs, each query's excluded row beside every later one.
+// and the rows end to end; or, as pairs, each query's own row beside every later one.
 class Members : public Collector {
  public:
   Members(const Request& request, Output& output, bool pairs)
-      : output_(output), queries_(request.queries.rows), own_(pairs ? request.excluded : nullptr) {
+      : output_(output),
+        queries_(request.queries.rows),
+        own_(pairs ? request.filter.own : nullptr) {
     require(!pairs || own_, "pairs need each query's own row");
   }
 
@@ -161,10 +163,8 @@ class Members : public Collector {
 
   void deliver(Neighbours& found) override {
     const auto is_no_later = [&](Neighbour item) { return item.row <= own_[found.query]; };
-    const Items items =
-        own_
-            ? Items{found.items, std::remove_if(found.items, found.items + found.size, is_no_later)}
-            : without_excluded(found);
+    Neighbour* const end = found.items + found.size;
+    const Items items = {found.items, own_ ? std::remove_if(found.items, end, is_no_later) : end};
     if (items.empty()) return;
     RowId* const rows = take<RowId>(*found.task->kept, items.size());
     write_rows_in_order(items.data(), items.size(), rows);
@@ -215,16 +215,9 @@ class Members : public Collector {
 
 }  // namespace
 
-std::span<Neighbour> without_excluded(Neighbours& found) {
-  const int64_t* const excluded = found.task->excluded;
-  if (!excluded) return {found.items, found.size};
-  const auto is_it = [row = excluded[found.query]](Neighbour item) { return item.row == row; };
-  return {found.items, std::remove_if(found.items, found.items + found.size, is_it)};
-}
-
 std::unique_ptr<Collector> make_collector(std::string_view name, const Request& request,
                                           const Parameters& parameters, Output& output) {
-  require(name == "nearest" ? request.k > 0 && !request.excluded : request.k == 0 && request.radii,
+  require(name == "nearest" ? request.k > 0 : request.k == 0 && request.radii,
           "the nearest need k, and the others radii");
   if (name == "nearest") return std::make_unique<Nearest>(request, output);
   if (name == "within") return std::make_unique<Within<sort_by_rank>>(request, output);

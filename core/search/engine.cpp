@@ -1,6 +1,7 @@
 #include "search/engine.hpp"
 
 #include "search/zero_queries.hpp"
+#include "tree/summary.hpp"
 
 namespace nearkin {
 namespace {
@@ -11,8 +12,9 @@ bool are_the_rows(const Matrix& queries, const Matrix& rows) {
 
 // Whether the request totals all pairs of the rows, so that half of them give the answer.
 bool counts_own_pairs(const Request& request, const Matrix& rows) {
-  return request.needs.bins.pooled && !request.needs.bins.weights && !request.allowed &&
-         !request.excluded && are_the_rows(request.queries, rows) && rows.rows < INT32_MAX;
+  return request.needs.bins.pooled && !request.needs.bins.weights &&
+         !is_selective(request.filter) && !request.filter.own &&
+         are_the_rows(request.queries, rows) && rows.rows < INT32_MAX;
 }
 
 // Whether packets can answer the request, and its queries are dense enough to make them pay.
@@ -20,8 +22,9 @@ bool suits_packets(const Request& request, const Dataset& data, const Tree& tree
   constexpr size_t kFewestQueries = 64;
   const size_t queries = request.queries.rows, columns = data.rows.columns;
   const size_t enough = columns < kMostPacketColumns ? data.distinct / 16 : 2 * data.distinct;
-  return request.k > 0 && request.k <= kMostPacketK && request.k < data.distinct &&
-         !request.radii && !request.allowed && !data.next_copy && !data.metric.weights &&
+  const size_t k = request.k + (request.filter.own != nullptr);
+  return request.k > 0 && k <= kMostPacketK && k < data.distinct && !request.radii &&
+         !is_selective(request.filter) && !data.next_copy && !data.metric.weights &&
          data.metric.form == Form::euclidean && tree.bound == Bound::box &&
          columns <= kMostPacketColumns && queries >= std::max(kFewestQueries, enough);
 }
@@ -46,7 +49,8 @@ Work Engine::search(const Request& request, Team& team) const {
   if (tree_) return search_tree(request, team);
   // Each batch streams all the rows, and the float screen converts them too.
   const size_t fewest = !codes_ ? 16 : codes_->screen == Screen::floats ? 120 : 48;
-  const Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan)};
+  const Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan),
+                             codes_ ? Parts::aligned : Parts::any};
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
     if (!answer_zero_queries(task)) return;
@@ -56,10 +60,12 @@ Work Engine::search(const Request& request, Team& team) const {
 
 Work Engine::search_tree(const Request& request, Team& team) const {
   constexpr size_t kFewestSorted = 512, kCachedBytes = size_t{256} << 10, kMostInTask = 4096;
+  constexpr size_t kRowsPerSummarisedQuery = 512;
   // With few columns, keeping the queries' state in the cache counts for more than sharing nodes.
   const size_t in_flight = most_in_flight(request, data_.rows.columns <= 4 ? 96 : 1024);
   Arena arena;
-  const bool counts = request.needs.bins.count > 0 && tree_->top.keeps_distances;
+  const bool counts =
+      request.needs.bins.count > 0 && tree_->top.keeps_distances && !has_conditions(request.filter);
   const bool packed = suits_packets(request, data_, *tree_);
   const size_t* order = nullptr;
   RowId* positions = nullptr;
@@ -73,13 +79,22 @@ Work Engine::search_tree(const Request& request, Team& team) const {
     const size_t buckets = packed ? request.queries.rows / 256 : request.queries.rows;
     order = order_queries(data_, kernels_, *tree_, request.queries, buckets, arena, team);
   }
+  const Filter& filter = request.filter;
+  const NodeSummary* summary = nullptr;
+  // A trial must show the work of the large batch that it stands for.
+  const bool is_trial = request.most_verified < SIZE_MAX;
+  if ((filter.other.rows || filter.before.rows) &&
+      (is_trial || request.queries.rows * kRowsPerSummarisedQuery > data_.rows.rows)) {
+    summary = summarise(data_, *tree_->top.root, filter, arena);
+  }
   // Unless they come sorted, the more queries a task has, the closer those of a packet lie.
   const size_t fewest = packed ? 512 : (in_flight + 1) / 2;
   const size_t most = packed && !order ? 4 * kMostInTask : kMostInTask;
-  const Division division = {data_.distinct, fewest, most, false, order};
+  const Division division = {data_.distinct, fewest, most, Parts::none, order};
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
     task.positions = positions;
+    task.summary = summary;
     if (!answer_zero_queries(task)) return;
     if (packed) kernels_.search_in_packets(*tree_, task);
     if (task.count == 0) return;
@@ -103,7 +118,7 @@ Work rank_table(const Request& request, Team& team) {
       for (size_t q = 0; q < task.count; ++q) {
         const auto* const line = values + task.numbers[q] * table.columns;
         for (size_t row = task.begin; row < task.end; ++row) {
-          if (allows(task, row)) offer(found[q], {line[row] + 0.0, static_cast<RowId>(row)});
+          offer_if_allowed(found[q], {line[row] + 0.0, static_cast<RowId>(row)});
         }
         team.check_in();
       }
@@ -114,13 +129,12 @@ Work rank_table(const Request& request, Team& team) {
 
 Work rank_lists(const Request& request, const Lists& lists, const double* distances, Team& team) {
   const size_t batch = most_in_flight(request, 4 * kQueriesPerTask);
-  return run(request, {0, batch, batch, false}, team, [&](Task& task) {
+  return run(request, {0, batch, batch, Parts::none}, team, [&](Task& task) {
     Neighbours* const found = start_all(task);
     for (size_t q = 0; q < task.count; ++q) {
       const int64_t* const range = lists.offsets + task.numbers[q];
       for (int64_t at = range[0]; at < range[1]; ++at) {
-        const auto row = static_cast<RowId>(lists.rows[at]);
-        if (allows(task, row)) offer(found[q], {distances[at] + 0.0, row});
+        offer_if_allowed(found[q], {distances[at] + 0.0, static_cast<RowId>(lists.rows[at])});
       }
     }
     deliver_all(task, found);

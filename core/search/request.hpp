@@ -4,6 +4,7 @@
 // of the neighbours that it finds is up to the request's collector.
 #pragma once
 
+#include "search/filter.hpp"
 #include "support/matrix.hpp"
 #include "support/rounding.hpp"
 #include "support/services.hpp"
@@ -12,6 +13,7 @@ namespace nearkin {
 
 class Collector;
 struct Dataset;
+struct NodeSummary;
 
 // A number of rows, or their weight in fixed point. Sums of these are the same in any order.
 using Total = __int128;
@@ -28,18 +30,17 @@ struct Bins {
 // with their distances.
 struct Needs {
   bool distances = true;
-  bool earlier_rows = true;  // than the query's excluded row
+  bool earlier_rows = true;  // than the query's own row
   Bins bins = {};
 };
 
 struct Request {
-  Matrix queries;           // only their number is set if they are sparse, or are lists
-  size_t k;                 // the bound falls to the k-th nearest row; with 0 it stays as it is
-  const double* radii;      // the bound that each query starts with, or null for infinity
-  const uint8_t* allowed;   // one per row, or null for all
-  const int64_t* excluded;  // for each query, a row that a radius leaves out or -1; or null
-  size_t most_verified;     // a task of a trial gives up past this
-  int64_t most_bytes;       // of memory, for the whole call
+  Matrix queries;       // only their number is set if they are sparse, or are lists
+  size_t k;             // the bound falls to the k-th nearest row; with 0 it stays as it is
+  const double* radii;  // the bound that each query starts with, or null for infinity
+  Filter filter;
+  size_t most_verified;  // a task of a trial gives up past this
+  int64_t most_bytes;    // of memory, for the whole call
   Collector* collector;
   Needs needs;
 };
@@ -65,6 +66,7 @@ struct Task : Request {
   const Dataset* data;  // set by an Engine, for its kernels
   // If the queries are a tree's own rows and bins are pooled: where each lies in the tree.
   const RowId* positions;
+  const NodeSummary* summary;  // of a tree's root, or null
   Work work;
 };
 
@@ -112,8 +114,8 @@ static inline bool ranks_before(const Neighbour& a, const Neighbour& b) {
   return a.distance < b.distance || (a.distance == b.distance && a.row < b.row);
 }
 
-static inline bool allows(const Request& request, size_t row) {
-  return !request.allowed || request.allowed[row];
+static inline bool allows(const Neighbours& found, size_t row) {
+  return allows(found.task->filter, found.query, row);
 }
 
 static inline Neighbours make_neighbours(const Task& task, size_t capacity) {
@@ -132,6 +134,12 @@ static inline bool offer(Neighbours& found, Neighbour neighbour) {
   found.items[found.size++] = neighbour;
   if (found.size == found.capacity) make_room(found);
   return true;
+}
+
+// The same, for a row that the filter has yet to be asked about.
+static inline void offer_if_allowed(Neighbours& found, Neighbour neighbour) {
+  if (!ranks_before(found.worst, neighbour) && allows(found, neighbour.row))
+    offer(found, neighbour);
 }
 
 // Only for rows that come in order, at no negative distance: nothing can displace k rows at 0.

@@ -23,11 +23,26 @@ Shares share_out(const Request& request, const Division& division, size_t thread
   size_t batches = (queries + division.most - 1) / division.most;
   if (threads == 1 || queries == 0) return {batches, 1};
   batches = std::max(batches, std::min(8 * threads, queries / division.fewest));
-  const size_t most_parts = division.splits_rows ? 1 + division.rows / (256 + 4 * request.k) : 1;
+  const size_t most_parts =
+      division.parts != Parts::none ? 1 + division.rows / (256 + 4 * request.k) : 1;
   if (batches >= threads || most_parts == 1) {
     return {std::min(round_up(batches, threads), queries), 1};
   }
   return {batches, std::min(most_parts, std::lcm(batches, threads) / batches)};
+}
+
+bool is_grouped(const Request& request, size_t rows) {
+  const Condition<int64_t> same = request.filter.same;
+  return same.rows && std::is_sorted(same.queries, same.queries + request.queries.rows) &&
+         std::is_sorted(same.rows, same.rows + rows);
+}
+
+void narrow_to_groups(Task& task) {
+  const auto [rows, queries] = task.filter.same;
+  const int64_t lowest = queries[task.numbers[0]], highest = queries[task.numbers[task.count - 1]];
+  const int64_t* const first = std::lower_bound(rows + task.begin, rows + task.end, lowest);
+  task.end = static_cast<size_t>(std::upper_bound(first, rows + task.end, highest) - rows);
+  task.begin = static_cast<size_t>(first - rows);
 }
 
 // Each task takes over the memory of an earlier one, since fresh pages are slow.
@@ -44,12 +59,14 @@ size_t most_in_flight(const Request& request, size_t most) {
   return std::clamp<size_t>(kBytesInFlight / each, 1, most);
 }
 
-Work run(const Request& request, const Division& division, Team& team,
+Work run(const Request& request, Division division, Team& team,
          const std::function<void(Task&)>& search) {
   const size_t queries = request.queries.rows;
+  const bool grouped = division.parts == Parts::any && is_grouped(request, division.rows);
+  if (grouped) division.fewest = division.most = std::min(division.most, kQueriesPerTask);
   const Shares shares = share_out(request, division, team.size());
   // A scan's batches end on whole register tiles where they are large enough.
-  const size_t unit = division.splits_rows && queries >= 24 * shares.batches ? 12 : 1;
+  const size_t unit = division.parts != Parts::none && queries >= 24 * shares.batches ? 12 : 1;
   const auto first_query = [&](size_t batch) {
     return std::min(queries, round_up(batch * queries / shares.batches, unit));
   };
@@ -78,7 +95,9 @@ Work run(const Request& request, const Division& division, Team& team,
       numbers[i] = division.order ? division.order[first + i] : first + i;
     }
     Task task = {request, numbers,  count, part,    first_row(part), first_row(part + 1),
-                 &team,   &scratch, &kept, nullptr, nullptr,         {}};
+                 &team,   &scratch, &kept, nullptr, nullptr,         nullptr,
+                 {}};
+    if (grouped && count > 0) narrow_to_groups(task);
     search(task);
     scratch.rewind();
 

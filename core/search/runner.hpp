@@ -6,11 +6,14 @@
 
 namespace nearkin {
 
+// The parts of the rows that a task can take. Aligned ones start on a whole panel.
+enum class Parts { none, aligned, any };
+
 // How an engine may have a request cut up.
 struct Division {
   size_t rows;
-  size_t fewest, most;            // queries in a task
-  bool splits_rows = true;        // whether a task can take a part of the rows
+  size_t fewest, most;  // queries in a task
+  Parts parts = Parts::any;
   const size_t* order = nullptr;  // in which to take the queries
 };
 
@@ -20,6 +23,8 @@ constexpr size_t kQueriesPerScan = 240, kQueriesPerTask = 16;
 // How many queries, up to `most`, can be searched at once without their state taking much memory.
 size_t most_in_flight(const Request& request, size_t most);
 
-Work run(const Request&, const Division&, Team&, const std::function<void(Task&)>& search);
+// Where the rows and the queries both come in the order of their `same` labels, an engine that
+// takes any part of the rows is given only those that have the labels of a task's queries.
+Work run(const Request&, Division, Team&, const std::function<void(Task&)>& search);
 
 }  // namespace nearkin

@@ -26,7 +26,7 @@ class Summing : public Collector {
   void make_room(Neighbours& found) final { deliver(found); }
 
   void deliver(Neighbours& found) final {
-    add(found.query, without_excluded(found));
+    add(found.query, {found.items, found.size});
     found.size = 0;
   }
 

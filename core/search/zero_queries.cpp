@@ -18,7 +18,7 @@ bool is_all_zeros(const Matrix& matrix, size_t row) {
 void offer_every_row(const Task& task, double distance, Neighbours& found) {
   size_t wanted = task.k ? task.k : SIZE_MAX;
   for (size_t row = 0; row < task.data->rows.rows && wanted > 0; ++row) {
-    if (!allows(task, row)) continue;
+    if (!allows(found, row)) continue;
     if (!offer(found, {distance, static_cast<RowId>(row)})) break;
     --wanted;
   }

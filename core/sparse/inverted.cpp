@@ -162,7 +162,7 @@ class InvertedIndex::Shortlist {
 
   void add(size_t row, double overlap) {
     const double mass = index_.masses_[row], key = mass - 2 * overlap;
-    if (key > most_) return;
+    if (key > most_ || !allows(found_, row)) return;
     waiting_.push_back({static_cast<RowId>(row), untouched(overlap), key});
     if (k_ > 0) expect(key + query_mass_ + error_ * (mass + query_mass_));
     if (waiting_.size() > kMostWaiting + 8 * k_) verify();
@@ -249,7 +249,7 @@ void InvertedIndex::run_task(const SparseMatrix& queries, Task& task) const {
       for (size_t first = 0; first < count; first += kGroupRows) {
         if (all_beyond(&masses_[begin + first], overlaps + first, shortlist.most())) continue;
         for (size_t i = first; i < std::min(first + kGroupRows, count); ++i) {
-          if (allows(task, begin + i)) shortlist.add(begin + i, overlaps[i]);
+          shortlist.add(begin + i, overlaps[i]);
         }
       }
       check_in(*task.team);

@@ -12,13 +12,9 @@ _Ids: TypeAlias = NDArray[np.int64]
 _Sparse: TypeAlias = tuple[_Ids, NDArray[np.int32], _Matrix, int]
 # The name, p and the parameters.
 _Formula: TypeAlias = tuple[str, float, _Doubles | None]
-# A collector's name, alone or followed by the fields of `search._request.Parameters`.
-_Collector: TypeAlias = str | tuple[str, _Doubles, _Doubles | None, _Doubles | None]
-# The first five fields of `search._request.Request`; the threads; the bytes past which the call is
-# a MemoryError; and for a trial, whose answer means nothing, the most canonical distances.
-_Request: TypeAlias = tuple[
-    _Collector, int, _Doubles | None, NDArray[np.bool_] | None, _Ids | None, int, int, int | None
-]
+# A `search._request.Request`; the threads; the bytes past which the call is a MemoryError; and for
+# a trial, whose answer means nothing, the most canonical distances.
+_Request: TypeAlias = tuple[tuple[Any, ...], int, int, int | None]
 # The collector's arrays, and the work: nodes visited; rows screened, listed, refined and verified;
 # and queries sorted.
 _Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int]]
@@ -73,7 +69,7 @@ def rank_table(request: _Request, distances: _Matrix, /) -> _Response:
 def rank_lists(
     request: _Request, distances: _Doubles, ids: _Ids, offsets: _Ids, n_rows: int, /
 ) -> _Response:
-    """Rank the given distances of each query's listed rows, at least k of which are allowed."""
+    """Rank the given distances of each query's listed rows."""
 
 def measure_lists(
     formula: _Formula, rows: _Matrix, queries: _Matrix, ids: _Ids, offsets: _Ids, threads: int, /
@@ -85,9 +81,6 @@ def centre_rows(rows: _Matrix, centred: _Doubles, threads: int) -> None:
 
 def check_finite(rows: _Matrix, copy: _Matrix | None, threads: int) -> bool:
     """Say whether every value is finite, and in the same pass fill ``copy``."""
-
-def drop_own(distances: _Doubles, ids: _Ids, own: _Ids) -> None:
-    """Take ``own[i]``, or else the last entry, out of line i, packing the rest to the front."""
 
 def project(level: str, terms: _Terms, map: _Matrix, points: _Matrix) -> None:
     """Write terms times a float32 map of 16, 32, ... columns, in the same bits at any level."""

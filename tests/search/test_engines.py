@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import nearkin._core as core
+from nearkin.search._filter import Conditions
 from nearkin.search._planner._engines import (
     Formula,
     Settings,
@@ -134,6 +135,39 @@ def engines(rng, rows, formula):
         yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)), 0)
 
 
+def draw_filter(rng, distances):
+    """Return conditions or None, and a table of the pairs that meet them."""
+    (m, n), allowed, drawn = distances.shape, np.ones(distances.shape, bool), {}
+    if rng.random() < 0.4:
+        return None, allowed
+    nearest, is_sorted = distances.argmin(axis=1), rng.random() < 0.5
+    for name in "same", "other", "before":
+        if rng.random() < 0.7:
+            continue
+        pool = rng.integers(-(2**63), 2**63, rng.choice([1, 2, 5, 1 + n // 3]))
+        if name == "before":
+            pool = np.r_[pool % 1000, np.nan, np.inf, -np.inf]
+        rows = rng.choice(pool, n)
+        if m and rng.random() < 0.5:  # Rows that lie together get one value.
+            rows = np.sort(rows)[distances[0].argsort().argsort()]
+        queries = np.where(rng.random(m) < 0.7, rows[nearest], rng.choice(pool, m))
+        if name == "same" and is_sorted:
+            rows, queries = np.sort(rows), np.sort(queries)
+        drawn[name], column = (rows, queries), queries[:, None]
+        allowed &= {"same": rows == column, "other": rows != column, "before": rows < column}[name]
+    if not drawn or rng.random() < 0.3:
+        drawn["own"] = np.where(rng.random(m) < 0.7, nearest, rng.integers(-1, n, m))
+        allowed &= np.arange(n) != drawn["own"][:, None]
+    return Conditions(**drawn), allowed
+
+
+def ranking(distances, allowed):
+    """Return each query's allowed rows in order and their distances, then -1 and infinity."""
+    order = np.lexsort((distances, ~allowed))
+    is_allowed, ranked = (np.take_along_axis(table, order, 1) for table in (allowed, distances))
+    return np.where(is_allowed, ranked, np.inf), np.where(is_allowed, order, -1)
+
+
 def assert_same_bits(found, expected, kind):
     assert found.tobytes() == expected.tobytes(), kind
 
@@ -150,31 +184,31 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
     if rng.random() < 0.25:
         mask = rng.random(len(rows)) < rng.choice([0.05, 0.7])
         mask[rng.integers(len(rows))] = True
-    allowed = np.arange(len(rows)) if mask is None else np.flatnonzero(mask)
-    k = min(int(rng.choice(KS)), len(allowed))
+    n_unmasked = len(rows) if mask is None else int(mask.sum())
+    k = min(int(rng.choice(KS)), n_unmasked)
 
-    all_distances = plain_scan(rows, queries, formula)[:, allowed]
-    order = np.argsort(all_distances, axis=1, kind="stable")
-    ranked, ranked_ids = np.take_along_axis(all_distances, order, 1), allowed[order]
+    all_distances = plain_scan(rows, queries, formula)
+    conditions, allowed = draw_filter(rng, all_distances)
+    allowed &= True if mask is None else mask
+    ranked, ranked_ids = ranking(all_distances, allowed)
     radii = ranked[:, k - 1].copy()  # Exactly on a row, where a bound is most likely to be wrong.
     by_rank = bool(rng.integers(2))
-    listed, listed_ids = (ranked, ranked_ids) if by_rank else (all_distances, allowed + 0 * order)
-    inside = listed <= radii[:, None]
-    excluded = ranked_ids[:, k // 2].copy() if seed % 5 == 0 else None
+    in_place = all_distances, np.where(allowed, np.arange(len(rows)), -1)
+    listed, listed_ids = (ranked, ranked_ids) if by_rank else in_place
+    inside = (listed <= radii[:, None]) & (listed_ids >= 0)
     bounds = ranked[
-        np.arange(len(queries)), rng.integers(min(2 * k, len(allowed)), size=len(queries))
+        np.arange(len(queries)), rng.integers(min(2 * k, n_unmasked), size=len(queries))
     ]
     bounds[::2] = np.nextafter(bounds[::2], -np.inf if formula.name == "inner_product" else 0)
     near = ranked[:, :k] <= bounds[:, None]
-    if excluded is not None:
-        inside &= listed_ids != excluded[:, None]
 
     for level in core.SIMD_LEVELS:
         monkeypatch.setenv("NEARKIN_SIMD", level)
         for kind, engine in engines(rng, rows, formula):
             threads = int(rng.choice([1, 2, 5]))
-            (distances, ids), work = ask(engine, queries, Request("nearest", k, mask=mask), threads)
-            if searches:
+            request = Request("nearest", k, None, mask, conditions)
+            (distances, ids), work = ask(engine, queries, request, threads)
+            if searches and allowed.any():
                 assert (work["nodes"] > 0, work["screened"] > 0) == (
                     "tree" in kind,
                     kind != "direct",
@@ -184,13 +218,11 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
             assert_same_bits(distances, ranked[:, :k], kind)
 
             if seed % 7 < 3:
-                (distances, ids), _ = ask(
-                    engine, queries, Request("nearest", k, bounds, mask), threads
-                )
+                (distances, ids), _ = ask(engine, queries, request._replace(radii=bounds), threads)
                 assert_same_bits(ids, np.where(near, ranked_ids[:, :k], -1), kind)
                 assert_same_bits(distances, np.where(near, ranked[:, :k], np.inf), kind)
 
-            request = Request("count", 0, radii, mask, excluded)
+            request = Request("count", 0, radii, mask, conditions)
             (counts,), _ = ask(engine, queries, request, threads)
             assert_same_bits(counts, inside.sum(axis=1), kind)
             request = request._replace(collector="within" if by_rank else "within_by_row")
@@ -216,7 +248,8 @@ def test_every_engine_lists_and_totals_what_the_plain_scan_does(seed, monkeypatc
     edges = np.unique(np.r_[edges, np.nextafter(edges[1::3], -1)])
     radii, widest = rng.choice(edges, len(queries)), np.full(len(queries), edges[-1])
     weights = rng.integers(-9, 99, len(rows)) / 8
-    allowed = np.ones(distances.shape, bool) if mask is None else np.tile(mask, (len(queries), 1))
+    conditions, allowed = draw_filter(rng, distances)
+    allowed &= True if mask is None else mask
     inside, bins = allowed & (distances <= radii[:, None]), edges.searchsorted(distances)
     lines = np.zeros((len(queries), len(edges) + 1))
     np.add.at(lines, (np.arange(len(queries))[:, None], bins), allowed * weights)
@@ -232,31 +265,47 @@ def test_every_engine_lists_and_totals_what_the_plain_scan_does(seed, monkeypatc
                 return ask(engine, queries, Request(*request, parameters=parameters), threads)[0]
 
             assert_same_bits(answer("nearest", order.shape[1])[1], order, kind)
-            assert_same_bits(answer("count", 0, radii, mask)[0], inside.sum(axis=1), kind)
-            offsets, ids = answer("members", 0, radii, mask)
+            assert_same_bits(
+                answer("count", 0, radii, mask, conditions)[0], inside.sum(axis=1), kind
+            )
+            offsets, ids = answer("members", 0, radii, mask, conditions)
             assert_same_bits(np.diff(offsets), inside.sum(axis=1), kind)
             assert_same_bits(ids, inside.nonzero()[1], kind)
-            (counts,) = answer("pair_counts", 0, widest, mask, parameters=Parameters(edges))
+            (counts,) = answer(
+                "pair_counts", 0, widest, mask, conditions, parameters=Parameters(edges)
+            )
             assert_same_bits(counts, pair_counts, kind)
             (sums,) = answer(
-                "histogram", 0, widest, mask, parameters=Parameters(edges, None, weights)
+                "histogram",
+                0,
+                widest,
+                mask,
+                conditions,
+                parameters=Parameters(edges, None, weights),
             )
             assert_same_bits(sums, lines[:, :-1], kind)
             if is_own:
-                (pairs,) = answer("pairs", 0, radii, mask, np.arange(len(rows)))
-                assert_same_bits(pairs, np.argwhere(np.triu(inside, 1)), kind)
+                (pairs,) = answer("pairs", 0, radii, mask, Conditions(own=np.arange(len(rows))))
+                near = (distances <= radii[:, None]) & (True if mask is None else mask)
+                assert_same_bits(pairs, np.argwhere(np.triu(near, 1)), kind)
 
 
 def assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask):
     """Check a KD-tree at every level, and return its counts of work."""
     all_distances = plain_scan(rows, queries, formula)
-    order = np.argsort(all_distances, axis=1, kind="stable")[:, :k]
+    ranked, order = (table[:, :k] for table in ranking(all_distances, all_distances >= 0))
+    own = order[np.arange(len(order)), np.arange(len(order)) % k]
+    own[::7] = -1
+    others = ranking(all_distances, np.arange(len(rows)) != own[:, None])
     for threads, level in enumerate(core.SIMD_LEVELS, 1):
         monkeypatch.setenv("NEARKIN_SIMD", level)
         engine = build_engine("kd_tree", rows, formula, settings)
         (distances, ids), work = ask(engine, queries, Request("nearest", k), threads)
         assert_same_bits(ids, order, level)
-        assert_same_bits(distances, np.take_along_axis(all_distances, order, 1), level)
+        assert_same_bits(distances, ranked, level)
+        found, _ = ask(engine, queries, Request("nearest", k, filter=Conditions(own=own)), threads)
+        for ours, expected in zip(found, others, strict=True):
+            assert_same_bits(ours, expected[:, :k], level)
     return work
 
 

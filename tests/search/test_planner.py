@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from nearkin.search._filter import Conditions
 from nearkin.search._planner import Planner, _planner
 from nearkin.search._planner._engines import Formula, Settings, build_engine
 from nearkin.search._request import Request
@@ -157,9 +158,9 @@ def test_the_few_rows_of_a_mask_are_searched_by_themselves(
 ):
     rows, mask = normal(30_000, n_columns), np.arange(30_000) % 50 == 0
     radii = np.full(400, 0.3 if n_columns == 3 else 6.5)  # Some queries have fewer than k within.
-    request = Request(collector, 0, radii, mask, excluded=np.arange(400))
+    request = Request(collector, 0, radii, mask, Conditions(own=np.arange(400)))
     if collector == "nearest":
-        request = request._replace(k=5, excluded=None)
+        request = request._replace(k=5)
     found = planner_for(rows).search(rows[:400], request)
     assert set(rows_built_on) == {600}
     direct = build_engine("direct", rows, Formula("minkowski"), Settings())

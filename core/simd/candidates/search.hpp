@@ -29,11 +29,13 @@ struct Search {
   size_t seen;         // entries that update() has dealt with
   size_t next_select;  // the size at which a large k is selected again
   bool speculating;
+  bool filters;  // false if the traversal appends only rows that the filter allows
 
   void allocate(Task& for_task, size_t entries) {
     task = &for_task;
     exact = make_exact(for_task);
     inner_limit = -1;
+    filters = is_selective(task->filter) || task->filter.own;
     list.allocate(*task->arena, entries + 3 * task->k);
   }
 
@@ -66,7 +68,7 @@ struct Search {
   // Takes in what was appended.
   NEARKIN_INLINE void update() {
     task->work.listed += list.size - seen;
-    if (task->allowed) drop_masked();
+    if (filters) drop_disallowed();
     if (speculating) {
       if (task->k <= kMostTracked) {
         if (const float kth = list.track(seen); kth < kth_estimate) follow(kth);
@@ -108,7 +110,7 @@ struct Search {
       if (inner_limit < 0) return;
       const RowId* const next_copy = task->data->next_copy;
       // Usually all of them are, and all fit.
-      if (!next_copy && !task->allowed && exact.found.size + list.size < exact.found.capacity) {
+      if (!next_copy && exact.found.size + list.size < exact.found.capacity) {
         Neighbour* next = exact.found.items + exact.found.size;
         bool all = true;
         for (size_t i = 0; i < list.size; ++i) {
@@ -130,7 +132,7 @@ struct Search {
         }
         RowId row = list.rows[i];
         do {
-          if (allows(*task, row)) offer(exact.found, {0, row});
+          if (allows(exact.found, row)) offer(exact.found, {0, row});
         } while (next_copy && (row = next_copy[row]) != kNoRow);
       }
       list.size = kept;
@@ -144,7 +146,7 @@ struct Search {
       list.size = reduced.refine(list.rows, list.size, limit, task->work);
     }
     if (list.size > 0) {
-      verify(*task, {list.rows, 0, list.size, !kEstimates}, exact);
+      verify(*task, {list.rows, 0, list.size, Listing::filtered, !kEstimates}, exact);
       settle(exact.found);
       tighten();
     }
@@ -169,7 +171,7 @@ struct Search {
       store_chosen(likeliest + count, load<Ints>(list.rows + i), chosen);
       count += count_lanes(chosen);
       if (count < kMostAppended && i + kLanes < list.size) continue;
-      verify(*task, {likeliest, 0, count}, exact);
+      verify(*task, {likeliest, 0, count, Listing::filtered}, exact);
       count = 0;
     }
     settle(exact.found);
@@ -186,17 +188,24 @@ struct Search {
     if (list.size > list.capacity / 2) flush();
   }
 
-  // A masked row's estimate must not count. A row stays if any copy of it is allowed.
-  NEARKIN_APART void drop_masked() {
+  // The estimate of a row that the filter refuses must not count. A row stays if any copy of it is
+  // allowed.
+  NEARKIN_APART void drop_disallowed() {
     const RowId* const next_copy = task->data->next_copy;
+    const Filter filter = task->filter;
+    const size_t query = exact.found.query;
     size_t kept = seen;
     for (size_t i = seen; i < list.size; ++i) {
       RowId copy = list.rows[i];
-      while (copy != kNoRow && !task->allowed[copy]) copy = next_copy ? next_copy[copy] : kNoRow;
+      bool allowed = allows(filter, query, copy);
+      if (next_copy) {
+        while (!allowed && (copy = next_copy[copy]) != kNoRow)
+          allowed = allows(filter, query, copy);
+      }
       list.lower[kept] = list.lower[i];
       list.estimate[kept] = list.estimate[i];
       list.rows[kept] = list.rows[i];
-      kept += copy != kNoRow;
+      kept += allowed;
     }
     list.size = kept;
   }

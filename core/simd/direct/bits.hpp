@@ -83,7 +83,7 @@ NEARKIN_APART void scan_words(decltype(bit_distances<dice>)* measure, const Form
         const Longs near = load<Doubles>(distances + first) <= found.worst.distance;
         if (!lane_bits(bits_as<Ints>(near))) continue;
         for (size_t i = first; i < lesser(first + kDoubleLanes, count); ++i) {
-          if (allows(task, begin + i)) offer(found, {distances[i], static_cast<RowId>(begin + i)});
+          offer_if_allowed(found, {distances[i], static_cast<RowId>(begin + i)});
         }
       }
     }

@@ -20,7 +20,7 @@ struct Offers {
   template <class DistanceOf>
   NEARKIN_INLINE void make(size_t lane, DistanceOf distance_of) const {
     const size_t row = first + lane;
-    if (row >= task.end || !allows(task, row)) return;
+    if (row >= task.end || !allows(found, row)) return;
     offer(found, {distance_of(row), static_cast<RowId>(row)});
   }
 };

@@ -22,14 +22,27 @@ NEARKIN_INLINE bool same_point(const T* row, const double* query, size_t columns
   return canonical_sum(columns, gap, kGreater) == 0;
 }
 
+// Whether the filter is asked about each row before its distance is computed.
+NEARKIN_INLINE bool filters_first(const Task& task, Candidates candidates) {
+  return candidates.listing == Listing::unfiltered && is_selective(task.filter);
+}
+
+// Most rows are rejected by their distance, so this one is looked for only among the rest.
+NEARKIN_INLINE RowId row_left_out(const Task& task, Candidates candidates, const Exact& exact) {
+  return candidates.listing == Listing::unfiltered ? own_row(task.filter, exact.found.query)
+                                                   : kNoRow;
+}
+
 template <Form kForm, Columns kColumns, class T>
 NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates, Exact& exact) {
   const Dataset& data = *task.data;
   const Metric metric = data.metric;
   const size_t columns = data.rows.columns;
   const double* const query = exact.point;
-  const uint8_t* const allowed = candidates.alone ? nullptr : task.allowed;
-  const RowId* const next_copy = candidates.list && !candidates.alone ? data.next_copy : nullptr;
+  const bool has_copies = candidates.list && candidates.listing != Listing::alone;
+  const RowId* const next_copy = has_copies ? data.next_copy : nullptr;
+  const bool filters = !next_copy && filters_first(task, candidates);
+  const RowId own = row_left_out(task, candidates, exact);
   Neighbours& found = exact.found;
 
   // Listed rows are scattered, so they are fetched some cache lines ahead.
@@ -45,7 +58,7 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
   for (size_t i = 0; i < candidates.count; ++i) {
     RowId id = candidates.list ? candidates.list[i] : static_cast<RowId>(candidates.first + i);
     if (candidates.list && i + ahead < candidates.count) fetch(i + ahead);
-    if (allowed && !next_copy && !allowed[id]) continue;
+    if (filters && !allows(task.filter, found.query, id)) continue;
     const T* row = reinterpret_cast<const T*>(exact.row);
     if (sizeof(T) == sizeof(float) && row) {
       widen_to_floats(data.rows, id, exact.row);
@@ -81,12 +94,12 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
     if (distance != distance) distance = canonical_distance(metric, data.rows, id, query);
 
     if (!next_copy) {
-      offer(found, {distance, id});
+      if (id != own) offer(found, {distance, id});
     } else {
       // Copies come in row order, so past the first k, or one that is turned down, none is wanted.
       for (size_t wanted = task.k ? task.k : SIZE_MAX; id != kNoRow && wanted > 0;
            id = next_copy[id]) {
-        if (allowed && !allowed[id]) continue;
+        if (!allows(task.filter, found.query, id)) continue;
         if (!offer(found, {distance, id})) break;
         --wanted;
       }
@@ -110,6 +123,7 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
   const double* const query = exact.point;
   const double smallest = data.metric.smallest_sum;
   const RowId* const list = candidates.list;
+  const RowId own = row_left_out(task, candidates, exact);
   Neighbours& found = exact.found;
   Neighbour* next = found.items + found.size;
   double worst = found.worst.distance;
@@ -149,7 +163,7 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
     NEARKIN_UNROLL
     for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
       *next = {distances[lane], ids[lane]};
-      next += (distances[lane] <= worst) & (first + lane < count);
+      next += (distances[lane] <= worst) & (first + lane < count) & (ids[lane] != own);
     }
   }
   found.size = static_cast<size_t>(next - found.items);
@@ -245,8 +259,8 @@ void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
       case Form::euclidean:
         if constexpr (kSpecialised) {
           const Dataset& data = *task.data;
-          if (data.rows.columns < kSumLanes && !data.metric.weights && !task.allowed &&
-              !data.next_copy && !exact.row) {
+          if (data.rows.columns < kSumLanes && !data.metric.weights &&
+              !filters_first(task, candidates) && !data.next_copy && !exact.row) {
             return verify_in_lanes(task, values, candidates, exact);
           }
         }

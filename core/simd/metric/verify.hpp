@@ -15,14 +15,18 @@ struct Exact {
   Neighbours found;
 };
 
+// Whether listed rows have yet to pass the filter; have passed it, though their copies may not; or
+// come without their copies, and are wanted whatever the filter says.
+enum class Listing { unfiltered, filtered, alone };
+
 // The rows to verify: a list, or with no list the range that starts at `first`. A listed row brings
 // its copies; a range holds them itself.
 struct Candidates {
   const RowId* list;
   size_t first;
   size_t count;
+  Listing listing = Listing::unfiltered;
   bool fetched = false;  // the first few have been asked for already
-  bool alone = false;    // listed rows come without their copies, and whether masked or not
 };
 
 inline namespace NEARKIN_LEVEL {

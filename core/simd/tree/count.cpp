@@ -3,6 +3,8 @@
 // Each edge of a bin has two limits: a sum above the outer one is proven beyond the edge, and one
 // up to the inner one is proven within it. A child whose lower and upper bounds so fall in one bin
 // is added whole, and a row likewise. Only a row between an edge's two limits is verified.
+//
+// A row weighs the same for every query, so of a filter this takes only the mask and the own rows.
 #include "simd/tree/bounds.hpp"
 
 namespace nearkin {
@@ -36,7 +38,7 @@ class Tally {
                                          : lesser(most_in_flight, 1 + kMostTotals / bins_.count))),
         limit_step_(bins_.edges ? 0 : 1),
         total_step_(bins_.pooled ? 0 : bins_.count + 1),
-        is_weighted_(bins_.weights || task.allowed || data_.next_copy),
+        is_weighted_(bins_.weights || task.filter.mask || data_.next_copy),
         exact_(make_exact(task)),
         totals_(take<Total>(*task.arena, bins_.pooled ? bins_.count + 1 : capacity_ * total_step_)),
         positions_(task.positions ? take<int32_t>(*task.arena, capacity_) : nullptr) {}
@@ -59,11 +61,10 @@ class Tally {
   }
 
   NEARKIN_APART void finish_batch(size_t size) {
-    for (uint32_t m = 0; task_.excluded && m < size; ++m) {
-      const auto row = static_cast<size_t>(task_.excluded[numbers_[m]]);
-      if (row >= data_.rows.rows || !allows(task_, row)) continue;
-      const RowId id = static_cast<RowId>(row);
-      totals(m)[bin_of(edges(m), bins_.count, measure(m, &id, 1)->distance)] -=
+    for (uint32_t m = 0; task_.filter.own && m < size; ++m) {
+      const RowId row = own_row(task_.filter, numbers_[m]);
+      if (row >= data_.rows.rows || !is_unmasked(task_.filter, row)) continue;
+      totals(m)[bin_of(edges(m), bins_.count, measure(m, &row, 1)->distance)] -=
           bins_.weights ? bins_.weights[row] : 1;
     }
     if (positions_) {  // Only the rows after each query were counted.
@@ -77,10 +78,10 @@ class Tally {
 
   // Of a held row and its copies.
   NEARKIN_INLINE Total weight_of(RowId row) const {
-    if (!bins_.weights && !task_.allowed) return data_.copies ? data_.copies[row] : 1;
+    if (!bins_.weights && !task_.filter.mask) return data_.copies ? data_.copies[row] : 1;
     Total total = 0;
     do {
-      if (allows(task_, row)) total += bins_.weights ? bins_.weights[row] : 1;
+      if (is_unmasked(task_.filter, row)) total += bins_.weights ? bins_.weights[row] : 1;
     } while (data_.next_copy && (row = data_.next_copy[row]) != kNoRow);
     return total;
   }
@@ -200,7 +201,7 @@ class Tally {
   const Neighbour* measure(uint32_t member, const RowId* rows, size_t count) {
     start_query(task_, numbers_[member], exact_);
     exact_.found.worst.distance = kInfinity;
-    verify(task_, {rows, 0, count, false, true}, exact_);
+    verify(task_, {rows, 0, count, Listing::alone}, exact_);
     return exact_.found.items;
   }
 };

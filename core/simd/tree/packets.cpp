@@ -6,6 +6,9 @@
 // first k are verified. The last is no more than the sum of any other row, so it proves the answer
 // if it is above the limit of the k-th verified distance. Where it is not, as with ties, the query
 // is left to the walk in walk.cpp.
+//
+// If the filter refuses each query's own row, k is one more here, which is quicker than testing
+// every row that is measured.
 #include "simd/tree/bounds.hpp"
 
 namespace nearkin {
@@ -52,7 +55,7 @@ class PacketWalk {
       : top_(tree.top),
         task_(task),
         data_(*task.data),
-        k_(task.k),
+        k_(task.k + (task.filter.own != nullptr)),
         stride_(round_up(task.count + 2 * kLanes, 1024) + 3 * kLanes),  // apart in the cache
         lines_(take<float>(*task.arena, 2 * (kColumns + 1) * stride_)),
         homes_(take<Home>(*task.arena, task.count)),
@@ -226,7 +229,10 @@ class PacketWalk {
     visit(packet, *top_.root, 0);
     task_.work.screened += packet.measured * size;
 
-    for (size_t lane = 0; lane < size; ++lane) expect(task_, packet.numbers[lane]);
+    for (size_t lane = 0; lane < size; ++lane) {
+      expect(task_, packet.numbers[lane]);
+      if (task_.filter.own) __builtin_prefetch(task_.filter.own + packet.numbers[lane]);
+    }
     const size_t bytes = row_bytes(data_.rows);
     const char* const rows = static_cast<const char*>(data_.rows.data);
     for (size_t s = 0; s < k_; ++s) {
@@ -391,14 +397,23 @@ class PacketWalk {
       }
       if ((ascends || sort_few(items)) && reduced_.limit(items[k - 1].distance) < others[lane] &&
           (!data_.metric.periods || is_clear_of_walls(lane, items[k - 1].distance))) {
-        found_.size = k;
+        found_.size = task_.k;
         found_.query = packet.numbers[lane];
+        if (task_.filter.own) close_up(items, own_row(task_.filter, found_.query));
         deliver(found_);
       } else {
         leave(packet.numbers[lane]);
       }
     }
     return left_count_ - left_before;
+  }
+
+  // Moves up the items that come after this row.
+  NEARKIN_INLINE void close_up(Neighbour* items, RowId row) const {
+    for (size_t s = 0, passed = 0; s + 1 < k_; ++s) {
+      passed |= items[s].row == row;
+      items[s] = items[s + passed];
+    }
   }
 
   // Returns false if a distance is NaN.

@@ -7,6 +7,7 @@
 // search.
 #include "simd/candidates/search.hpp"
 #include "simd/tree/bounds.hpp"
+#include "tree/summary.hpp"
 
 namespace nearkin {
 namespace {
@@ -31,6 +32,7 @@ class TreeWalk {
         scratch_(take<double>(*task.arena, kFanOut * columns())) {
     for (size_t m = 0; m < capacity_; ++m) {
       searches_[m].allocate(task, 48);
+      if (skips_own_) searches_[m].filters = is_selective(task.filter);
       searches_[m].reduced = make_powered_sum(*task.data, powers);
     }
   }
@@ -48,6 +50,7 @@ class TreeWalk {
       while (size > 0) {
         const List list = {everyone_, size};
         prepare(tree_.top, list);
+        summary_ = task_.summary;
         visit(*tree_.top.root, list, task_.k > 0, top_);
         if (task_.work.verified > task_.most_verified) return;
         size = deliver_proven(list, task_.count - first);
@@ -70,6 +73,7 @@ class TreeWalk {
     uint8_t* nearest;
     Member* chosen;
     Level* below;
+    const NodeSummary* summary;  // of the node being visited, or null
   };
 
   static_assert(kSliceRows <= kMostAppended);
@@ -87,7 +91,7 @@ class TreeWalk {
     __builtin_prefetch(point);
     __builtin_prefetch(point + row_bytes(task_.queries) - 1);
     if (task_.radii) __builtin_prefetch(task_.radii + query);
-    if (task_.excluded) __builtin_prefetch(task_.excluded + query);
+    if (task_.filter.own) __builtin_prefetch(task_.filter.own + query);
   }
 
   // Returns how many queries speculated wrongly and must go again. Rows, results and the next
@@ -152,15 +156,18 @@ class TreeWalk {
   }
 
   NEARKIN_INLINE void enter(const Node& node, size_t slot, List list, bool first_descent,
-                            Level*& level) {
+                            Level& level) {
     if (node.kind[slot] == Child::leaf) {
       const void* const leaf = node.child[slot];
       is_wide() ? scan_leaf(static_cast<const int16_t*>(leaf), node.size[slot], list)
                 : scan_leaf(static_cast<const float*>(leaf), node.size[slot], list);
-    } else if (node.kind[slot] == Child::node) {
-      visit(*static_cast<const Node*>(node.child[slot]), list, first_descent, level);
+      return;
+    }
+    if (level.summary) summary_ = level.summary->below[slot];
+    if (node.kind[slot] == Child::node) {
+      visit(*static_cast<const Node*>(node.child[slot]), list, first_descent, level.below);
     } else {
-      descend(*static_cast<const Subtree*>(node.child[slot]), list, level);
+      descend(*static_cast<const Subtree*>(node.child[slot]), list, level.below);
     }
   }
 
@@ -168,7 +175,7 @@ class TreeWalk {
     Arena& arena = *task_.arena;
     Level* const level = take<Level>(arena, 1);
     *level = {take<float>(arena, capacity_ * kFanOut), take<uint8_t>(arena, capacity_),
-              take<Member>(arena, capacity_), nullptr};
+              take<Member>(arena, capacity_), nullptr, nullptr};
     return level;
   }
 
@@ -177,6 +184,7 @@ class TreeWalk {
     first_descent &= list.size > 1;  // one query's own order is nearest first anyway
     if (!held) held = make_level();
     Level& level = *held;
+    const NodeSummary* const summary = level.summary = summary_;
     task_.work.nodes += list.size;
     if (task_.work.screened > next_check_) {
       check_in(*task_.team);
@@ -187,13 +195,19 @@ class TreeWalk {
     Ints wanted[kNodeVectors] = {};
     for (size_t i = 0; i < list.size; ++i) {
       const Member m = list.members[i];
+      const unsigned refused = summary ? refused_children(*summary, task_.filter, numbers_[m]) : 0;
       Ints keys[kNodeVectors];
       NEARKIN_UNROLL
       for (size_t v = 0; v < kNodeVectors; ++v) {
         const float* const bounds = node_bounds(node) + v * kLanes;
-        const ChildSums sums = child_sums(powers_, tree_.bound, bounds, proxy(m), columns());
-        store(level.lower + i * kFanOut + v * kLanes, sums.lower);
+        ChildSums sums = child_sums(powers_, tree_.bound, bounds, proxy(m), columns());
         totals[v] += sums.key;
+        if (refused) {
+          const Ints closed =
+              (Ints{} + static_cast<int32_t>(refused >> v * kLanes)) >> lane_numbers() & 1;
+          sums = {closed ? splat(kVisited) : sums.lower, closed ? splat(kInfinity) : sums.key};
+        }
+        store(level.lower + i * kFanOut + v * kLanes, sums.lower);
         wanted[v] |= sums.lower <= limits_[m];
         keys[v] = slot_keys(sums.key, filled(node, v), v);
       }
@@ -213,7 +227,7 @@ class TreeWalk {
         chosen[count] = list.members[i];
         count += lower[i * kFanOut] <= limits_[list.members[i]];
       }
-      if (count > 0) enter(node, slot, {chosen, count}, false, level.below);
+      if (count > 0) enter(node, slot, {chosen, count}, false, level);
     }
   }
 
@@ -228,7 +242,7 @@ class TreeWalk {
     }
     for (size_t slot = 0, begin = 0; slot < kFanOut; begin = ends[slot++]) {
       if (ends[slot] == begin) continue;
-      enter(node, slot, {level.chosen + begin, ends[slot] - begin}, true, level.below);
+      enter(node, slot, {level.chosen + begin, ends[slot] - begin}, true, level);
     }
   }
 
@@ -291,11 +305,17 @@ class TreeWalk {
   }
 
   template <class Coordinate>
-  NEARKIN_INLINE void list_rows(Member m, const float* sums, const char* ids,
-                                Slice<Coordinate> slice) {
+  NEARKIN_INLINE void list_rows(Member m, float* sums, const char* ids, Slice<Coordinate> slice) {
     Query& search = searches_[m];
     const size_t size = slice.size;
-    if (task_.k == 1 && search.speculating && !task_.allowed) {  // the nearest alone sets the limit
+    if (skips_own_ && !later_only_) {  // All ones is a NaN, which passes no test.
+      const auto own = static_cast<int32_t>(task_.filter.own[numbers_[m]]);
+      for (size_t row = 0; row < size; row += kLanes) {
+        store(sums + row, load<Ints>(sums + row) | (load<Ints>(ids + row * sizeof(RowId)) == own));
+      }
+    }
+    if (task_.k == 1 && search.speculating &&
+        !search.filters) {  // the nearest alone sets the limit
       Floats least = splat(kInfinity);
       for (size_t row = 0; row < size; row += kLanes)
         least = lesser_unless_nan(load<Floats>(sums + row), least);
@@ -303,7 +323,7 @@ class TreeWalk {
     }
     const Floats limit = splat(search.limit);
     if (later_only_) {
-      const auto next = static_cast<RowId>(greater<int64_t>(task_.excluded[numbers_[m]] + 1, 0));
+      const auto next = static_cast<RowId>(greater<int64_t>(task_.filter.own[numbers_[m]] + 1, 0));
       for (size_t row = 0; row < size; row += kLanes) {
         const Floats sum = load<Floats>(sums + row);
         const auto rows = load<Vector<RowId, kLanes>>(ids + row * sizeof(RowId));
@@ -345,9 +365,11 @@ class TreeWalk {
   const size_t* numbers_ = nullptr;
 
   double* const scratch_;
-  // An earlier row may bring later copies.
-  const bool later_only_ = !task_.needs.earlier_rows && !task_.data->next_copy;
+  // Neither a query's own row nor an earlier one can be skipped if it may bring copies.
+  const bool skips_own_ = task_.filter.own && !task_.data->next_copy;
+  const bool later_only_ = skips_own_ && !task_.needs.earlier_rows;
   const Subtree* subtree_ = nullptr;
+  const NodeSummary* summary_ = nullptr;  // of the node to be visited next
   Level* top_ = nullptr;
   size_t next_check_ = kRowsPerCheck;
   alignas(64) float sums_[kGroup][kSliceRows];

@@ -69,6 +69,7 @@ class Boxes:
         block: Any,
         k: int,
         n_jobs: int,
+        first: int | None,
         nearest: Array,
         reach: Array | None = None,
     ) -> Found:
@@ -76,7 +77,7 @@ class Boxes:
         bounds = self.lower_bounds(block, position)
         # A row at exactly the reach can still rank first by its number, so that box is searched.
         wanted = bounds == nearest if reach is None else (bounds > nearest) & (bounds <= reach)
-        return shard.search(block, k, n_jobs, wanted)
+        return shard.search(block, k, n_jobs, first, wanted)
 
 
 def reach(first_round: Found) -> Array:

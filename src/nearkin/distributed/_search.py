@@ -21,7 +21,7 @@ from nearkin.base._validation import Array, as_rows, is_sparse
 from nearkin.distributed._boxes import Boxes, reach
 from nearkin.distributed._partitions import is_lazy, parts, rows_from, starts
 from nearkin.distributed._placement import SHARD, KeepShardsInPlace
-from nearkin.distributed._shard import Found, Shard, merge, without_self
+from nearkin.distributed._shard import Found, Shard, merge
 from nearkin.search import Index
 from nearkin.search._input import STORED_TYPES
 
@@ -120,9 +120,7 @@ class ShardedIndex:
         asked = graph.hold("request", request)
         answers = []
         for partition, (block, start, _) in enumerate(blocks):
-            found = self._search_block(graph, boxes, block, k + (X is None), n_jobs)
-            if X is None:
-                found = graph.add("others", without_self, found, start)
+            found = self._search_block(graph, boxes, block, k, n_jobs, start if X is None else None)
             answers.append(graph.add("answer", Request.answer, asked, found, start, partition))
         lengths = tuple(length for _, _, length in blocks)
         results = _arrays(graph, answers, lengths, request.empty, sources)
@@ -133,14 +131,15 @@ class ShardedIndex:
             warnings.filterwarnings("ignore", "Sending large graph")
             return list(self.client.compute(results, sync=True))
 
-    def _search_block(self, graph: _Graph, boxes: Any, block: Any, k: int, n_jobs: int) -> Any:
+    def _search_block(self, graph: _Graph, boxes: Any, block: Any, *asked: Any) -> Any:
+        """Add the tasks for one block. ``asked`` follows it among the arguments of a search."""
         if boxes is None:
-            searches = [graph.add("search", Shard.search, s, block, k, n_jobs) for s in self.shards]
+            searches = [graph.add("search", Shard.search, s, block, *asked) for s in self.shards]
             return graph.merged(searches)
 
         def search_round(*limits: Any) -> list[Any]:
             return [
-                graph.add("search", Boxes.search, boxes, i, shard, block, k, n_jobs, *limits)
+                graph.add("search", Boxes.search, boxes, i, shard, block, *asked, *limits)
                 for i, shard in enumerate(self.shards)
             ]
 

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.base._validation import Array, is_sparse
 from nearkin.distributed._partitions import rows_from
 from nearkin.estimators import NearestNeighbors
-from nearkin.search import Index
+from nearkin.search import Filter, Index
 
 # Fills the places that a small shard can't. It ranks after any real row, even at infinity.
 _NOBODY = np.iinfo(np.int64).max
@@ -31,11 +31,6 @@ class Found:
         shape = (len(queries), k)
         targets = np.zeros((*shape, like.shape[-1]), like.dtype)
         return cls(queries, np.full(shape, np.inf), np.full(shape, _NOBODY), targets)
-
-    def picked(self, columns: Array) -> "Found":
-        """Return the given places of each query's list."""
-        places = np.arange(len(columns))[:, None], columns
-        return Found(self.queries, self.distances[places], self.ids[places], self.targets[places])
 
     def __sizeof__(self) -> int:
         return self.distances.nbytes + self.ids.nbytes + self.targets.nbytes
@@ -76,14 +71,20 @@ class Shard:
     def own_rows(self, first: int, last: int) -> Any:
         return self.index.rows[first:last].copy()
 
-    def search(self, block: Any, k: int, n_jobs: int, wanted: Array | None = None) -> Found:
-        """Search for a block's queries, or only for those that are `wanted`."""
+    def search(
+        self, block: Any, k: int, n_jobs: int, first: int | None, wanted: Array | None = None
+    ) -> Found:
+        """Search for a block's queries, or only for those that are `wanted`.
+
+        If they are the training rows from number ``first`` on, none is its own neighbour.
+        """
         queries = np.arange(block.shape[0]) if wanted is None else np.flatnonzero(wanted)
-        found = Found.nothing(queries, k, self.targets)
-        if len(queries):
-            k = min(k, len(self.index))
+        found, size, others = Found.nothing(queries, k, self.targets), len(self.index), None
+        if first is not None and 0 <= first - self.start < size:
+            others = Filter(other=(np.arange(size), queries + (first - self.start)))
+        if len(queries) and (k := min(k, size - (others is not None))):
             chosen = block if len(queries) == block.shape[0] else block[queries]
-            found.distances[:, :k], rows = self.index.query(chosen, k, n_jobs=n_jobs)
+            found.distances[:, :k], rows = self.index.query(chosen, k, filter=others, n_jobs=n_jobs)
             found.ids[:, :k] = rows + self.start
             found.targets[:, :k] = self.targets[rows]
         return found
@@ -109,10 +110,5 @@ def _merge_two(a: Found, b: Found) -> Found:
         places = both.queries.searchsorted(found.queries), half
         both.distances[places], both.ids[places] = found.distances, found.ids
         both.targets[places] = found.targets
-    return both.picked(np.lexsort((both.ids, both.distances))[:, :k])
-
-
-def without_self(found: Found, start: int) -> Found:
-    """Drop each query's own row; or the last, where enough copies of it rank before it."""
-    is_self = found.ids == (start + found.queries)[:, None]
-    return found.picked(np.argsort(is_self, axis=1, kind="stable")[:, :-1])
+    best = np.arange(len(both.queries))[:, None], np.lexsort((both.ids, both.distances))[:, :k]
+    return Found(both.queries, both.distances[best], both.ids[best], both.targets[best])

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.base._validation import bad_parameter
-from nearkin.search._input import Doubles, Matrix
+from nearkin.search._filter import Conditions, Filter, Sides
+from nearkin.search._ids import as_ids
+from nearkin.search._input import EXACT_WHOLES, Doubles, Ids, Matrix
 
 MAX_ROWS = 2**32 - 2
 
@@ -56,3 +58,58 @@ def check_mask(mask: Any, n_ids: int, lowest_id: int) -> NDArray[np.bool_]:
             f"type {array.dtype} and shape {array.shape}. Or pass the allowed ids as among."
         )
     return array
+
+
+def check_filter(
+    given: Any, own: Ids | None, n_ids: int, lowest_id: int, n_queries: int
+) -> Conditions | None:
+    """Return the caller's conditions, if any, and that a query may not have the id in ``own``."""
+    if given is None:
+        return None if own is None else Conditions(own=own)
+    if not isinstance(given, Filter):
+        raise bad_parameter("filter", given, "a nearkin.search.Filter or None")
+    if lowest_id < 0:
+        raise ValueError("A filter has no place for negative ids. Give the rows ids from 0 up.")
+    same, other, before = (
+        None if pair is None else _check_sides(name, pair, n_ids, n_queries)
+        for name, pair in given._asdict().items()
+    )
+    is_large = own is None and 16 * n_queries > n_ids
+    if other and is_large and np.array_equal(other[0], np.arange(n_ids)):
+        own, other = other[1], None
+    return (
+        Conditions(same, other, before, own) if same or other or before or own is not None else None
+    )
+
+
+def _check_sides(name: str, pair: Any, n_ids: int, n_queries: int) -> Sides:
+    sides = [np.asarray(side) for side in pair] if isinstance(pair, tuple | list) else []
+    if [side.shape for side in sides] != [(n_ids,), (n_queries,)]:
+        raise ValueError(
+            f"The filter's {name} must be a pair (rows, queries), with one value for each of the "
+            f"{n_ids} ids given out so far, and one for each of the {n_queries} queries."
+        )
+    check = _as_times if name == "before" else _as_labels
+    rows, queries = (np.require(check(side, name), requirements=("C", "A")) for side in sides)
+    return rows, queries
+
+
+def _as_labels(side: NDArray[Any], name: str) -> Ids:
+    if side.size and side.dtype.kind not in "biu":
+        raise TypeError(
+            f"The filter's {name} takes whole numbers, but got {side.dtype}. Number the labels, "
+            "as numpy.unique does with return_inverse=True."
+        )
+    return side.astype(np.int64) if side.dtype == bool else as_ids(side, name, copy=False)
+
+
+def _as_times(side: NDArray[Any], name: str) -> Doubles:
+    is_exact = side.dtype.kind == "f" and side.itemsize <= 8
+    if side.dtype.kind in "iu":
+        is_exact = max(int(side.max(initial=0)), -int(side.min(initial=0))) <= EXACT_WHOLES
+    if not is_exact:
+        raise TypeError(
+            f"The filter's {name} takes numbers that float64 holds exactly, but got {side.dtype}. "
+            "Pass the time since some start, or the ranks."
+        )
+    return side.astype(np.float64, copy=False)

@@ -35,6 +35,8 @@ def _stack_nearest(answers: Iterable[Answer], n_queries: int, k: int) -> Answer:
 
 
 def _merge_nearest(answers: list[Answer], n_queries: int, k: int) -> Answer:
+    if not answers:
+        return padded(None, n_queries, k)
     distances, ids = map(np.hstack, zip(*answers, strict=True))
     lines, order = np.arange(n_queries)[:, None], distances.argsort(axis=1, kind="stable")
     ranked = distances[lines, order[:, : k + 1]]
@@ -101,6 +103,35 @@ COLLECTORS = {
 # The size of these answers is unknown beforehand. The last two are asked only of a planner itself,
 # and so are never in pieces: "members" gives offsets and ids, and "pairs" a line for each pair.
 RAGGED = frozenset(("within", "within_by_row", "members", "pairs"))
+
+
+def reordered(answer: Answer, queries: Ids) -> Answer:
+    """Return an answer about all the queries, which came in this order, in their own."""
+    places = np.empty_like(queries)
+    places[queries] = np.arange(len(queries))
+    if len(answer) < 3:
+        return tuple(lines.take(places, axis=0) for lines in answer)
+    distances, ids, offsets = answer
+    sizes = np.diff(offsets)[places]
+    moved = np.append(0, sizes.cumsum())
+    entries = np.arange(len(ids)) + (offsets[places] - moved[:-1]).repeat(sizes)
+    return distances[entries], ids[entries], moved
+
+
+def with_own_first(answer: Answer, own: Ids) -> Answer:
+    """Make each query's own row its first neighbour. Only the nearest may hold it already."""
+    if len(answer) == 1:
+        return (answer[0] + 1,)
+    if len(answer) == 3:
+        distances, ids, offsets = answer
+        distances, ids = np.insert(distances, offsets[:-1], 0), np.insert(ids, offsets[:-1], own)
+        return distances, ids, offsets + np.arange(len(offsets))
+    late = np.flatnonzero(answer[1][:, 0] != own)
+    passed = np.logical_or.accumulate(answer[1][late, :-1] == own[late, None], axis=1)
+    for lines, first in zip(answer, (0, own), strict=True):
+        lines[late, 1:] = np.where(passed, lines[late, 1:], lines[late, :-1])
+        lines[:, 0] = first
+    return answer
 
 
 def split_ragged(values: NDArray[Any], offsets: Ids) -> NDArray[np.object_]:

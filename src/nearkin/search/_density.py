@@ -66,7 +66,7 @@ def _log_sums(
         parameters = parameters._replace(values=np.array([radii]))
     if not len(index):
         collector = "count"
-    (sums,), _ = index._within(collector, queries, radii, False, mask, None, None, parameters)
+    (sums,) = index._within(collector, queries, radii, mask=mask, parameters=parameters)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(sums.reshape(-1)) - fall)
 

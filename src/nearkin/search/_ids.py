@@ -11,8 +11,8 @@ NO_ID = -1  # fills the places of neighbours that weren't found
 MAX_ID = 2**63 - 1
 
 
-def as_ids(given: Any, name: str = "ids") -> Ids:
-    """Return a new int64 array of the same shape."""
+def as_ids(given: Any, name: str = "ids", copy: bool = True) -> Ids:
+    """Return an int64 array of the same shape."""
     array = np.asarray(list(given) if isinstance(given, Set) else given)
     if array.size and array.dtype.kind not in "iu":
         raise TypeError(
@@ -20,7 +20,7 @@ def as_ids(given: Any, name: str = "ids") -> Ids:
         )
     if array.size and array.dtype.kind == "u" and int(array.max()) > MAX_ID:
         raise ValueError(f"{name} holds {array.max()}, and no id is above {MAX_ID}.")
-    return array.astype(np.int64)
+    return array.astype(np.int64, copy=copy)
 
 
 def check_new_ids(given: Any, n_rows: int) -> Ids:

@@ -8,9 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from nearkin.base._validation import bad_parameter, check_choice, check_count, is_sparse
-from nearkin.search._arguments import check_mask, check_radii, check_size, too_few_rows, wrong_width
-from nearkin.search._collectors import Answer, padded, split_ragged
+from nearkin.search._arguments import (
+    check_filter,
+    check_mask,
+    check_radii,
+    check_size,
+    too_few_rows,
+    wrong_width,
+)
+from nearkin.search._collectors import Answer, padded, split_ragged, with_own_first
 from nearkin.search._columns import column_names, column_order
+from nearkin.search._filter import Filter
 from nearkin.search._fitting import fit_metric
 from nearkin.search._ids import as_ids, ascends, check_new_ids, distinct, next_ids
 from nearkin.search._input import (
@@ -26,7 +34,6 @@ from nearkin.search._input import (
 )
 from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
 from nearkin.search._metrics import is_signed
-from nearkin.search._own import nearest_with_own_first, nearest_without_own, within_with_own_first
 from nearkin.search._planner import Settings
 from nearkin.search._request import Parameters, Request, Searcher, converting, nearest
 from nearkin.search._segments import Segments
@@ -134,6 +141,7 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         among: ArrayLike | None = None,
+        filter: Filter | None = None,
         pad: bool = False,
         max_distance: ArrayLike | None = None,
         n_jobs: int | None = None,
@@ -152,6 +160,9 @@ class Index:
             One entry for each id up to the highest so far. Only rows where it is true are searched.
         among : array-like of int, optional
             Only rows with these ids are searched. Ids that the index doesn't have match nothing.
+        filter : nearkin.search.Filter, optional
+            Gives each query only the rows of its own group, of other groups, or that are earlier.
+            It implies ``pad``.
         pad : bool, default False
             Where fewer than k rows are found, fill with the id -1 and an infinite distance.
         max_distance : float or array-like of shape (n_queries,), optional
@@ -175,6 +186,7 @@ class Index:
             and (shape := Q.shape)[1:] == self._row_shape
             and mask is None
             and among is None
+            and filter is None
             and max_distance is None
             and (n_jobs is None or n_jobs is self._n_jobs)
             and not include_self
@@ -185,26 +197,23 @@ class Index:
             return (segments.only or segments.search)(queries, nearest(k, self._n_jobs))
 
         segments, search, queries, own, mask, n_jobs = self._check(
-            Q, include_self, mask, among, n_jobs
+            Q, include_self, mask, among, filter, n_jobs
         )
-        n_queries, radii = queries.shape[0], None
+        n_queries, radii, left_out = queries.shape[0], None, None if include_self else own
+        conditions = check_filter(filter, left_out, segments.next_id, segments.lowest_id, n_queries)
         if max_distance is not None:
             radii = check_radii(max_distance, n_queries, is_signed(self._name), "max_distance")
-        width = k if own is None or include_self else k + 1
+        pad = pad or radii is not None or filter is not None
         available = segments.size if mask is None else segments.count_allowed(mask)
-        if width > available and not pad and radii is None:
-            raise ValueError(too_few_rows(k, available, width > k, mask, among))
+        if k + (left_out is not None) > available and not pad:
+            raise ValueError(too_few_rows(k, available, left_out is not None, mask, among))
         remedy = "Ask for fewer neighbours, or for fewer queries at a time."
-        require_memory(16 * width * n_queries, "The results", remedy)
+        require_memory(16 * k * n_queries, "The results", remedy)
         if pad and radii is None and self._name == "precomputed":
             radii = np.full(n_queries, np.inf)  # A sparse graph may hold fewer than k for a query.
-        request = Request("nearest", min(width, available), radii, mask, None, n_jobs)
-        found = padded(search(queries, request) if available else None, n_queries, width)
-        if own is None:
-            return found
-        return (nearest_with_own_first if include_self else nearest_without_own)(
-            found[0], found[1], own
-        )
+        request = Request("nearest", min(k, available), radii, mask, conditions, n_jobs)
+        found = padded(search(queries, request) if available else None, n_queries, k)
+        return with_own_first(found, own) if include_self and own is not None else found
 
     def query_radius(
         self,
@@ -216,13 +225,14 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         among: ArrayLike | None = None,
+        filter: Filter | None = None,
         n_jobs: int | None = None,
     ) -> Any:
         """Find the rows whose distance from each query is at most r.
 
         Parameters
         ----------
-        Q, include_self, mask, among, n_jobs
+        Q, include_self, mask, among, filter, n_jobs
             As in `query`.
         r : float or array-like of shape (n_queries,)
         count_only : bool, default False
@@ -235,18 +245,11 @@ class Index:
         distances, indices : ndarrays of objects, shape (n_queries,)
             Each holds one array per query. With ``count_only``, one array of int64 instead.
         """
+        options = include_self, mask, among, filter, n_jobs
         if count_only:
-            (counts,), own = self._within("count", Q, r, include_self, mask, among, n_jobs)
-            return counts + 1 if include_self and own is not None else counts
-        distances, ids, offsets = self.query_radius_flat(
-            Q,
-            r,
-            sort_results=sort_results,
-            include_self=include_self,
-            mask=mask,
-            among=among,
-            n_jobs=n_jobs,
-        )
+            return self._within("count", Q, r, *options)[0]
+        collector = "within" if sort_results else "within_by_row"
+        distances, ids, offsets = self._within(collector, Q, r, *options)
         return split_ragged(distances, offsets), split_ragged(ids, offsets)
 
     def query_radius_flat(
@@ -258,6 +261,7 @@ class Index:
         include_self: bool = False,
         mask: ArrayLike | None = None,
         among: ArrayLike | None = None,
+        filter: Filter | None = None,
         n_jobs: int | None = None,
     ) -> tuple[Doubles, Ids, Ids]:
         """Do as `query_radius`, without making two small arrays for every query.
@@ -268,12 +272,7 @@ class Index:
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
         collector = "within" if sort_results else "within_by_row"
-        (distances, ids, offsets), own = self._within(
-            collector, Q, r, include_self, mask, among, n_jobs
-        )
-        if include_self and own is not None:
-            return within_with_own_first(distances, ids, offsets, own)
-        return distances, ids, offsets
+        return self._within(collector, Q, r, include_self, mask, among, filter, n_jobs)
 
     def add(self, rows: Any, ids: ArrayLike | None = None) -> Ids:
         """Add a copy of the rows, and return their ids.
@@ -406,16 +405,21 @@ class Index:
         collector: str,
         Q: Any,
         r: Any,
-        include_self: bool,
-        mask: Any,
-        among: Any,
-        n_jobs: int | None,
+        include_self: bool = False,
+        mask: Any = None,
+        among: Any = None,
+        filter: Filter | None = None,
+        n_jobs: int | None = None,
         parameters: Parameters | None = None,
-    ) -> tuple[Answer, Ids | None]:
-        """Search within radii. If the queries are the rows, leave each out and return their ids."""
-        _, search, queries, own, mask, n_jobs = self._check(Q, include_self, mask, among, n_jobs)
-        radii = check_radii(r, queries.shape[0], is_signed(self._name))
-        return search(queries, Request(collector, 0, radii, mask, own, n_jobs, parameters)), own
+    ) -> Answer:
+        segments, search, queries, own, mask, n_jobs = self._check(
+            Q, include_self, mask, among, filter, n_jobs
+        )
+        n_queries = queries.shape[0]
+        conditions = check_filter(filter, own, segments.next_id, segments.lowest_id, n_queries)
+        radii = check_radii(r, n_queries, is_signed(self._name))
+        found = search(queries, Request(collector, 0, radii, mask, conditions, n_jobs, parameters))
+        return with_own_first(found, own) if include_self and own is not None else found
 
     def _checked(
         self, X: Any, name: str, copy: bool, n_jobs: int | None, dtype: str | None = None
@@ -434,7 +438,7 @@ class Index:
         return rows
 
     def _check(
-        self, Q: Any, include_self: bool, mask: Any, among: Any, n_jobs: int | None
+        self, Q: Any, include_self: bool, mask: Any, among: Any, filter: Any, n_jobs: int | None
     ) -> tuple[Segments, Searcher, Matrix, Ids | None, Mask, int | None]:
         """Return the rows to search and whom to ask; the queries, and their ids if each needs its
         own row left out or put first; the mask; and n_jobs."""
@@ -456,7 +460,7 @@ class Index:
             queries = self._checked(Q, "Q", False, n_jobs)
         if among is not None:
             segments = segments.among(distinct(as_ids(among, "among")))
-        search = segments.only or segments.search
+        search = (filter is None and segments.only) or segments.search
         if to_dense:
             search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))
         return segments, search, queries, own, mask, n_jobs

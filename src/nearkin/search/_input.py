@@ -26,11 +26,14 @@ Mask: TypeAlias = NDArray[np.bool_] | None
 
 MAX_SPARSE_COLUMNS = 2**31 - 1
 
+# Rows are copied to be searched alone only if they hold at most this many values.
+MOST_GATHERED = 1 << 26
+
 _SPARSE_TYPES = ("float64", "float32", "uint8")
 _DENSE_TYPES = (*_SPARSE_TYPES, "float16", "int8")
 STORED_TYPES = frozenset(map(np.dtype, _DENSE_TYPES))
 
-_EXACT_WHOLES = 2.0**53  # float64 holds every whole number up to this.
+EXACT_WHOLES = 2.0**53  # float64 holds every whole number up to this.
 
 
 def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
@@ -52,7 +55,7 @@ def _rounded_cell(X: Any, rows: Matrix) -> tuple[int, int] | None:
     if rows.dtype != np.float64 or not rows.size:
         return None
     is_long = getattr(X, "dtype", None) is np.dtype(np.longdouble)
-    if not is_long and -_EXACT_WHOLES < rows.min() <= rows.max() < _EXACT_WHOLES:
+    if not is_long and -EXACT_WHOLES < rows.min() <= rows.max() < EXACT_WHOLES:
         return None
     if hasattr(X, "columns"):  # As a whole, a frame of mixed types is rounded already.
         cells = getattr(X, "iloc", X)
@@ -118,6 +121,11 @@ def own_rows(rows: Matrix, name: str, copy: bool) -> Matrix:
         return rows
     require_memory(rows.nbytes, f"The copied rows of {name}", "Pass copy=False.")
     return rows.copy(order="C")
+
+
+def take_rows(rows: Matrix, positions: Ids) -> Matrix:
+    """Return ``rows[positions]``, which for short dense rows takes several times as long."""
+    return rows[positions] if is_sparse(rows) else rows.take(positions, axis=0)
 
 
 def room_for(n_rows: int, n_columns: int) -> Doubles:

@@ -5,7 +5,10 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from nearkin.search._collectors import COLLECTORS, RAGGED, SMALLER_RADIUS, Answer
+from nearkin.search._filter import Conditions
 from nearkin.search._input import Doubles, Ids, Mask, Matrix
 from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 
@@ -13,9 +16,6 @@ from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 BLOCK_VALUES = 1 << 21
 
 NO_LIMIT = 2**62
-
-# What follows a request's first five fields in the core, for one thread and no limits.
-ALONE = (1, NO_LIMIT, None)
 
 
 class Parameters(NamedTuple):
@@ -27,41 +27,52 @@ class Parameters(NamedTuple):
 
 
 class Request(NamedTuple):
-    """All of it has been checked. The first five fields are the core's."""
+    """All of it has been checked. The core reads these fields by their places."""
 
     collector: str
     k: int = 0
-    radii: Doubles | None = None  # one per query; with a k, lines that they cut short are padded
+    radii: Doubles | None = None  # one per query
     mask: Mask = None  # one entry per row; it allows at least k
-    excluded: Ids | None = None  # for each query, a row that its radius leaves out, or -1
+    filter: Conditions | None = None  # lines that it or the radii cut short are padded
     n_jobs: int | None = None
     parameters: Parameters | None = None
 
+    def ask(
+        self,
+        search: Callable[..., Any],
+        *arguments: Any,
+        threads: int = 1,
+        most_bytes: int = NO_LIMIT,
+        most_verified: int | None = None,
+    ) -> tuple[Answer, tuple[int, ...]]:
+        """Call one of the core's searches, and return its answer and its counts of work."""
+        return search((self, threads, most_bytes, most_verified), *arguments)  # type: ignore[no-any-return]
+
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
-        """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""
-        name, k, radii, mask, excluded, n_jobs, parameters = self
-        collector = name if parameters is None else (name, *parameters)
-        may_fill = 16 * pairs > SMALL_BYTES and name in RAGGED
+        """Answer by a search of so many pairs and about ``cost`` nanoseconds."""
+        may_fill = 16 * pairs > SMALL_BYTES and self.collector in RAGGED
         most_bytes = int(0.9 * free_bytes()) if may_fill else NO_LIMIT
-        threads = thread_count(n_jobs, cost) if cost else 1
-        asked = collector, k, radii, mask, excluded, threads, most_bytes, None
+        threads = thread_count(self.n_jobs, cost) if cost else 1
         try:
-            answer: Answer = search(asked, *arguments)[0]
+            return self.ask(search, *arguments, threads=threads, most_bytes=most_bytes)[0]
         except MemoryError:
             if not may_fill:
                 raise
             problem = "The neighbours within this radius don't fit in the memory that is free."
             raise MemoryError(f"{problem} {SMALLER_RADIUS}") from None
-        return answer
+
+    def may_pad(self) -> bool:
+        """Say whether a line of the nearest may end in -1."""
+        return bool(self.k) and (self.radii is not None or self.filter is not None)
 
     def of(self, queries: slice | Ids) -> "Request":
         """Return the request for some of its queries."""
         radii = None if self.radii is None else self.radii[queries]
-        excluded = None if self.excluded is None else self.excluded[queries]
         parameters = self.parameters
         if parameters is not None and parameters.per_query is not None:
             parameters = parameters._replace(per_query=parameters.per_query[queries])
-        return self._replace(radii=radii, excluded=excluded, parameters=parameters)
+        conditions = self.filter and self.filter.of(queries)
+        return self._replace(radii=radii, filter=conditions, parameters=parameters)
 
     def in_blocks(
         self, blocks: list[slice], answer: Callable[[slice, "Request"], Answer]
@@ -90,6 +101,30 @@ def blocks_between(edges: list[int]) -> list[slice]:
 def even_blocks(n_rows: int, values_each: int) -> list[slice]:
     """Return at least one block, each of about `BLOCK_VALUES` values."""
     return blocks_between([*range(0, max(n_rows, 1), 1 + BLOCK_VALUES // values_each), n_rows])
+
+
+def search_gathered(
+    searcher: Searcher, positions: Ids, queries: Matrix, request: Request
+) -> Answer:
+    """Answer for all the rows, from a searcher of those at these positions, in place of a mask."""
+
+    def locate(rows: Ids) -> Ids:
+        if (end := positions.max() + 1) < 16 * len(rows):  # A table is quicker, if it is short.
+            places = np.full(end + 1, -1)
+            places[positions] = np.arange(len(positions))
+            return places[np.minimum(rows, end)]
+        order = np.argsort(positions)
+        near = order.take(positions[order].searchsorted(rows), mode="clip")
+        return np.where(positions[near] == rows, near, -1)
+
+    conditions = request.filter and request.filter.of_rows(lambda each: each[positions], locate)
+    parameters = request.parameters
+    if parameters is not None and parameters.weights is not None:
+        parameters = parameters._replace(weights=parameters.weights[positions])
+    found = searcher(queries, request._replace(mask=None, filter=conditions, parameters=parameters))
+    if len(found) == 1:
+        return found
+    return found[0], np.append(positions, -1)[found[1]], *found[2:]  # Padding stays -1.
 
 
 def converting(searcher: Searcher, convert: Callable[[Any], Matrix]) -> Searcher:

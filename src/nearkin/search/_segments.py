@@ -9,6 +9,7 @@ A segment's rows are in the order of their ids, so that an engine's ties, which 
 by id. A segment that is mapped from a file is never joined or compacted, which would read it in.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,18 +18,19 @@ import numpy as np
 from nearkin.base._validation import is_sparse
 from nearkin.search._collectors import COLLECTORS, Answer
 from nearkin.search._ids import NO_ID, ascends, unknown_id
-from nearkin.search._input import STORED_TYPES, Ids, Mask, Matrix
+from nearkin.search._input import MOST_GATHERED, STORED_TYPES, Ids, Mask, Matrix, take_rows
 from nearkin.search._mapped import mapping_of
 from nearkin.search._metrics import Metric
+from nearkin.search._partition import search_in_parts
 from nearkin.search._planner import TREES, Settings
 from nearkin.search._request import Request, Searcher, even_blocks
 
 # A segment joins the one before it unless that is this many times larger.
 _GROWTH = 4
 
-# The rows that have some given ids are copied if they are at most this share of their segment, and
-# so many values. Otherwise its own searcher gets a mask, which has an entry for every row.
-_MOST_GATHERED_SHARE, _MOST_GATHERED = 1 / 64, 1 << 26
+# The rows that have some given ids are copied if they are at most this share of their segment.
+# Otherwise its own searcher gets a mask, which has an entry for every row.
+_MOST_GATHERED_SHARE = 1 / 64
 
 
 class Segment(NamedTuple):
@@ -62,15 +64,23 @@ class Segment(NamedTuple):
     def living(self) -> tuple[Matrix, Ids]:
         return self.rows if self.alive is None else self.rows[self.alive], self.ids()
 
+    def lowest_id(self) -> int:
+        """Return that of the living rows, or any id below it that is not negative."""
+        if self.alive is None or self.first >= 0:
+            return self.first
+        return int(self.ids_at(self.alive.argmax(0)))
+
+    def pick(self, by_id: Any) -> Any:
+        """Return each row's entry of an array that has one for the id of every living row."""
+        if self.listed_ids is None and self.first >= 0:
+            return by_id[self.first : self.first + self.rows.shape[0]]
+        return by_id.take(self.ids_at(np.arange(self.rows.shape[0])), mode="clip")
+
     def allowed(self, mask: Mask) -> tuple[Mask, int]:
         """Turn a mask of ids into one of this segment's living rows, and count them."""
         if mask is None:
             return self.alive, self.size
-        if self.listed_ids is None:
-            own = mask[self.first : self.first + self.rows.shape[0]]
-        else:
-            own = mask[self.listed_ids]
-        own = own if self.alive is None else own & self.alive
+        own = self.pick(mask) if self.alive is None else self.pick(mask) & self.alive
         return own, int(np.count_nonzero(own))
 
 
@@ -87,7 +97,7 @@ class Segments:
         self._kept_rows: Matrix | None = None
         self.next_id = next_id
         self.size = sum(part.size for part in parts)
-        self.lowest_id = min((part.first for part in parts), default=0)
+        self.lowest_id = min((part.lowest_id() for part in parts), default=0)
         self.counts_up = self.size == next_id and self.lowest_id == 0  # the ids are 0, 1, 2, ...
         # Where ids are just positions, a query of one row needn't pay for the merging.
         is_whole = len(parts) == 1 and self.counts_up and parts[0].alive is None
@@ -166,7 +176,7 @@ class Segments:
             n_rows, positions = part.rows.shape[0], part.positions_of(ids)
             if not len(positions := positions[positions >= 0]):
                 continue
-            share = min(_MOST_GATHERED_SHARE, _MOST_GATHERED / (1 + part.rows.size))
+            share = min(_MOST_GATHERED_SHARE, MOST_GATHERED / (1 + part.rows.size))
             if len(positions) <= n_rows * share:
                 parts.append(empty._segment(part.rows[positions], part.ids_at(positions)))
             else:
@@ -224,16 +234,27 @@ class Segments:
             if size:
                 yield part, own, size
 
+    def _gathered(self, part: Segment, positions: Ids, is_mixed: bool) -> Searcher:
+        algorithm = "direct" if is_mixed else self.settings.algorithm
+        settings = self.settings._replace(algorithm=algorithm, built=False)
+        return self._metric.searcher(
+            take_rows(part.rows, positions), part.ids_at(positions), settings
+        )
+
     def search(self, queries: Matrix, request: Request) -> Answer:
         """Answer as a searcher does, but with rows named by id, in the request too."""
         answers = []
         for part, mask, size in self._open_to(request.mask):
-            excluded = None if request.excluded is None else part.positions_of(request.excluded)
-            own = request._replace(k=min(request.k, size), mask=mask, excluded=excluded)
-            answer = part.searcher(queries, own)
+            conditions = request.filter and request.filter.of_rows(part.pick, part.positions_of)
+            own = request._replace(k=min(request.k, size), mask=mask, filter=conditions)
+            if conditions and self._metric.gathers:
+                gather = functools.partial(self._gathered, part)
+                answer = search_in_parts(part.searcher, gather, part.rows, queries, own)
+            else:
+                answer = part.searcher(queries, own)
             if len(answer) > 1:
                 ids = part.ids_at(answer[1])
-                if request.k and request.radii is not None:
+                if request.may_pad():
                     ids[answer[1] < 0] = NO_ID
                 answer = answer[0], ids, *answer[2:]
             answers.append(answer)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from nearkin.base._validation import as_numbers, check_choice, check_count
 from nearkin.search._arguments import check_size
 from nearkin.search._collectors import Answer, padded
+from nearkin.search._filter import Conditions
 from nearkin.search._input import Doubles
 from nearkin.search._machine import require_memory
 from nearkin.search._pair_counts import BELOW_ZERO, as_radii, count_pairs
@@ -188,7 +189,9 @@ class cKDTree:
         """
         check_choice("output_type", output_type, ("set", "ndarray"))
         search = self._searcher(p, workers)
-        request = Request("pairs", 0, self._radii(r, "r"), None, np.arange(self.n), workers)
+        request = Request(
+            "pairs", 0, self._radii(r, "r"), None, Conditions(own=np.arange(self.n)), workers
+        )
         pairs = search(self.data, request)[0] if search else np.empty((0, 2), np.intp)
         if output_type == "ndarray":
             return pairs

@@ -11,10 +11,12 @@ from nearkin.search._collectors import Answer
 from nearkin.search._input import Ids, Matrix, sparse_rows
 from nearkin.search._metrics._metric import Metric
 from nearkin.search._planner import Settings
-from nearkin.search._request import Request, Searcher, even_blocks
+from nearkin.search._request import NO_LIMIT, Request, Searcher, even_blocks
 
 
 class _Pairwise(Metric):
+    gathers = False
+
     @abstractmethod
     def pairwise(self, queries: Any, rows: Any) -> Any:
         """Take float64 queries and rows, and return a distance for each pair."""
@@ -23,15 +25,17 @@ class _Pairwise(Metric):
         n_rows, width = rows.shape[0], 1 if is_sparse(rows) else rows.shape[1]
 
         def search(queries: Matrix, request: Request) -> Answer:
-            allowed = np.arange(n_rows) if request.mask is None else np.flatnonzero(request.mask)
-            groups = [allowed[block] for block in even_blocks(len(allowed), width)]
+            unmasked = np.arange(n_rows) if request.mask is None else np.flatnonzero(request.mask)
+            is_selective = request.filter and request.filter.is_selective()
 
             def answer(block: slice, part: Request) -> Answer:
-                table = np.zeros((block.stop - block.start, n_rows))
-                for group in groups if len(table) else ():
+                table, allowed = np.zeros((block.stop - block.start, n_rows)), unmasked
+                if is_selective and part.filter:
+                    allowed = unmasked[part.filter.allow(unmasked).any(axis=0)]
+                for some in even_blocks(len(allowed), width) if len(table) * len(allowed) else ():
                     # Copies, which the function can't spoil, and never uint8, which wraps.
-                    pair = queries[block].astype(np.float64), rows[group].astype(np.float64)
-                    table[:, group] = self.pairwise(*pair)
+                    pair = queries[block].astype(np.float64), rows[allowed[some]].astype(np.float64)
+                    table[:, allowed[some]] = self.pairwise(*pair)
                 if (undefined := np.isnan(table)).any():
                     query, row = np.argwhere(undefined)[0]
                     raise ValueError(
@@ -41,8 +45,9 @@ class _Pairwise(Metric):
                     )
                 return part.run(core.rank_table, table, pairs=table.size, cost=table.size)
 
-            # Blocks are short, since Ctrl-C can't stop a call of SciPy.
-            values = max(n_rows * (1 + width // 64), width)
+            # Blocks are short, since Ctrl-C can't stop a call of SciPy. Under a filter each query
+            # has its own, so that no pair is computed in vain.
+            values = NO_LIMIT if is_selective else max(n_rows * (1 + width // 64), width)
             return request.in_blocks(even_blocks(queries.shape[0], values), answer)
 
         return search

@@ -15,6 +15,7 @@ class Metric(ABC):
     """
 
     sparse = False  # whether `check` and the searchers take sparse rows
+    gathers = True  # whether a copy of some rows is quicker to search than all under a filter
 
     def __init__(self, name: Any, p: Any, params: dict[str, Any], X: Any) -> None:
         self.name, self.p, self.params = name, p, params

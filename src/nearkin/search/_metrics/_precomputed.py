@@ -16,7 +16,7 @@ from nearkin.search._request import Request, Searcher, even_blocks
 class Precomputed(Metric):
     """Column j of a query is its distance from row j. A sparse one has only what it stores."""
 
-    sparse = True
+    sparse, gathers = True, False
 
     def prepare(self, X: Any) -> None:
         if X.shape[0] not in (0, X.shape[-1]):
@@ -65,8 +65,11 @@ def _rank(table: Any, request: Request, first: int) -> Answer:
     if not is_sparse(table):
         return request.run(core.rank_table, np.ascontiguousarray(table), pairs=pairs, cost=pairs)
     ids, offsets = np.asarray(table.indices, np.int64), np.asarray(table.indptr, np.int64)
-    mask = request.mask
-    stored = np.diff(offsets if mask is None else np.append(0, mask[ids].cumsum())[offsets])
+    allowed = None if request.mask is None else request.mask[ids]
+    if request.filter and request.filter.own is not None:
+        others = ids != request.filter.own.repeat(np.diff(offsets))
+        allowed = others if allowed is None else others & allowed
+    stored = np.diff(offsets if allowed is None else np.append(0, allowed.cumsum())[offsets])
     if request.radii is None and (stored < request.k).any():
         raise RowError(
             f"{request.k} neighbors per samples are required, but some samples have only "

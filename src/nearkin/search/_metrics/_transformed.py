@@ -20,7 +20,14 @@ from nearkin.search._input import Doubles, Ids, Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._metrics._metric import Metric
 from nearkin.search._planner import Formula, Planner, Settings
-from nearkin.search._request import BLOCK_VALUES, Request, Searcher, blocks_between, even_blocks
+from nearkin.search._request import (
+    BLOCK_VALUES,
+    Request,
+    Searcher,
+    blocks_between,
+    even_blocks,
+    search_gathered,
+)
 
 ULPS = 2.0**-50  # eight roundings
 
@@ -67,14 +74,14 @@ class _Search:
         radii = request.radii
         bounds = None if radii is None else self._metric.chord(radii) + slack
         apart, listed = self._search_points(points, request._replace(k=width, radii=bounds))
-        if radii is None:
+        if not (request.may_pad() and (listed[:, -1] < 0).any()):
             lists = listed.ravel(), np.arange(0, listed.size + 1, width)
         else:
             lists = listed[listed >= 0], np.append(0, (listed >= 0).sum(axis=1).cumsum())
         distances, ids = self._rank(queries, *lists, request)
         last = distances[:, -1] if radii is None else np.minimum(distances[:, -1], radii)
         reach = self._metric.chord(last) + slack
-        unproven = np.flatnonzero(apart[:, -1] <= reach)
+        unproven = np.flatnonzero((apart[:, -1] <= reach) & (listed[:, -1] >= 0))
         if width < allowed and len(unproven):
             distances[unproven], ids[unproven] = self._settle(
                 queries[unproven], points[unproven], reach[unproven], request.of(unproven)
@@ -84,14 +91,15 @@ class _Search:
     def _settle(self, queries: Matrix, points: Doubles, reach: Doubles, request: Request) -> Answer:
         """Find the nearest among near ties, first dropping needless copies if that may pay."""
         mask, few = request.mask, slice(None, None, 1 + len(queries) // 32)
-        counts = self._count(points[few].copy(), reach[few].copy(), request)
+        if request.filter and request.filter.is_selective():  # Any copy may be the one allowed.
+            return self._rank_all(queries, points, reach, request)
+        counts = self._count(points[few].copy(), reach[few].copy(), request._replace(filter=None))
         if (counts.mean() - 4 * request.k) * len(queries) > 4 * len(self._rows):
             allowed = np.arange(len(self._rows)) if mask is None else np.flatnonzero(mask)
-            kept = np.delete(allowed, _late_copies(self._rows[allowed], request.k))
+            kept = np.delete(allowed, _late_copies(self._rows[allowed], request.k + 1))
             if len(kept) < len(allowed):
                 fewer = _Search(self._metric, self._rows[kept], self._settings)
-                distances, ids = fewer.search(queries, request._replace(mask=None))
-                return distances, np.where(ids < 0, ids, kept[ids])
+                return search_gathered(fewer.search, kept, queries, request)
         return self._rank_all(queries, points, reach, request)
 
     def _within(self, queries: Matrix, points: Doubles, slack: Doubles, request: Request) -> Answer:
@@ -137,7 +145,7 @@ class _Search:
 
 
 def _late_copies(rows: Matrix, k: int) -> Ids:
-    """Return the rows that k equal rows come before, which are among no query's nearest k."""
+    """Return the rows that k equal rows come before."""
     keys = rows.view(f"V{rows[0].nbytes}").ravel()
     order = np.argsort(keys, kind="stable")
     late: Ids = order[k:][keys[order[k:]] == keys[order[:-k]]]

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.search._collectors import Answer
-from nearkin.search._input import Matrix
+from nearkin.search._input import MOST_GATHERED, Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._costs import Costs, Work
 from nearkin.search._planner._engines import (
@@ -33,9 +33,8 @@ from nearkin.search._planner._engines import (
     screens_for,
 )
 from nearkin.search._planner._inverted import values_per_row
-from nearkin.search._planner._masks import count_if_few, search_gathered
 from nearkin.search._planner._trials import Trial, forecast_tree
-from nearkin.search._request import ALONE, NO_LIMIT, Request
+from nearkin.search._request import NO_LIMIT, Request, search_gathered
 
 # In nanoseconds: queries that cost less in all can't repay any engine, and a batch that costs more
 # is worth planning for afresh if it is of a new kind.
@@ -86,7 +85,7 @@ class Planner:
         self._tried: set[str] = set()
         self._values: float | None = None  # per row, if few are not zero
         self._spent_gathering = 0.0
-        self._may_choose = settings.algorithm not in TREES
+        self._may_choose = settings.algorithm in ("auto", "brute")
         if not self._may_choose:
             engine = self._build(settings.algorithm, settings.n_jobs)
             self._plan = _Plan(settings.algorithm, engine, 300.0 * rows.shape[1])
@@ -102,9 +101,10 @@ class Planner:
         self._seen += count
         plan = self._plan
         if count == 1 and k and plan.kind in TREES and self._seen < self._next_review:
-            return plan.engine.search(request[:5] + ALONE, queries)[0]  # as below, but sooner
+            return request.ask(plan.engine.search, queries)[0]  # as below, but sooner
         mask = request.mask
-        allowed = 0 if mask is None else count_if_few(mask, self._rows.shape[1])
+        allowed = 0 if mask is None else int(np.count_nonzero(mask))
+        allowed *= 2 * allowed <= len(self._rows) and allowed * queries.shape[1] <= MOST_GATHERED
         # Gathering puts off an engine for all the rows, until it has cost as much as building one.
         puts_off = allowed and plan.kind == "direct"
         if not puts_off or self._spent_gathering > self._costs.build("bytes"):

@@ -5,16 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nearkin.search._input import (
-    Matrix,
-)
+from nearkin.search._input import Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._costs import Work
 from nearkin.search._planner._engines import Engine
-from nearkin.search._request import (
-    NO_LIMIT,
-    Request,
-)
+from nearkin.search._request import Request
 
 _TRIAL_QUERIES = 12
 
@@ -39,7 +34,9 @@ class Trial(NamedTuple):
         # A count takes whole nodes of a tree, which a request for the rows themselves can't.
         counting = "count" if request.collector in _TOTALS else "count_verified"
         collector = "nearest" if request.k else counting
-        return cls(queries[picked], request.of(picked)._replace(collector=collector, excluded=None))
+        return cls(
+            queries[picked], request.of(picked)._replace(collector=collector, parameters=None)
+        )
 
     def work_on(self, engine: Engine, most_verified: float | None = None, rate: float = 0) -> Work:
         """Return the work for one query; infinite if it has to verify more rows than that.
@@ -50,7 +47,9 @@ class Trial(NamedTuple):
         cost = count * rate / _THREAD_MARGIN if self.request.k <= _MOST_SHARED_K else 0
         threads = thread_count(self.request.n_jobs, cost)
         most = None if most_verified is None else int(most_verified * count)
-        answer, counted = engine.search((*self.request[:5], threads, NO_LIMIT, most), self.queries)
+        answer, counted = self.request.ask(
+            engine.search, self.queries, threads=threads, most_verified=most
+        )
         if most is not None and counted[4] > most:
             return Work(verified=math.inf)
         found = self.request.k or float(answer[0].mean())
@@ -65,7 +64,7 @@ def forecast_tree(
     A tree's work grows as a power of its rows: near 0 where they fill few dimensions, and 1 where
     they fill so many that every leaf is visited. Such a query would cost ``rate`` on this tree.
     """
-    queries, request = trial
+    queries, request = trial.queries, trial.request._replace(filter=None)
     work = Trial(queries, request._replace(k=min(request.k, size))).work_on(tree, rate=rate)
     share = min(1.0, work.screened / tree.distinct)
     likely = min(max((_dimension(trial, tree, rate) - 4) / 9.5, 0.1, share**6), share**0.3)
