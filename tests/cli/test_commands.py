@@ -75,7 +75,8 @@ def test_predict_writes_the_same_to_a_file_and_to_the_screen(run, model, tmp_pat
 def test_evaluate_explain_and_inspect(run, model, tmp_path):
     out, err = run("evaluate", model, PENGUINS)
     assert "on 344 rows" in out
-    assert "the score flatters it" in err
+    assert "(344 training rows, each predicted without itself)" in out
+    assert not err
     out, _ = run("explain", model, PENGUINS, "--row", 200)
     assert "Row 200: species is likely Gentoo (100%). 5 of the 5 most similar rows are" in out
     assert "What moves it most" in out

@@ -1,10 +1,12 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from nearkin.model import train
+from nearkin.model._fitting import _descent
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,7 +23,18 @@ def penguins(penguins_path):
 
 @pytest.fixture(scope="session")
 def quick():
-    """`train` with little left to tune."""
+    """`train` with its defaults, but two folds and a short descent."""
+
+    def shortened(table, target=None, **options):
+        with mock.patch.multiple(_descent, _STEPS=30, _FEW_ROWS=0):
+            return train(table, target, **{"folds": 2, **options})
+
+    return shortened
+
+
+@pytest.fixture(scope="session")
+def plain():
+    """`train` with a plain distance, and little left to tune."""
     pins = {"k": 5, "p": 2, "weights": "uniform", "scaler": "standard", "select": False}
     return lambda table, target=None, **options: train(table, target, **{**pins, **options})
 

@@ -115,22 +115,3 @@ def test_spellings_of_a_category_or_a_class_are_merged_and_said(quick, penguins)
 )
 def test_task_follows_the_target(quick, y, options, task):
     assert quick(pd.DataFrame({"x": AMOUNTS, "y": y}), **options).summary["task"] == task
-
-
-def test_recurring_outlier_gets_a_hint_and_missing_removes_it(quick):
-    random = np.random.default_rng(1)
-    a, b = random.normal(10, 2, (2, 300))
-    table = pd.DataFrame({"a": a, "b": b, "y": a + b})
-    table = table.mask(random.random(table.shape) < 0.05, -200)
-    kept, removed = quick(table).summary, quick(table, missing="-200").summary
-    assert any("--missing=-200" in note for note in kept["notes"])
-    assert not any("--missing" in note for note in removed["notes"])
-    assert kept["score"] < 0.3 < 0.8 < removed["score"]
-    assert (removed["rows"], removed["training_rows"]) == (300, (table.y != -200).sum())
-
-
-def test_copy_of_the_target_is_pointed_out(quick, blobs):
-    table = blobs().assign(code=lambda t: (t.y == "yes") * 7)
-    leaks = [note for note in quick(table, "y").summary["notes"] if "gives the target" in note]
-    assert len(leaks) == 1
-    assert '"code"' in leaks[0]

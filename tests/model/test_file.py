@@ -27,14 +27,6 @@ def test_loaded_model_predicts_the_same_bits(penguins, tmp_path, target, options
     assert inspect(tmp_path / "model.kin") == {"kind": "model", **model.summary}
 
 
-def test_dropped_columns_are_not_saved(quick, blobs, tmp_path):
-    table = blobs().assign(secret="swordfish", name=[f"person{i}" for i in range(200)])
-    quick(table, "y", drop="secret").save(tmp_path / "model.kin")
-    saved = (tmp_path / "model.kin").read_bytes()
-    assert b"person199" in saved
-    assert b"swordfish" not in saved
-
-
 def test_format_version_1_still_loads():
     """The fixture holds x = 0.5, 1.5, ..., 11.5, "low" below 6, with k = 3 and uniform votes."""
     model = load(FIXTURES / "version1.kin")
@@ -48,13 +40,15 @@ def test_format_version_1_still_loads():
 @pytest.mark.parametrize(
     "alter",
     [
-        lambda manifest, arrays: manifest.pop("features"),
+        lambda manifest, arrays: manifest["schema"].pop("features"),
         lambda manifest, arrays: manifest["settings"].update(k=10**9),
         lambda manifest, arrays: manifest["settings"].update(scaler="eval"),
-        lambda manifest, arrays: manifest["features"][0].update(n_encoded=10**9),
-        lambda manifest, arrays: arrays.update(y=arrays["y"] + 5),
-        lambda manifest, arrays: arrays.update(values=arrays["values"][1:]),
-        lambda manifest, arrays: arrays.update(cells1=np.zeros(3, np.uint8)),
+        lambda manifest, arrays: manifest["schema"]["features"][0].update(n_encoded=10**9),
+        lambda manifest, arrays: arrays["rows.y"].fill(5),
+        lambda manifest, arrays: arrays.update({"rows.values": arrays["rows.values"][1:]}),
+        lambda manifest, arrays: arrays.update({"cells.1": np.zeros(3, np.uint8)}),
+        lambda manifest, arrays: arrays["scored.ids"].fill(999),
+        lambda manifest, arrays: manifest.update(id_column="nothing"),
     ],
 )
 def test_parts_that_dont_fit_are_refused(species, tmp_path, alter):

@@ -193,7 +193,8 @@ def test_a_blank_column_keeps_its_place_without_a_header(quick, blobs, save):
 def test_na_is_a_level_or_a_gap_as_it_was_in_training(echo, quick, save):
     labels = pd.DataFrame({"x": ["EU", "NA", "SA", None], "y": [0.5, 1, 2, 3]})
     assert predicted(quick(labels, k=1, keep="x"), save("x,z / NA,1 / ,1")) == [1, 3]
-    assert predicted(echo(["EU", "NA", "SA", "Na"]), labels[:2].assign(x=["NA", "Na"])) == [1, 3]
+    gaps = echo(["Ca", "NA", "Fe", "Na"], missing="NA")
+    assert predicted(gaps, labels[:2].assign(x=["NA", "Fe"])) == [1, 2]
 
 
 CITIES = {

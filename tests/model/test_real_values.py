@@ -30,16 +30,17 @@ def classes(model):
     return [each["label"] for each in model.summary["metrics"]["classes"]]
 
 
-def test_a_class_called_na_is_pointed_out_and_can_be_kept(quick, csv):
+def test_a_class_called_na_is_kept_among_codes_and_pointed_out_among_words(quick, csv):
     table = labelled(["EU", "NA", "SA"])
-    with pytest.warns(UserWarning, match='Left out 20 rows .* read "NA".* not_missing="NA"'):
-        model = quick(csv(table))
-    assert classes(model) == ["EU", "SA"]
-    assert "--not-missing NA" in model.summary["warnings"][0]
     with warnings.catch_warnings(action="error"):
-        for model in quick(csv(table), not_missing="NA"), quick(table):
+        for model in quick(csv(table)), quick(table):
             assert classes(model) == ["EU", "NA", "SA"]
             assert model.evaluate(csv(table.assign(x=table.x + 0.1)))["rows"] == 60
+    table = labelled(["no", "NA", "yes"])
+    table["x"] = table.x.astype(object).mask(table.index == 0, "NA")
+    with pytest.warns(UserWarning, match='Left out 20 rows .* read "NA".* not_missing="NA"'):
+        assert classes(quick(csv(table))) == ["no", "yes"]
+    assert classes(quick(csv(table), not_missing="y=NA")) == ["NA", "no", "yes"]
 
 
 @pytest.mark.parametrize("labels", [["AA", "Aa", "aa"], ["A", "B", "a", "b"], ["01", "1", "x"]])

@@ -92,7 +92,7 @@ def test_groups_share_a_fold_in_scoring_and_in_tuning(quick, size):
     patient = np.repeat(np.arange(60), size)
     table = noise(60, 3).iloc[patient] + random.normal(0, 0.01, (len(patient), 3))
     table = table.assign(patient=patient, y=random.integers(2, size=60)[patient])
-    assert quick(table, drop="patient", k=1).summary["score"] > 0.95
+    assert quick(table, drop="patient", group=False, k=1).summary["score"] > 0.95
     summary = quick(table, group="patient", k=1).summary
     assert summary["score"] < 0.7
     assert summary["curve"]["scores"]["uniform"][0] < 0.7

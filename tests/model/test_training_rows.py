@@ -36,11 +36,45 @@ def test_training_rows_are_warned_of_once_and_counted(customers, blobs, tmp_path
         (lambda: model.predict(old.iloc[7].to_dict()), "This row is a training row"),
         (lambda: model.write_predictions(mixed, tmp_path / "out.csv"), "30 of the 230 rows"),
         (lambda: model.explain(old, 100), "Row 100 is a training row"),
-        (lambda: model.evaluate(old), "flatters"),
     ):
         with pytest.warns(UserWarning, match=message) as caught:
             use()
         assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda frame: frame,
+        named,
+        lambda frame: pd.concat([frame, frame[:40]]),
+        lambda frame: frame.assign(a=(frame.a * 4).round(), b=(frame.b * 4).round()),
+    ],
+    ids=["plain", "named", "with copies", "few values"],
+)
+def test_evaluate_scores_training_rows_by_answers_in_which_they_had_no_part(quick, blobs, prepare):
+    noise = prepare(blobs(300, gap=0))
+    model = quick(noise, "y", k=1)
+    with warnings.catch_warnings(action="error"):
+        whole = model.evaluate(noise)
+        assert (whole["score"], whole["training_rows"]) == (model.summary["score"], len(noise))
+        assert model.evaluate(noise.sample(200, random_state=0))["score"] < 0.6
+
+
+def test_evaluate_tells_training_rows_from_new_ones(quick, blobs):
+    old, new = blobs(gap=0), blobs(100, seed=1, gap=0)
+    model = quick(old, k=1)
+    both = model.evaluate(pd.concat([new, old]))
+    assert (both["rows"], both["training_rows"]) == (300, 200)
+    expected = (model.evaluate(new)["score"] + 2 * model.summary["score"]) / 3
+    assert both["score"] == pytest.approx(expected)
+
+
+def test_evaluate_leaves_out_training_rows_that_were_never_set_aside(quick, blobs):
+    table = blobs(gap=0).assign(day=range(200))
+    model = quick(table, "y", time="day")
+    with pytest.warns(UserWarning, match="Left out 100 training rows"):
+        assert model.evaluate(table)["score"] == model.summary["score"]
 
 
 def test_the_same_cells_under_another_id_are_a_new_row(customers):

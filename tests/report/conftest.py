@@ -16,7 +16,11 @@ def awkward(n_columns, classes):
         column = random.normal(size=120) * 1e6 if j % 2 else random.choice(cells, 120)
         table[f"{j}{'AVeryLongColumnName' * (j % 4)}"] = column
     y = table["1AVeryLongColumnName"]
-    y = np.where(y > 0, "Stayed" * 12, "Left" * 12) if classes else y * 1000
+    y = (
+        np.where(y > 0, "Stayed" * 12, "Left" * 12)
+        if classes
+        else y * 1000 + random.normal(0, 1e8, 120)
+    )
     return train(pd.DataFrame({**table, "WhatIsToBePredicted" * 3: y}), **PINS)
 
 

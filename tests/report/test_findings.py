@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin.model import train
-from nearkin.model._predict._findings import Findings
+from nearkin.model import Findings, findings_of, train
 from nearkin.report._figures import spaced
 from nearkin.report._findings import calibration, direction, gains, misses, verdict
 
@@ -38,7 +37,7 @@ def table():
     ],
 )
 def test_what_matters_has_the_true_direction(table, rule, expected):
-    findings = train(table.assign(y=rule(table)), **PINS)._findings()
+    findings = findings_of(train(table.assign(y=rule(table)), **PINS))
     assert findings.influences[-1].name == "c"
     said = {each.name: direction(each, findings) for each in findings.influences}
     assert expected[0] in said["a"]
@@ -48,12 +47,12 @@ def test_what_matters_has_the_true_direction(table, rule, expected):
 def test_the_worst_miss_is_the_planted_one(table):
     y = 100 * table.a
     y[41] += 5000
-    assert misses(train(table.assign(y=y), **PINS)._findings()).rows[0][0] == "42"
+    assert misses(findings_of(train(table.assign(y=y), **PINS))).rows[0][0] == "42"
 
 
 def test_a_model_of_noise_is_not_praised(table):
     model = train(table.assign(c=table.c > 0), **PINS)
-    assert "does not clearly beat" in verdict(model.summary, model._findings())[0]
+    assert "does not clearly beat" in verdict(model.summary, findings_of(model))[0]
 
 
 def test_labels_of_k_keep_apart_and_include_the_choice():

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import nearkin
+from nearkin.unsupervised import _donors
+from nearkin.unsupervised._candidates import Candidates
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -50,3 +52,19 @@ def test_a_hidden_cell_does_not_vote_for_itself():
         nearkin.fill(frame)
     with pytest.raises(ValueError, match='only "b" is compared'):
         nearkin.fill(frame, columns="b")
+
+
+@pytest.mark.parametrize("shortlist", [512, 40])
+def test_a_wide_table_is_searched_once_for_the_same_cells(monkeypatch, shortlist):
+    """A short list leaves some cells in doubt, and only those are searched for again."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(150, 4)) @ random.normal(size=(4, 40))).add_prefix("x")
+    frame["x0"] = np.where(frame.x0 > 0, "high", "low")
+    frame = frame.mask(random.random(frame.shape) < 0.05)
+    nearest, searches = Candidates.nearest, []
+    monkeypatch.setattr(Candidates, "nearest", lambda *a: searches.append(1) or nearest(*a))
+    monkeypatch.setattr(_donors, "_SHORTLIST", shortlist)
+    filled = pd.DataFrame(nearkin.fill(frame))
+    assert (len(searches) == 1) == (shortlist == 512)
+    monkeypatch.setattr(_donors, "_WIDE", 99)
+    assert filled.equals(pd.DataFrame(nearkin.fill(frame)))

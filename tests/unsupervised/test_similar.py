@@ -36,8 +36,7 @@ def allowed(first, searched, same=(), before=None):
     [{}, {"same": ["town", "style"]}, {"before": "sold"}, {"same": ["town"], "before": "sold"}],
 )
 def test_neighbours_are_those_of_brute_force(houses, by_definition, monkeypatch, alone, limits):
-    for name, size in ("_LEAF", 16), ("_KEPT_ROWS", 50), ("_STEP", 70):
-        monkeypatch.setattr(_candidates, name, size)
+    monkeypatch.setattr(_candidates, "_LEAST_STEP", 70)
     searched = houses(200)
     first = searched if alone else houses(90, 1)
     distances = by_definition(first, searched, rooms=3)
@@ -51,8 +50,7 @@ def test_neighbours_are_those_of_brute_force(houses, by_definition, monkeypatch,
     assert (found["neighbor_house_id"] == [f"H0-{row - 1}" for row in found["neighbor_row"]]).all()
 
 
-def test_ties_go_to_the_earlier_row_and_copies_are_not_the_row_itself(monkeypatch):
-    monkeypatch.setattr(_candidates, "_LEAF", 4)
+def test_ties_go_to_the_earlier_row_and_copies_are_not_the_row_itself():
     day = np.random.default_rng(0).integers(0, 9, 60)
     frame = pd.DataFrame({"kind": ["a", "b"] * 30, "day": day})
     distances = 1.0 * (np.arange(60)[:, None] % 2 != np.arange(60) % 2)

@@ -79,15 +79,14 @@ def drift(rows: TrainingSet, name: str, times: Array, is_date: bool) -> float:
     weights = [float(each.name != name and not isinstance(each, Date)) for each in rows.features]
     axes = PlainSpace.fit(rows.features, rows.values, "quantile", 2, weights).points(rows.values)
     axes = axes[:, np.argsort(-axes.std(axis=0), kind="stable")[:_MOST_AXES]].astype(np.float64)
-    series, probes = list(targets), []
+    probes = []
     for target in targets:
         rest = target
         if axes.shape[1]:
             rest = target - Ridge(axes, [np.arange(axes.shape[1])]).choose(target).left_out
-        series.append(rest)
         slopes = rest * (axes - axes.mean(axis=0)).T[:_PROBED_AXES]
-        probes += [*slopes, *[abs(rest)] * (not rows.n_classes)]
-    return max(_shared(series, _LEAST_SHARE), _shared(probes, 2 * _LEAST_SHARE))
+        probes += [rest, *slopes, *[abs(rest)] * (not rows.n_classes)]
+    return max(_shared(targets, _LEAST_SHARE), _shared(probes, 2 * _LEAST_SHARE))
 
 
 def _targets(rows: TrainingSet) -> list[Array]:

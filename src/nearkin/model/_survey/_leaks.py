@@ -55,7 +55,8 @@ def _marks_a_class(cells: Array, classes: Array) -> str | None:
 
 def _restates(role: Role, cells: Array, y: Array, ranks: Array, classify: bool) -> bool:
     n_values = len(np.unique(cells))
-    is_label = role.kind == "category" and not is_named_place(role.name)
+    is_place = is_named_place(role.name) and n_values > 3  # A "state" may be open or closed.
+    is_label = role.kind == "category" and not is_place
     if classify:
         is_code = is_label or (role.kind == "number" and n_values <= y.max() + 2)
         return is_code and n_values <= len(y) / 4 and explained(cells, y, True) >= 0.97

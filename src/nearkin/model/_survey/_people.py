@@ -19,7 +19,7 @@ _PARTIES = (
 _PERSON = re.compile(rf"(.* )?({_PARTIES}) ?{_SUFFIX}|(?P<bare>{_PARTIES})")
 _PERHAPS_PERSON = re.compile(rf"(.* )?({_PARTIES}|nurse|doctor|driver|author|agent|\w*name)\b.*")
 _PLACE = re.compile(
-    r"(.* )?(region|country|county|city|town|district|area|zone|neighbou?rhood|zip|post(al)?|"
+    r"(.* )?(region|country|state|province|county|city|town|district|area|zone|neighbou?rhood|zip|post(al)?|"
     r"store|branch|site|department|category|type|class|brand|model|product)( ?(id|code|name))?"
 )
 _CONTACT = re.compile(
@@ -63,8 +63,8 @@ def as_id(column: Column, role: Role, new_people: bool) -> Role:
     n_distinct, n_present = len(column.categories()[0]), np.count_nonzero(~column.missing)
     if person and not personal and n_distinct < (13 if person["bare"] else 8):
         return role
-    reason = "it names people, with" if person else "personal details, with"
-    reason += f" {count(n_distinct, 'distinct value')} in {count(int(n_present), 'cell')}"
+    distinct = f"{count(n_distinct, 'distinct value')} in {count(int(n_present), 'cell')}"
+    reason = role.reason if role.kind == "id" else f"it identifies people, with {distinct}"
     return Role(column.name, "id", reason, repeats=bool(4 <= n_distinct < n_present))
 
 
