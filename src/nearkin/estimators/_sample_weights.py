@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import Array, RowError, as_sample_weight, refuse_nonfinite
-from nearkin.search._fitting import Moments, fitted_params
-from nearkin.search._metrics import METRICS
+from nearkin.search._fitting import fitted_params, measure
 
 
 def read_sample_weight(
@@ -34,20 +33,11 @@ def copies(weights: Array) -> Array:
     return np.asarray(np.maximum(np.floor(weights), 1))
 
 
-@np.errstate(all="ignore")
 def weighted_params(metric: str, rows: Array, sample_weight: Array) -> dict[str, Any]:
     """Return the parameters that a metric would fit if the rows were repeated by their weights."""
     refuse_nonfinite(rows, "X")
-    counts = copies(sample_weight[sample_weight > 0])
-    deviations = rows[sample_weight > 0].astype(np.float64, order="C")
-    first = deviations[0].copy()
-    deviations -= first
-    mean = np.einsum("i,ij->j", counts, deviations) / counts.sum()
-    deviations -= mean
-    deviations *= np.sqrt(counts)[:, None]
-    axes = "ij,ij->j" if METRICS[metric].fits == "variances" else "ij,ik->jk"
-    scatter = np.einsum(axes, deviations, deviations)
-    return fitted_params(metric, Moments(int(counts.sum()), first, mean, scatter))
+    counted = sample_weight > 0
+    return fitted_params(metric, measure(metric, rows[counted], copies(sample_weight[counted])))
 
 
 def repeated(

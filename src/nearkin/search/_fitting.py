@@ -48,18 +48,21 @@ def needs_fitting(metric: Any, metric_params: dict[str, Any] | None) -> bool:
 
 
 @np.errstate(all="ignore")
-def measure(metric: str, block: Matrix) -> Moments:
-    """Return the moments of one block of at least one row."""
+def measure(metric: str, block: Matrix, counts: Doubles | None = None) -> Moments:
+    """Return the moments of one block of at least one row, each repeated by its count."""
     deviations = np.array(block, np.float64, order="C")
     first = deviations[0].copy()
     deviations -= first
-    mean = deviations.mean(axis=0)
+    size, mean = len(block), np.average(deviations, axis=0, weights=counts)
     deviations -= mean
+    if counts is not None:
+        size = int(counts.sum())
+        deviations *= np.sqrt(counts)[:, None]
     if METRICS[metric].fits == "variances":
-        return Moments(len(block), first, mean, np.square(deviations).sum(axis=0))
+        return Moments(size, first, mean, np.square(deviations).sum(axis=0))
     parts = np.array_split(deviations, 1 + deviations.size * len(mean) // _PRODUCTS_AT_ONCE)
     scatter = functools.reduce(np.add, (np.einsum("ij,ik->jk", part, part) for part in parts))
-    return Moments(len(block), first, mean, scatter)
+    return Moments(size, first, mean, scatter)
 
 
 @np.errstate(all="ignore")
