@@ -71,10 +71,10 @@ def test_cells_that_dont_parse_are_named():
     assert any('1 other cell counted as missing: "oops" (row 10)' in note for note in notes)
 
 
-def test_row_number_of_a_sorted_table_is_not_learned_from(quick, blobs):
+def test_row_number_of_a_sorted_table_is_not_learned_from(plain, blobs):
     table = blobs(gap=0).sort_values("y")
     table.insert(0, "n", range(len(table)))
-    honest, kept = quick(table).summary, quick(table, keep="n").summary
+    honest, kept = plain(table).summary, plain(table, keep="n").summary
     assert honest["dropped"] == ["n"]
     assert honest["score"] < 0.62
     assert kept["dropped"] == []

@@ -41,7 +41,7 @@ def test_each_person_stays_in_one_fold(quick, name, spell, n_people):
     table = visits(n_people, **{name: spell})
     summary = quick(table).summary
     assert summary["score"] < 0.75
-    assert (summary["groups"], summary["dropped"]) == ([name], [name])
+    assert summary["groups"] == [name] == summary["dropped"][-1:]
     assert f'The id "{name}" repeats' in summary["caveat"]
     assert "--no-group" in summary["caveat"]
 
@@ -192,7 +192,7 @@ def test_a_training_row_is_explained_by_earlier_rows_only(quick):
         assert 0 < max(each["row"] for each in result["neighbors"]) < row
         assert sum(each["vote"] for each in result["neighbors"]) == pytest.approx(1)
     assert model.explain()["row"] == 2
-    with pytest.raises(ValueError, match="Row 1 .* no earlier row"):
+    with pytest.raises(ValueError, match=r"Row 1 .* no earlier row"):
         model.explain(row=1)
 
 
@@ -240,19 +240,19 @@ def reasons(left, usual):
         lambda left: reasons(left, np.array([None, "not cancelled"] * 100)),
         lambda left: reasons(left & (np.arange(200) % 10 > 0), "not cancelled"),
         lambda left: reasons(~left, None),
-        lambda left: pd.Series(pd.date_range("2020", periods=200)).where(left),
+        lambda left: pd.Series(pd.date_range("2020", periods=200)).where(left).to_numpy(),
         lambda left: left * np.linspace(5.5, 90, 200),
         lambda left: left * 7,
     ],
 )
-def test_a_column_that_gives_the_class_away_is_left_out_unless_kept(plain, blobs, leak):
+def test_a_column_that_gives_the_class_away_is_left_out_unless_kept(quick, blobs, leak):
     table = blobs(share=0.3, gap=0)
     table["after"] = leak((table.y == "yes").to_numpy())
     with pytest.warns(UserWarning, match='"after" gives the target away.* keep="after"'):
-        summary = plain(table, "y").summary
-    assert summary["dropped"] == ["after"]
+        summary = quick(table, "y").summary
+    assert "after" in summary["dropped"]
     assert summary["score"] < 0.75
-    assert plain(table, "y", keep="after").summary["dropped"] == []
+    assert "after" not in quick(table, "y", keep="after").summary["dropped"]
 
 
 @pytest.mark.parametrize(

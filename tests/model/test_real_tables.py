@@ -15,8 +15,8 @@ import pytest
         ("watermelon-gbk.csv", "好瓜", [], "rough guide"),
     ],
 )
-def test_decisions(quick, real_table, name, target, dropped, note):
-    summary = quick(real_table(name), target).summary
+def test_decisions(plain, real_table, name, target, dropped, note):
+    summary = plain(real_table(name), target).summary
     assert summary["dropped"] == dropped
     assert note in " ".join(summary["notes"])
 

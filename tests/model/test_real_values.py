@@ -133,8 +133,8 @@ def test_a_misspelt_argument_is_named(species, penguins_path):
         species.predict(penguins_path, coverge=0.9)
 
 
-def test_a_power_too_small_to_compute_is_refused_with_one_that_works(quick, penguins_path):
+def test_a_power_too_small_to_compute_is_refused_with_one_that_works(plain, penguins_path):
     with pytest.raises(ValueError, match="p=1e-09 is too small") as error:
-        quick(penguins_path, "species", p=1e-9)
+        plain(penguins_path, "species", p=1e-9)
     least = float(str(error.value).split()[-1].rstrip("."))
-    assert quick(penguins_path, "species", p=least, weights="distance").summary["score"] > 0.5
+    assert plain(penguins_path, "species", p=least, weights="distance").summary["score"] > 0.5

@@ -35,14 +35,14 @@ def test_penguins_with_everything_tuned(penguins_path):
 
 
 @pytest.mark.parametrize(("p", "weights"), [(1, "uniform"), (2, "distance")])
-def test_pinned_model_is_scikit_learns_pipeline(quick, blobs, p, weights):
+def test_pinned_model_is_scikit_learns_pipeline(plain, blobs, p, weights):
     old, new = blobs(), blobs(50, seed=1)
-    model = quick(old, p=p, weights=weights)
+    model = plain(old, p=p, weights=weights)
     peer = make_pipeline(StandardScaler(), KNeighborsClassifier(5, p=p, weights=weights))
     expected = peer.fit(old[["a", "b"]], old.y).predict_proba(new[["a", "b"]])
     np.testing.assert_allclose(model.predict(new)["probability_yes"], expected[:, 1], atol=1e-4)
 
-    model = quick(old, "b", drop="y", p=p, weights=weights)
+    model = plain(old, "b", drop="y", p=p, weights=weights)
     peer = make_pipeline(StandardScaler(), KNeighborsRegressor(5, p=p, weights=weights))
     expected = peer.fit(old[["a"]], old.b).predict(new[["a"]])
     np.testing.assert_allclose(model.predict(new)["prediction"], expected, atol=1e-3)
@@ -64,9 +64,9 @@ def test_default_target_is_the_last_column_and_says_so(quick, blobs):
     assert 'The target is the last column, "y"' in notes(quick(blobs()))
 
 
-def test_tied_vote_goes_to_the_nearest_class(quick):
+def test_tied_vote_goes_to_the_nearest_class(plain):
     table = pd.DataFrame({"x": np.arange(12) * 10.5, "y": ["b", "a"] * 6})
-    model = quick(table, k=2)
+    model = plain(table, k=2)
     assert model.predict(pd.DataFrame({"x": [1, 9]}))["prediction"].tolist() == ["b", "a"]
 
 
@@ -87,22 +87,22 @@ def test_repeats_among_a_few_categories_are_fair_and_row_order_is_no_bias(quick)
 
 
 @pytest.mark.parametrize("size", [5, 40])
-def test_groups_share_a_fold_in_scoring_and_in_tuning(quick, size):
+def test_groups_share_a_fold_in_scoring_and_in_tuning(plain, size):
     random = np.random.default_rng(0)
     patient = np.repeat(np.arange(60), size)
     table = noise(60, 3).iloc[patient] + random.normal(0, 0.01, (len(patient), 3))
     table = table.assign(patient=patient, y=random.integers(2, size=60)[patient])
-    assert quick(table, drop="patient", group=False, k=1).summary["score"] > 0.95
-    summary = quick(table, group="patient", k=1).summary
+    assert plain(table, drop="patient", group=False, k=1).summary["score"] > 0.95
+    summary = plain(table, group="patient", k=1).summary
     assert summary["score"] < 0.7
     assert summary["curve"]["scores"]["uniform"][0] < 0.7
     assert summary["dropped"] == ["patient"]
 
 
-def test_k_widens_when_the_best_is_at_the_edge(quick):
+def test_k_widens_when_the_best_is_at_the_edge(plain):
     table = noise(1500, 2)
     table["y"] = table.noise0 + np.random.default_rng(1).normal(0, 3, 1500)
-    summary = quick(table, k=None).summary
+    summary = plain(table, k=None).summary
     assert 31 < summary["params"]["k"] < summary["curve"]["k"][-1]
 
 
@@ -134,15 +134,15 @@ def test_scorings(quick, penguins_path, target, scoring, measure, sign):
 
 
 @pytest.mark.parametrize("scaler", ["minmax", "maxabs", "robust", "quantile", "power", "none"])
-def test_scalers_cope_with_a_large_offset(quick, blobs, scaler):
+def test_scalers_cope_with_a_large_offset(plain, blobs, scaler):
     table = blobs().assign(a=lambda t: t.a + 1.7e9)
-    assert quick(table, scaler=scaler, p=float("inf")).summary["score"] > 0.68
+    assert plain(table, scaler=scaler, p=float("inf")).summary["score"] > 0.68
 
 
-def test_selection_finds_iris_among_noise(quick):
+def test_selection_finds_iris_among_noise(plain):
     table = pd.concat([noise(150, 20), load_iris(as_frame=True).frame], axis=1)
-    selected = quick(table, select=True, k=None, keep="noise0").summary
-    assert selected["score"] > 0.9 > 0.85 > quick(table, k=None).summary["score"]
+    selected = plain(table, select=True, k=None, keep="noise0").summary
+    assert selected["score"] > 0.9 > 0.85 > plain(table, k=None).summary["score"]
     best = max(selected["decisions"], key=lambda each: each.get("importance", 0))
     assert best["name"].startswith("petal")
     assert len(selected["dropped"]) >= 12
@@ -156,10 +156,10 @@ def test_a_small_table_of_mostly_noise_gets_the_plain_distance_with_selection():
     assert len(summary["dropped"]) >= 16
 
 
-def test_selection_finds_columns_that_matter_only_together(quick):
+def test_selection_finds_columns_that_matter_only_together(plain):
     table = noise(400, 10)
     table["y"] = table.noise0 * table.noise1 > 0
-    assert quick(table, select=True).summary["score"] > 0.88
+    assert plain(table, select=True).summary["score"] > 0.88
 
 
 def test_pure_noise_scores_at_chance():
@@ -168,10 +168,10 @@ def test_pure_noise_scores_at_chance():
     assert "does not clearly beat the baseline" in notes(model)
 
 
-def test_large_table_gets_a_hold_out_and_a_sample(quick, blobs, monkeypatch):
+def test_large_table_gets_a_hold_out_and_a_sample(plain, blobs, monkeypatch):
     monkeypatch.setattr(_splits, "_HOLD_OUT_ROWS", 300)
     monkeypatch.setattr(_trials, "MAX_ROWS", 500)
-    model = quick(blobs(2000), k=None)
+    model = plain(blobs(2000), k=None)
     assert model.summary["validation"] == "a hold-out of 300 rows"
     assert "Tuned on a sample" in notes(model)
     assert model.summary["training_rows"] == 2000

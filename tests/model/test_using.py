@@ -90,9 +90,9 @@ def test_labels_keep_their_type(quick, blobs, labels):
 
 
 @pytest.mark.parametrize("scaler", ["standard", "quantile"])
-def test_far_rows_are_flagged(quick, penguins, scaler):
+def test_far_rows_are_flagged(plain, penguins, scaler):
     shuffled = penguins.sample(frac=1, random_state=0)
-    model = quick(shuffled[:200], "species", scaler=scaler)
+    model = plain(shuffled[:200], "species", scaler=scaler)
     assert model.predict(shuffled[200:].dropna())["far"].mean() < 0.03
     odd = penguins.iloc[:3].copy()
     odd.loc[0, "body_mass_g"] = 375_000
@@ -100,18 +100,18 @@ def test_far_rows_are_flagged(quick, penguins, scaler):
     assert model.predict(odd)["far"].tolist() == [True, True, False]
 
 
-def test_unselected_column_may_be_absent_but_is_still_checked(quick):
+def test_unselected_column_may_be_absent_but_is_still_checked(plain):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
-    model = quick(table.assign(y=table.a > 0), select=True)
+    model = plain(table.assign(y=table.a > 0), select=True)
     assert model.summary["dropped"] == ["b", "c", "d"]
     assert same(model.predict(table[["a"]]), model.predict(table))
     assert model.predict(table[:2].assign(b=[0, 1000]))["far"].tolist() == [False, True]
 
 
-def test_unheard_of_combination_of_usual_values_is_far(quick, blobs):
+def test_unheard_of_combination_of_usual_values_is_far(plain, blobs):
     table = blobs().assign(b=lambda t: t.a + t.b / 100)
     new = pd.DataFrame({"a": [2, 2, None], "b": [2, -1, None], "note": "x"})
-    assert quick(table).predict(new)["far"].tolist() == [False, True, True]
+    assert plain(table).predict(new)["far"].tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize("coverage", [0.8, 0.95])
@@ -185,9 +185,9 @@ def test_unknown_labels_are_said_with_both_sets(species, penguins):
 
 
 @pytest.mark.parametrize("options", [{"weights": "triangular"}, {"scoring": "f1", "k": 25}])
-def test_explanation_adds_up_to_the_prediction(quick, blobs, options):
+def test_explanation_adds_up_to_the_prediction(plain, blobs, options):
     old, new = blobs(share=0.2), pd.DataFrame({"a": [0, 0.9], "b": [0, 0.8]})
-    model = quick(old, **options)
+    model = plain(old, **options)
     result, predicted = model.explain(new, row=2), model.predict(new)
     assert result["prediction"] == predicted["prediction"][1]
     yes = sum(each["vote"] for each in result["neighbors"] if each["target"] == "yes")

@@ -54,7 +54,8 @@ def test_a_pickle_of_format_version_2_opens():
 def test_one_that_had_been_used_opens_too_and_new_pickles_name_no_private_class():
     with lzma.open(Path(__file__).parent / "encoder-2-used.pickle.xz") as file:
         encoder, rows, points, names = pickle.load(file)
-    assert b"nearkin." not in (again := pickle.dumps(encoder))
+    again = pickle.dumps(encoder)
+    assert b"nearkin." not in again
     for each in encoder, pickle.loads(again):
         assert each.transform(pd.DataFrame(rows)).tolist() == points
         assert each.get_feature_names_out().tolist() == names

@@ -14,7 +14,6 @@ from nearkin.spaces import Content
 from nearkin.tables import Column, NumberFormat, decimal_mark, shared_unit
 
 _SAMPLE_CELLS = 20_000
-_TICK_MARGIN = 30  # Units of time are a thousand times apart.
 
 retire(
     {
@@ -54,10 +53,7 @@ def _from_version_2(manifest: dict[str, Any], arrays: dict[str, Array]) -> Conte
         ):
             sizes = np.abs(column[np.abs(column) > 0])
             if each["kind"] == "number" and len(sizes) and not (sizes % 1).any():
-                each["ticks"] = [
-                    np.quantile(sizes, 0.01) / _TICK_MARGIN,
-                    float(sizes.max()) * _TICK_MARGIN,
-                ]
+                each["ticks"] = np.quantile(sizes, [0, 0.5, 1]).tolist()
     kinds = {each["name"]: each["kind"] for each in summary["decisions"]}
     id_columns = [
         Column.unpack(name, arrays[f"cells{position}"])

@@ -14,7 +14,7 @@ from nearkin.tables import Column, NumberFormat, currencies
 
 _NINES = [10.0**n - 1 for n in range(2, 11)] + [99.9, 999.9, 9999.9, 999.99, 9999.99]
 _CODES = frozenset([*_NINES, *(-code for code in _NINES), -9.0, -99.99, -999.25])
-_TICKS_PER_SECOND = (1e9, 1e6, 1e3, 1.0)
+_TICKS_PER_SECOND = (10**9, 10**6, 10**3, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,8 @@ class Number(Quantity):
     """A number.
 
     Models of format version 1 hold a duration as a count of Parquet's ticks, whose unit they don't
-    record. ``ticks`` is then the range in which such counts are plausible.
+    record. ``ticks`` then has the least, the median and the greatest count, which tell whether a
+    new column has that unit.
     """
 
     kind, plural, precedence = "number", "numbers", 1
@@ -64,10 +65,11 @@ class Number(Quantity):
         return feature, values, notes
 
     def finish(self, column: Column, parsed: Reading) -> Reading:
-        if self.ticks and (own := column.declared.ticks_per_second):
-            counts = np.outer([own, *_TICKS_PER_SECOND], parsed.values)
-            fits = (abs(counts) >= self.ticks[0]) & (abs(counts) <= self.ticks[1])
-            parsed.values[:] = np.choose(fits.argmax(axis=0), counts).round()
+        if self.ticks and (unit := column.declared.ticks_per_second):
+            (least, median, most), sizes = self.ticks, abs(parsed.values[abs(parsed.values) > 0])
+            if len(sizes) and not least <= (usual := np.median(sizes)) * unit <= most:
+                unit = min(_TICKS_PER_SECOND, key=lambda each: abs(np.log(each * usual / median)))
+            parsed.values[:] = (parsed.values * unit).round()
         return super().finish(column, parsed)
 
     @classmethod

@@ -91,13 +91,18 @@ def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
         errors = np.abs(y - answers.predicted)
         floor = float(errors.mean()) or 1.0
         scores = errors / (answers.uncertainty + floor)
-        if rows.times is not None:
-            scores *= _growth(scores, rows.times, places, len(tested))
-        ranks = _mid_ranks(answers.predicted, answers.predicted)
-        curve = _log_mean(scores, _powers(ranks))
-        scores /= np.exp(_powers(ranks) @ curve)
+        own_level = scores
+        if rows.times is not None and scores.any():
+            periods = np.repeat(np.arange(len(tested)), [len(each.rows) for each in tested])
+            scores, own_level = _for_next_period(scores, rows.times[places], periods)
         knots = np.unique(np.quantile(answers.predicted, _KNOTS))
-        widths = np.array([knots, np.exp(_powers(_mid_ranks(knots, answers.predicted)) @ curve)])
+        at_rows, at_knots = (
+            np.polynomial.legendre.legvander(_ranks(each, answers.predicted), 3)
+            for each in (answers.predicted, knots)
+        )
+        curve = _log_mean(own_level, at_rows, _PRIOR_ROWS)
+        scores = scores / np.exp(at_rows @ curve)
+        widths = np.array([knots, np.exp(at_knots @ curve)])
     # Where rows crowd onto a few values, the usual nearest distance is 0 and sets no scale.
     nearest = np.concatenate([each.nearest for each in tested])
     far = max(1.5 * np.quantile(nearest, 0.99), tested[-1].usual / 4)
@@ -116,31 +121,41 @@ def limits_of(features: Features, values: Array) -> Array:
         return np.array([low - span, high + span])
 
 
-def _growth(scores: Array, times: Array, places: Array, n_periods: int) -> Array:
-    """Return how much larger each score would be in the next period, if they have been growing."""
-    when = _mid_ranks(times[places], times[places])
-    rate = _log_mean(scores, np.vander(2 * when - 1, 2, increasing=True))[1]
-    return np.asarray(np.exp(2 * max(rate, 0) * (1 + 0.5 / n_periods - when)))
+def _for_next_period(scores: Array, times: Array, periods: Array) -> tuple[Array, Array]:
+    """Return the scores as the next period may have them, and relative to their own periods'.
+
+    Scores that have been growing will go on. And where periods differ by more than chance, the few
+    that there are say little of the next, so it gets a margin.
+    """
+    when, sizes = _ranks(times, times), np.bincount(periods)
+    rate = max(_log_mean(scores, np.vander(when, 2, increasing=True), 1)[1], 0)
+    scores = scores * np.exp(rate * (1 + 1 / len(sizes) - when))
+    levels = np.bincount(periods, scores) / sizes
+    excess = levels.var(ddof=len(sizes) > 1) - 3 * np.mean(scores.var() / sizes)
+    margin = 1 + 0.75 * np.sqrt(max(excess, 0)) / scores.mean()
+    return scores * margin, scores / np.where(levels > 0, levels, 1)[periods]
 
 
-def _mid_ranks(values: Array, among: Array) -> Array:
+def _ranks(values: Array, among: Array) -> Array:
+    """Return mid-ranks, from -1 to 1."""
     ordered = np.sort(among)
-    return np.asarray(ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
-        2 * len(among)
+    return (
+        np.asarray(ordered.searchsorted(values) + ordered.searchsorted(values, "right"))
+        / len(among)
+        - 1
     )
 
 
-def _powers(ranks: Array) -> Array:
-    return np.polynomial.legendre.legvander(2 * ranks - 1, 3)
-
-
-def _log_mean(scores: Array, design: Array) -> Array:
+def _log_mean(scores: Array, design: Array, prior_rows: float) -> Array:
     """Regress the log of the scores' mean on a design whose first column is 1: a gamma GLM."""
     scores = np.minimum(scores, 2 * np.quantile(scores, 0.98))  # One wild miss must not steer it.
-    slopes, prior = np.zeros(design.shape[1]), _PRIOR_ROWS * np.eye(design.shape[1])
-    prior[0, 0] = 0
-    for _ in range(30 * scores.any()):
-        ratios = scores / scores.mean() / np.exp(design @ slopes)
+    slopes = np.zeros(design.shape[1])
+    if np.count_nonzero(scores) < len(scores) / 2:  # A mean of 0 has no log.
+        return slopes
+    prior = prior_rows * np.diag(np.arange(len(slopes)) > 0)
+    information = np.einsum("ij,ik", design, design) + prior
+    for _ in range(30):
+        ratios = np.minimum(scores / scores.mean() / np.exp(design @ slopes), 20)
         pull = np.einsum("ij,i", design, ratios - 1) - prior @ slopes
-        slopes += np.linalg.solve(np.einsum("ij,ik", design, design) + prior, pull) / 2
+        slopes += np.linalg.solve(information, pull) / 2
     return slopes
