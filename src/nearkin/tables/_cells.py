@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from nearkin.tables._formulas import unguarded
@@ -58,6 +59,29 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
         cells = list(map(unguarded, cells))
     verbatim = None if cells == list(values) else _compact(values)
     return Stored(_compact(cells), null, numeric, verbatim)
+
+
+def store_rows(rows: list[list[str]]) -> list[Stored]:
+    """Do as `store` for each column of plain text, but cut short ASCII cells from one buffer."""
+    shape = len(rows), len(rows[0])
+    data = np.frombuffer("\0".join([*map("\0".join, rows), "\1" * _SHORT_TEXT]).encode(), np.uint8)
+    ends = np.flatnonzero(data == 0)
+    if len(ends) > shape[0] * shape[1]:
+        return list(map(store, zip(*rows, strict=True)))
+    starts = np.r_[0, ends[:-1] + 1]
+    first, last, lengths = data[starts], data[ends - 1], ends - starts
+    is_odd = (lengths > 0) & ((first <= ord(" ")) | (last <= ord(" ")) | (first == ord("'")))
+    is_odd[np.searchsorted(ends, np.flatnonzero(data > 127))] = True
+    starts, lengths = starts.reshape(shape), lengths.reshape(shape)
+    widths = np.where(is_odd.reshape(shape).any(0), _SHORT_TEXT + 1, lengths.max(0).clip(1))
+    columns = {j: store([row[j] for row in rows]) for j in np.flatnonzero(widths > _SHORT_TEXT)}
+    for width in np.unique(widths[widths <= _SHORT_TEXT]):
+        places = np.flatnonzero(widths == width)
+        cells = sliding_window_view(data, width)[starts[:, places].T]
+        cells *= np.arange(width) < lengths[:, places].T[..., None]
+        each = np.ascontiguousarray(cells).view(f"S{width}")[..., 0]
+        columns.update(zip(places, (Stored(column.copy()) for column in each), strict=True))
+    return [columns[j] for j in range(shape[1])]
 
 
 def _compact(cells: Sequence[str]) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.base._messages import quoted
 from nearkin.tables import _dates, _numbers
-from nearkin.tables._cells import spell, store
+from nearkin.tables._cells import Stored, spell, store
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._numbers import NumberFormat
 from nearkin.tables._text import MISSING, is_gap, name_key
@@ -109,7 +109,9 @@ class Column:
         self.heading = heading
         self._decimal = decimal
         self._date_order = date_order
-        self._cells, self._null, self._numeric, self._verbatim = store(values)
+        self._cells, self._null, self._numeric, self._verbatim = (
+            values if isinstance(values, Stored) else store(values)
+        )
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -149,9 +151,9 @@ class Column:
         """Whether no cell holds anything but stray separators."""
         if not self._is_text:
             return bool(self._blank().all())
-        if len(self) and self._cells[0][:1].isalnum():
-            return False
         strays = np.array(",;", self._cells.dtype.kind)
+        if len(self) and self._cells[0].strip(strays.item()):
+            return False
         return not np.strings.str_len(np.strings.strip(self._cells, strays)).any()
 
     @property
@@ -166,7 +168,7 @@ class Column:
         The usual markers don't apply where the source has nulls of its own.
         """
         missing = self._blank()
-        if self._is_text and not self.declared.nulls:
+        if self._is_text and not self.declared.nulls and not self._is_digits():
             missing |= self._is_among(MISSING.difference(self.not_missing))
         if self.markers:
             keys = {name_key(marker) for marker in self.markers}
@@ -216,13 +218,12 @@ class Column:
 
     def parse(self, form: NumberFormat | DateFormat) -> Parsed:
         """Read each cell by itself, as a number or a date of the given format."""
-        present = ~self.missing
         is_plain = isinstance(form, NumberFormat) and form.decimal in (self._decimal, None)
         plain = self._plain if is_plain else None
         if plain is not None and len(plain) == len(self) and np.isfinite(plain).all():
             return Parsed(plain.copy(), np.empty(0, np.intp))
         values, contrary = np.full(len(self), np.nan), np.zeros(len(self), bool)
-        note = None
+        present, note = ~self.missing, None
         if isinstance(form, DateFormat):
             values[present], contrary[present], note = self._part(present)._dates(form)
         elif plain is not None:
@@ -327,10 +328,12 @@ class Column:
 
     def _blank(self) -> NDArray[np.bool_]:
         cells = self._cells
-        blank: NDArray[np.bool_] = (
-            np.strings.str_len(cells) == 0 if self._is_text else np.isnan(cells)
-        )
+        blank: NDArray[np.bool_] = cells == cells.dtype.type() if self._is_text else np.isnan(cells)
         return blank if self._null is None else blank | self._null
+
+    def _is_digits(self) -> bool:
+        cells = self._cells
+        return cells.dtype.kind == "S" and not cells.tobytes().translate(None, b"\0+,-.0123456789")
 
     def _is_among(self, words: frozenset[str]) -> NDArray[np.bool_]:
         """Find cells that are one of some words, each of which sorts before "-" or after "9"."""

@@ -160,31 +160,31 @@ def _score(splitter: _Splitter, lines: list[str]) -> float:
 
 
 def _split(lines: Iterable[str], delimiter: str, runs: bool = False) -> Iterator[Row]:
-    record: list[str] = []
-
     def recorded() -> Iterator[str]:
-        for line in lines:
+        """Yield the current line, and those that a quoted cell runs on to."""
+        yield record[0]
+        for _, line in numbered:
             record.append(line)
             yield line
 
-    trim = runs or delimiter != " "
-    # Strictness is what keeps an unclosed quote from swallowing the rows below it.
-    reader = csv.reader(recorded(), delimiter=delimiter, skipinitialspace=trim, strict=True)
-    while True:
-        number = reader.line_num + 1
-        record.clear()
+    numbered, trim = enumerate(lines, 1), runs or delimiter != " "
+    for number, line in numbered:
+        if '"' not in line:
+            cells = line.rstrip("\r\n").split(delimiter)
+            yield number, list(filter(None, cells)) if runs else cells
+            continue
+        record = [line]
+        # Strictness is what keeps an unclosed quote from swallowing the rows below it.
+        reader = csv.reader(recorded(), delimiter=delimiter, skipinitialspace=trim, strict=True)
         try:
             cells = next(reader)
-        except StopIteration:
-            return
         except csv.Error:
             yield from enumerate(_split_loosely(record, delimiter, number), number)
             continue
-        text = "".join(record)
-        if delimiter != " " and " " in text and f"{delimiter} " in delimiter + text:
+        if delimiter != " " and f"{delimiter} " in delimiter + "".join(record):
             # Spaces at the start of a cell stay, unless they hide its opening quote.
             spaced = next(csv.reader(record, delimiter=delimiter))
-            if '"' not in text or [*map(str.lstrip, spaced)] == [*map(str.lstrip, cells)]:
+            if list(map(str.lstrip, spaced)) == list(map(str.lstrip, cells)):
                 cells = spaced
         yield number, cells
 

@@ -132,12 +132,14 @@ def _open_bytes(path: Path, name: str) -> IO[bytes]:
 
 
 def _encoding(start: bytes, usual: str | None) -> str:
-    import chardet
+    found = None
+    if not start.isascii() or b"\0" in start:
+        import chardet
 
-    found = chardet.detect(start, max_bytes=_START_BYTES, compat_names=False)["encoding"]
+        found = chardet.detect(start, max_bytes=_START_BYTES, compat_names=False)["encoding"]
     if usual and not usual.startswith("utf") and not str(found).startswith("utf"):
         return usual
-    return "utf-8" if found is None or found == "ascii" else found
+    return found or "utf-8"
 
 
 def _first_word(text: str) -> str:

@@ -5,16 +5,16 @@ import re
 _STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
 # With no operator, call or reference to a cell, text such as "-3.8 C" and "-ve" computes nothing.
 _WORDS = r"[-+@]+(?!.*\b[a-z]{1,3}\$?\d+\b)(?:[\w\s.,:'%°$€£]|/(?=[^\W\d])|(?<=\de)[-+])*"
-_PHONE = r"\+\d[\d\s().-]*"
+_DIGITS = r"[-+][\d\s().-]*"  # As in a telephone number.
 _FORMULA = re.compile(
-    rf"[\s\0]*+(?!(?:{_WORDS}|{_PHONE}|=)\Z)[{re.escape(_STARTS)}]", re.IGNORECASE | re.DOTALL
+    rf"[\s\0]*+(?!(?:{_WORDS}|{_DIGITS}|=)\Z)[{re.escape(_STARTS)}]", re.IGNORECASE | re.DOTALL
 )
 
 
 def guarded(cells: list[str]) -> list[str]:
     """Put an apostrophe in front of each formula."""
     joined = "".join(cells)
-    if not any(start in joined for start in _STARTS):
+    if not (joined.strip("-.0123456789") and any(start in joined for start in _STARTS)):
         return cells
     return ["'" + cell if _FORMULA.match(cell) else cell for cell in cells]
 

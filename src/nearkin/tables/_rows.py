@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from nearkin.base._messages import Caution, Option, Routine
-from nearkin.tables._cells import TypedNumber
+from nearkin.tables._cells import TypedNumber, store_rows
 from nearkin.tables._cleaning import FOOTER_ROWS, Cleaner, Source, has_content
 from nearkin.tables._column import Column, Declared
 from nearkin.tables._expected import Dialect, caption_key
@@ -56,12 +56,14 @@ def row_batches(source: Source, options: ReadOptions) -> Iterator[Table]:
         if len(following) <= FOOTER_ROWS:
             batch, following = cleaner.without_footer(batch + following), []
             notes += cleaner.notes()
-        cells = zip(*(cells for _, cells in batch), strict=True)
+        texts = [cells for _, cells in batch]
+        # A workbook's cells may be typed numbers.
+        cells = zip(*texts, strict=True) if source.delimiter is None else store_rows(texts)
         columns = [
             Column(name, each, kind, heading=head, decimal=decimal, date_order=options.date_order)
             for (name, head, kind), each in zip(described, cells, strict=True)
         ]
-        del batch, cells
+        del batch, texts, cells
         yield Table(columns, source.name, notes, layout.header is not None, dialect)
         notes, batch = [], following + list(islice(fitted, max(0, size - len(following))))
 
