@@ -121,6 +121,13 @@ def test_the_index_and_types_of_pandas_survive_beside_answers(tmp_path, index):
     assert (list(written), written["0"].tolist()) == (["0_input", "1", "0"], list("xyz"))
 
 
+def test_a_type_that_parquet_lacks_is_written_as_text(tmp_path):
+    frame = pd.DataFrame({"bin": pd.cut([1, 5], [0, 2, 9]), "mixed": ["a", 1]})
+    write_table(tmp_path / "out.parquet", read_batches(frame))
+    written = pq.read_table(tmp_path / "out.parquet").to_pydict()
+    assert written == {"bin": ["(0, 2]", "(2, 9]"], "mixed": ["a", "1"]}
+
+
 def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
     frame = pd.DataFrame(
         {"n": [np.array([1, 2]), None], "x": [np.array([1.0, 2.5])] * 2, "s": [["a", "b"], []]}

@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from nearkin.tables import ReadOptions, read_table
+from nearkin.tables import Expected, ReadOptions, read_table
 
 
 def rows(table):
@@ -256,7 +256,10 @@ def test_parquet_that_is_damaged_anywhere_is_refused_in_a_sentence(read):
 def test_a_regular_delimiter_is_never_passed_over_for_spaces(read, separator, above, below):
     data = [[f"2024-01-01 10:{i:02}:00", f"020 7946 00{i:02}", str(i % 2)] for i in range(40)]
     content = above + "".join(",".join(row) + "\n" for row in data) + below
-    assert rows(read(content.replace(",", separator))) == data
+    table = read(content.replace(",", separator))
+    assert rows(table) == data
+    expected = Expected(table.names, "", table.has_header, table.dialect, {table.names[0]}, {})
+    assert rows(read(content.replace(",", separator), expected=expected))[:40] == data
 
 
 def test_two_spaces_in_a_cell_do_not_split_tabbed_text(read):

@@ -175,6 +175,9 @@ def test_an_arrow_table_comes_back(seed):
 
 def test_a_polars_frame_comes_back(seed):
     frame = pl.from_arrow(typed_table(seed))
+    frame = frame.with_columns(
+        size=pl.col("kind").cast(pl.String).cast(pl.Enum(["v", "NA", "w", "u"]))
+    )
     filled = pl.DataFrame(nearkin.fill(frame))
     assert filled.schema == frame.schema
     assert_arrow_kept(frame.to_arrow(), filled.to_arrow())

@@ -49,11 +49,12 @@ class Original(NamedTuple):
         """Return an ndarray, unless the source's library would take that for another column."""
         array = self.array
         if isinstance(array, pa.ChunkedArray):
-            # The tolist method of NumPy would give times in nanoseconds as bare numbers.
-            is_plain = _is_numpy(array.type) and not str(array.type).endswith("[ns]")
-            if (is_plain or str(array.type) in _TEXT) and not array.null_count:
+            kind = str(array.type)
+            # NumPy has no date64, and its tolist would give nanoseconds as bare numbers.
+            is_plain = _is_numpy(array.type) and not kind.endswith(("[ns]", "date64[ms]"))
+            if (is_plain or kind in _TEXT) and not array.null_count:
                 return np.require(array.to_numpy(), requirements="W")
-            return ArrowValues(array)
+            return ArrowValues(array, self.field)
         import pandas
 
         dtype = pandas.Series(array[:0], dtype=array.dtype).dtype
@@ -76,8 +77,8 @@ class ArrowValues(NDArrayOperatorsMixin):
     It acts as an ndarray of Python's values, but Arrow and Polars take it with its own type.
     """
 
-    def __init__(self, array: Any) -> None:
-        self._array = array
+    def __init__(self, array: Any, field: Any) -> None:
+        self._array, self._field = array, field
 
     @cached_property
     def _values(self) -> NDArray[Any]:
@@ -112,8 +113,8 @@ class ArrowValues(NDArrayOperatorsMixin):
     def __arrow_array__(self, type: Any = None) -> Any:
         return self._array if type is None else self._array.cast(type)
 
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        return self._array.__arrow_c_stream__(requested_schema)
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[Any, Any]:
+        return self._field.__arrow_c_schema__(), self._array.combine_chunks().__arrow_c_array__()[1]
 
 
 def from_arrow(array: Any, field: Any) -> tuple[NDArray[Any], Declared, Original]:

@@ -74,13 +74,16 @@ def store_rows(rows: list[list[str]]) -> list[Stored]:
     is_odd[np.searchsorted(ends, np.flatnonzero(data > 127))] = True
     starts, lengths = starts.reshape(shape), lengths.reshape(shape)
     widths = np.where(is_odd.reshape(shape).any(0), _SHORT_TEXT + 1, lengths.max(0).clip(1))
-    columns = {j: store([row[j] for row in rows]) for j in np.flatnonzero(widths > _SHORT_TEXT)}
+    others = np.flatnonzero(widths > _SHORT_TEXT).tolist()
+    columns = {j: store([row[j] for row in rows]) for j in others}
     for width in np.unique(widths[widths <= _SHORT_TEXT]):
         places = np.flatnonzero(widths == width)
         cells = sliding_window_view(data, width)[starts[:, places].T]
         cells *= np.arange(width) < lengths[:, places].T[..., None]
         each = np.ascontiguousarray(cells).view(f"S{width}")[..., 0]
-        columns.update(zip(places, (Stored(column.copy()) for column in each), strict=True))
+        columns.update(
+            zip(places.tolist(), (Stored(column.copy()) for column in each), strict=True)
+        )
     return [columns[j] for j in range(shape[1])]
 
 
@@ -103,7 +106,9 @@ def cell_text(value: Any) -> str:
         value = float(value / np.timedelta64(1, "s"))
     if isinstance(value, float) and value.is_integer() and abs(value) < 2.0**53:
         value = int(value)
-    is_number = isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool)
+    if isinstance(value, Decimal):
+        return TypedNumber(f"{value:f}")
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     return TypedNumber(value) if is_number else str(value).strip()
 
 

@@ -83,12 +83,12 @@ def _best_splitter(head: list[str], delimiter: str | None, expected: Expected | 
         candidates.append(_Splitter("in columns of fixed width", partial(cut, spans=spans)))
     else:  # Two spaces may stand around a blank cell.
         candidates.append(_at(" ")._replace(delimiter=""))
-    if expected and not delimiter and (fitting := _as_expected(candidates, head, expected)):
-        return max(fitting, key=lambda splitter: _score(splitter, lines))
+    fitting = _as_expected(candidates, head, expected) if expected and not delimiter else []
+    candidates = fitting or candidates
     if any(_is_regular(splitter, lines) for splitter in candidates if splitter.delimiter):
         candidates = [splitter for splitter in candidates if splitter.delimiter]
     scores = [_score(splitter, lines) for splitter in candidates]
-    if max(scores) < 0.3:
+    if max(scores) < 0.3 and not fitting:
         description = f"with no separator found ({Option('delimiter').flag} gives one)"
         return _at(",")._replace(description=description)
     return candidates[scores.index(max(scores))]

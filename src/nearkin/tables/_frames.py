@@ -41,8 +41,7 @@ def _columns(source: Any) -> Iterator[tuple[Any, tuple[Any, ...]]]:
             if series.dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types.
                 yield series.name, (series.to_list(), Declared(nulls=True))
             else:
-                array = series.to_arrow()
-                yield series.name, from_arrow(array, pa.field("", array.type))
+                yield from _columns(series.to_frame().to_arrow())
     else:
         raise TypeError(
             "A table is a file's path, a pandas, Polars or Arrow frame, or a dict of one row; "

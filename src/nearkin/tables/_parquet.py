@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -91,21 +92,29 @@ def write_parquet(path: Path, first: Table, rest: Iterator[Table]) -> None:
     """Write each batch as a row group."""
     rows = _arrow_table(first)
     schema = rows.schema.with_metadata(_metadata(first))
+    with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, schema) as writer:
+        for each in chain([rows], map(_arrow_table, rest)):
+            writer.write_table(each if each.schema == schema else each.cast(schema))
+
+
+@lru_cache
+def _is_writable(kind: Any) -> bool:
+    """Whether Parquet has a type. It has none for the ranges that pandas.cut makes, for one."""
     try:
-        with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, schema) as writer:
-            for each in chain([rows], map(_arrow_table, rest)):
-                writer.write_table(each if each.schema == schema else each.cast(schema))
-    except pa.ArrowNotImplementedError as error:
-        raise ValueError(f"A column can't be written as Parquet: {error}.") from error
+        pq.write_table(pa.table({"x": pa.nulls(1, kind)}), pa.BufferOutputStream())
+    except pa.ArrowNotImplementedError:
+        return False
+    return True
 
 
 def _arrow_table(table: Table) -> Any:
     arrays, fields = [], []
     names = [*map(str, table.keys()), *(column.name for column in table.index)]
     for name, column in zip(names, (*table.columns, *table.index), strict=True):
-        if column.original is not None and column.original.field is not None:
-            arrays.append(column.original.to_arrow())
-            fields.append(column.original.field.with_name(name))
+        original = column.original
+        if original and original.field is not None and _is_writable(original.field.type):
+            arrays.append(original.to_arrow())
+            fields.append(original.field.with_name(name))
         else:
             typed = column.typed
             cells, kind = typed.data, None
