@@ -45,7 +45,7 @@ class Text:
 
     name: str
     encoding: str
-    word: str  # The first with a letter beyond ASCII, unless the file is UTF-8.
+    word: str  # The first with a character beyond ASCII, unless the file is UTF-8.
     head: list[str]  # The first lines, to look at.
     lines: Iterator[str]  # Every line, from the first, with its own line end.
 
@@ -133,7 +133,7 @@ def _open_bytes(path: Path, name: str) -> IO[bytes]:
 
 def _encoding(start: bytes, usual: str | None) -> str:
     found = None
-    if not start.isascii() or b"\0" in start:
+    if not start.isascii() or b"\0" in start:  # chardet takes some plain ASCII for UTF-7.
         import chardet
 
         found = chardet.detect(start, max_bytes=_START_BYTES, compat_names=False)["encoding"]

@@ -37,7 +37,8 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
 
     Notes
     -----
-    In CSV, text that a spreadsheet would take for a formula gets an apostrophe in front.
+    In CSV, text that a spreadsheet would take for a formula gets an apostrophe in front, which
+    reading takes off.
     """
     if path is None:
         _write_standard_output(batches)
