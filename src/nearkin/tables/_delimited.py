@@ -83,12 +83,12 @@ def _best_splitter(head: list[str], delimiter: str | None, expected: Expected | 
         candidates.append(_Splitter("in columns of fixed width", partial(cut, spans=spans)))
     else:  # Two spaces may stand around a blank cell.
         candidates.append(_at(" ")._replace(delimiter=""))
-    if expected and not delimiter and (fitting := _as_expected(candidates, head, expected)):
-        return max(fitting, key=lambda splitter: _score(splitter, lines))
+    fitting = _as_expected(candidates, head, expected) if expected and not delimiter else []
+    candidates = fitting or candidates
     if any(_is_regular(splitter, lines) for splitter in candidates if splitter.delimiter):
         candidates = [splitter for splitter in candidates if splitter.delimiter]
     scores = [_score(splitter, lines) for splitter in candidates]
-    if max(scores) < 0.3:
+    if max(scores) < 0.3 and not fitting:
         description = f"with no separator found ({Option('delimiter').flag} gives one)"
         return _at(",")._replace(description=description)
     return candidates[scores.index(max(scores))]
@@ -160,31 +160,31 @@ def _score(splitter: _Splitter, lines: list[str]) -> float:
 
 
 def _split(lines: Iterable[str], delimiter: str, runs: bool = False) -> Iterator[Row]:
-    record: list[str] = []
-
     def recorded() -> Iterator[str]:
-        for line in lines:
+        """Yield the current line, and those that a quoted cell runs on to."""
+        yield record[0]
+        for _, line in numbered:
             record.append(line)
             yield line
 
-    trim = runs or delimiter != " "
-    # Strictness is what keeps an unclosed quote from swallowing the rows below it.
-    reader = csv.reader(recorded(), delimiter=delimiter, skipinitialspace=trim, strict=True)
-    while True:
-        number = reader.line_num + 1
-        record.clear()
+    numbered, trim = enumerate(lines, 1), runs or delimiter != " "
+    for number, line in numbered:
+        if '"' not in line:
+            cells = line.rstrip("\r\n").split(delimiter)
+            yield number, list(filter(None, cells)) if runs else cells
+            continue
+        record = [line]
+        # Strictness is what keeps an unclosed quote from swallowing the rows below it.
+        reader = csv.reader(recorded(), delimiter=delimiter, skipinitialspace=trim, strict=True)
         try:
             cells = next(reader)
-        except StopIteration:
-            return
         except csv.Error:
             yield from enumerate(_split_loosely(record, delimiter, number), number)
             continue
-        text = "".join(record)
-        if delimiter != " " and " " in text and f"{delimiter} " in delimiter + text:
+        if delimiter != " " and f"{delimiter} " in delimiter + "".join(record):
             # Spaces at the start of a cell stay, unless they hide its opening quote.
             spaced = next(csv.reader(record, delimiter=delimiter))
-            if '"' not in text or [*map(str.lstrip, spaced)] == [*map(str.lstrip, cells)]:
+            if list(map(str.lstrip, spaced)) == list(map(str.lstrip, cells)):
                 cells = spaced
         yield number, cells
 
