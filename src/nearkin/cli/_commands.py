@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -111,36 +112,17 @@ def train(
     seed: Annotated[int, _tuning(help="Seeds the folds and the samples.")] = 0,
 ) -> None:
     """Tune a model of one column, and score it on rows that tuning never saw."""
+    given = locals()
     from nearkin import model
 
-    for name, is_clash in ("group", no_group and group), ("time", no_time and time):
-        if is_clash:
+    # Each option is the argument of the same name.
+    names = signature(model.train).parameters.keys() & given.keys() - {"reading"}
+    options = {name: given[name] for name in names if given[name] is not None}
+    for name, is_refused in ("group", no_group), ("time", no_time):
+        if is_refused and options.setdefault(name, False):
             raise ValueError(f"Give --{name} or --no-{name}, not both.")
     check_outputs([file], model=output, report=report, table=predictions)
-    trained = model.train(
-        file,
-        target,
-        task=task,
-        drop=drop or (),
-        keep=keep or (),
-        categorical=categorical or (),
-        group=False if no_group else group,
-        time=False if no_time else time,
-        id=id,
-        show=show or (),
-        distance=distance,
-        select=select,
-        k=k,
-        p=p,
-        weights=weights,
-        scaler=scaler,
-        scoring=scoring,
-        folds=folds,
-        repeats=repeats,
-        seed=seed,
-        progress=sys.stderr.isatty(),
-        **reading,
-    )
+    trained = model.train(file, progress=sys.stderr.isatty(), **options, **reading)
     if predictions is not None:
         from nearkin.tables import Column, Table, write_table
 

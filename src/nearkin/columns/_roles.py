@@ -37,6 +37,12 @@ class Role:
     notes: Iterable[str] = ()
     repeats: bool = False
 
+    @property
+    def firsts(self) -> Array:
+        """Each cell's first float, which tells the cells apart."""
+        assert self.values is not None
+        return self.values if self.values.ndim == 1 else self.values[:, 0]
+
 
 def assign_roles(
     table: Table, decide: Callable[[Column], Role], notes: list[str]

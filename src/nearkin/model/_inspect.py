@@ -8,7 +8,7 @@ from nearkin.base._messages import warn_of
 from nearkin.columns import assign_roles, column_notes
 from nearkin.model._model import load
 from nearkin.model._summary import describe
-from nearkin.model._survey._survey import usual_role
+from nearkin.model._survey._people import usual_role
 from nearkin.model._tuning._stages import LEAST_LEARNED_ROWS
 from nearkin.search import Index
 from nearkin.tables import ReadOptions, read_table

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Routine, count, listed
+from nearkin.base._messages import Caution, Routine, count, listed
 from nearkin.columns import Category, Role
 from nearkin.model._rows import TrainingSet
 from nearkin.model._state import spell_power
+from nearkin.model._survey._survey import Survey
 from nearkin.model._tuning._plain import MAX_SELECTED_COLUMNS
 from nearkin.model._tuning._scoring import measure, roc_curves
 from nearkin.model._tuning._splits import DEFAULT_FOLDS, Plan
@@ -19,15 +20,9 @@ _POOR_RECALL = 0.6
 _FEW_ROWS = 50
 
 
-def summarize(
-    rows: TrainingSet,
-    labels: list[str],
-    roles: list[Role],
-    outcome: Outcome,
-    groups: list[str],
-    notes: list[str],
-) -> dict[str, Any]:
-    """Return the part of `Model.summary` that follows from training."""
+def summarize(found: Survey, outcome: Outcome, notes: list[str]) -> dict[str, Any]:
+    """Return `Model.summary`."""
+    rows, labels, groups = found.rows, found.schema.classes, found.facts["groups"]
     scorer = outcome.scorer
     parts = [(rows.y[each.rows], each.answers) for each in outcome.tested]
     y = np.concatenate([truth for truth, _ in parts])
@@ -36,8 +31,8 @@ def summarize(
         fifths = np.array_split(np.arange(len(y)), DEFAULT_FOLDS)
         parts = [(y[fifth], answers.take(fifth)) for fifth in fifths]
     by = f", by {' and '.join(groups)}" if groups else ""
-    decisions = _decisions(rows, roles, outcome)
-    summary = {
+    decisions = _decisions(rows, found.roles, outcome)
+    summary = found.facts | {
         "task": "classification" if labels else "regression",
         "training_rows": len(rows),
         "dropped": [d["name"] for d in decisions if not d["used"] and d["kind"] != "target"],
@@ -54,6 +49,7 @@ def summarize(
     }
     notes = notes + _limits(rows, labels, outcome) + _advice(summary, outcome)
     summary["notes"] = [str(note) for note in notes if not isinstance(note, Routine)]
+    summary["warnings"] = [str(note) for note in notes if isinstance(note, Caution)]
     return {**summary, "reading": [str(note) for note in notes if isinstance(note, Routine)]}
 
 

@@ -11,19 +11,19 @@ import numpy as np
 from nearkin.base._messages import Option, warn_of
 from nearkin.base._progress import progress_bar
 from nearkin.base._validation import bad_parameter, check_choice, check_count
-from nearkin.columns import Features, Key, Keys, Schema
+from nearkin.columns import Features, Key, Keys
 from nearkin.model._model import Model
 from nearkin.model._rows import TrainingSet
 from nearkin.model._state import Scored, State
 from nearkin.model._summary import summarize
-from nearkin.model._survey._survey import Asked, Survey
+from nearkin.model._survey._survey import Asked, Survey, survey
 from nearkin.model._survey._target import TASKS
 from nearkin.model._tuning._plain import WEIGHTS
 from nearkin.model._tuning._scoring import SCORINGS, Scorer
 from nearkin.model._tuning._splits import DEFAULT_FOLDS, plan_splits
 from nearkin.model._tuning._stages import DISTANCES, LEAST_LEARNED_ROWS
 from nearkin.model._tuning._sweep import Pins
-from nearkin.model._tuning._validation import validate
+from nearkin.model._tuning._validation import Outcome, validate
 from nearkin.model._voting import fit_plain, join_answers
 from nearkin.spaces import SCALERS
 from nearkin.tables import ReadOptions, read_table
@@ -129,75 +129,56 @@ def train(
     distance = _distance(distance, scaler, p, select)
     options = ReadOptions.from_keywords(reading, list(inspect.signature(train).parameters))
     asked = Asked(target, task, drop, keep, categorical, group, time, id, show)
-    if time not in (None, False) and repeats > 1:
+    if time is not None and time is not False and repeats > 1:
         raise ValueError(f"Periods have one order, so {Option('repeats')} doesn't apply to them.")
     with progress_bar("Reading the table", 1, progress) as advance:
         source = read_table(table, options)
         if distance is None and len(source) < LEAST_LEARNED_ROWS:
             distance = "plain"
-        notes = list(source.notes)
         advance(0, "Typing the columns")
-        found = Survey(source, asked, distance != "plain", seed, notes)
-        rows, warned = found.rows, warn_of(notes)  # Now, so that a long run can be stopped.
+        found, mode = survey(source, asked, distance != "plain", int(seed), reading), source.mode
+        del source  # Before searching needs the memory.
+        warn_of(found.notes)  # Now, so that a long run can be stopped.
+        rows = replace(found.rows, cells={})
         scorer = _scorer(scoring, rows)
         _check_power(p, rows)
-        plan = plan_splits(rows, folds, repeats, seed)
-        schema = Schema.of(source, "the training table", rows.features, found.target, reading)
-        kept = tuple(j for j, each in enumerate(rows.features) if each.name in found.keep)
-        held, id_column, mode = (
-            {found.target.name, found.id_column, *found.show},
-            found.id_column,
-            source.mode,
-        )
-        names = held | {feature.name for feature in rows.features}
-        cells = {c.name: c.take(rows.ids - 1).pack() for c in source.columns if c.name in names}
-        roles = {name: replace(role, values=None) for name, role in found.roles.items()}
-        facts = {"file": source.name, "rows": len(source), "columns": len(source.columns)}
-        facts |= {
-            "target": found.target.name,
-            "time": found.time,
-            "groups": (people := found.people),
-        }
-        facts |= {"seed": int(seed), "caveat": " ".join(found.caveats) or None}
-        del source, found  # The table and the columns' first copies, before searching needs memory.
-
+        kept = tuple(j for j, feature in enumerate(rows.features) if feature.name in found.keep)
         pins = Pins(scaler, p and float(p), k and int(k), weights, select, kept, distance)
+        plan = plan_splits(rows, folds, repeats, seed)
         outcome = validate(rows, plan, scorer, pins, int(seed), advance)
         advance(1, "Trained")
-    settings, tested = outcome.settings, outcome.tested[: len(plan.first_round)]
-    unused = {f.name for f, w in zip(rows.features, settings.column_weights, strict=True) if not w}
-    silenced = {note for name in unused for note in roles[name].notes}  # They quote its cells.
-    notes, warned = ([note for note in some if note not in silenced] for some in (notes, warned))
-    results = summarize(rows, schema.classes, list(roles.values()), outcome, people, notes)
-    rows = _without(rows, schema.features, unused)
-    state = State(
-        schema=replace(
-            schema, features=rows.features, needed=[n for n in schema.needed if n not in unused]
-        ),
-        rows=replace(rows, cells={n: c for n, c in cells.items() if n in held or n not in unused}),
+    return Model(_state(found, outcome, mode))
+
+
+def _state(found: Survey, outcome: Outcome, mode: int) -> State:
+    """Return the model, with all that it had of the columns that tuning left out erased."""
+    schema, rows, settings = found.schema, found.rows, outcome.settings
+    features, weights = schema.features, settings.column_weights
+    unused = {f.name for f, weight in zip(features, weights, strict=True) if not weight}
+    quoting = {note for role in found.roles if role.name in unused for note in role.notes}
+    summary = summarize(found, outcome, [note for note in found.notes if note not in quoting])
+    for j in np.flatnonzero(np.equal(weights, 0)):
+        rows.values[:, features.slots[j]] = np.nan
+    features = Features(f.without_cells() if f.name in unused else f for f in features)
+    cells = {
+        name: cells
+        for name, cells in rows.cells.items()
+        if name in found.held or name not in unused
+    }
+    rows, needed = replace(rows, features=features, cells=cells), set(schema.needed) - unused
+    tested = outcome.tested[: len(outcome.plan.first_round)]
+    ids = rows.ids[np.concatenate([each.rows for each in tested])]
+    return State(
+        schema=replace(schema, features=features, needed=sorted(needed)),
+        rows=rows,
         settings=settings,
         space=outcome.space or fit_plain(rows, settings),
         calibration=outcome.calibration,
-        scored=Scored(
-            scorer.name,
-            rows.ids[np.concatenate([each.rows for each in tested])],
-            join_answers(each.answers for each in tested),
-        ),
-        id_column=id_column,
+        scored=Scored(outcome.scorer.name, ids, join_answers(each.answers for each in tested)),
+        id_column=found.id_column,
         shows_ids=True,
-        summary={**facts, **results, "warnings": warned},
+        summary=summary,
         mode=mode,
-    )
-    return Model(state)
-
-
-def _without(rows: TrainingSet, features: Features, unused: set[str]) -> TrainingSet:
-    """Return the rows under these features, with all that they had of some columns erased."""
-    for feature, slots in zip(features, features.slots, strict=True):
-        if feature.name in unused:
-            rows.values[:, slots] = np.nan
-    return replace(
-        rows, features=Features(f.without_cells() if f.name in unused else f for f in features)
     )
 
 

@@ -58,7 +58,7 @@ def fill(
 
     Returns
     -------
-    dict of ndarray
+    dict of arrays
         The table's columns, in the types that it gave them. Those of a text file are text.
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(fill).parameters))

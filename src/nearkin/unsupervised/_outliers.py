@@ -46,7 +46,7 @@ def outliers(
 
     Returns
     -------
-    dict of ndarray
+    dict of arrays
         In the table's order: ``row``, from 1; ``score``, the row's mean distance from its k nearest
         rows as a multiple of the average row's; ``reason_1`` to ``reason_3``, such as
         ``age = 212``, or None; and then the id columns and those of ``show``.

@@ -92,7 +92,7 @@ def similar(
 
     Returns
     -------
-    dict of ndarray
+    dict of arrays
         ``row``, ``rank``, ``neighbor_row`` and ``distance``; then the id columns and those of
         ``show``, the neighbour's with ``neighbor_`` in front. Rows count from 1. A row with no
         candidate is left out, with a warning.

@@ -7,16 +7,16 @@ What the weekday, the hour and the season explain comes round again, and is no d
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
+from nearkin.base._messages import quoted
 from nearkin.base._validation import Array
 from nearkin.columns import Date, Number, Role, is_named_time, kind_of, runs_in_order
 from nearkin.model._fitting._ridge import Ridge
 from nearkin.model._rows import TrainingSet
 from nearkin.spaces import PlainSpace
-from nearkin.tables import Column, name_words
+from nearkin.tables import Column, Table, name_words
 
 _LEAST_ROWS, _MOST_ROWS = 40, 10_000
 _MOST_AXES, _PROBED_AXES = 100, 10
@@ -28,16 +28,38 @@ _ATTRIBUTE = re.compile(
 )
 
 
-def times_of(column: Column, role: Role) -> Array | None:
+def find_drift(
+    table: Table, roles: dict[str, Role], rows: TrainingSet
+) -> tuple[str, Array, str] | None:
+    """Return the column along which the rows drift most, its times, and a sentence on that."""
+    found = []
+    for column in table.columns:
+        if (times := _times_of(column, roles[column.name])) is not None:
+            is_date = kind_of(column) is Date
+            if share := _drift(rows, column.name, times[rows.ids - 1], is_date):
+                found.append(
+                    ((is_date, round(share, 1), len(np.unique(times))), column.name, times)
+                )
+    if not found:
+        return None
+    _, name, times = max(found, key=lambda each: each[0])
+    caveat = (
+        f"The rows drift along {quoted(name)}, so each period is predicted from the rows before "
+        "it, and the score is for later rows. If you will predict rows from the same period, give "
+        "--no-time."
+    )
+    return name, times, caveat
+
+
+def _times_of(column: Column, role: Role) -> Array | None:
     """Return a column's values if they may say when each row came about, unlike a birth date."""
-    if role.kind not in ("date", "dropped") and not is_named_time(column.name):
+    is_named = is_named_time(column.name) and role.kind not in ("target", "leak")
+    if role.kind not in ("date", "dropped") and not is_named:
         return None
     times, kind = role.values, role.kind
     if times is None:
         with suppress(ValueError):  # Dates with two readings may have been dropped for that.
-            if (found := kind_of(column)) is Date or (
-                found is Number and is_named_time(column.name)
-            ):
+            if (found := kind_of(column)) is Date or (found is Number and is_named):
                 times, kind = found.fit(column)[1], found.kind
     if times is None or kind not in ("date", "number"):
         return None
@@ -46,9 +68,8 @@ def times_of(column: Column, role: Role) -> Array | None:
     words = " ".join(name_words(column.name))
     if len(present) < 0.8 * len(times) or len(distinct) < 4 or _ATTRIBUTE.search(words):
         return None
-    is_even = np.mean(sizes == np.median(sizes)) >= 0.9 and np.quantile(
-        steps := np.diff(distinct), 0.9
-    ) <= 3 * np.quantile(steps, 0.1)
+    short, long = np.quantile(np.diff(distinct), [0.1, 0.9])
+    is_even = np.mean(sizes == np.median(sizes)) >= 0.9 and long <= 3 * short
     if kind == "date":  # Dates that are scattered over a lifetime are those of births.
         is_recent = np.ptp(distinct) < 35 * _YEAR
         is_time = abs(distinct).max() > _DAY and (is_recent or is_even or runs_in_order(present))
@@ -61,7 +82,7 @@ def times_of(column: Column, role: Role) -> Array | None:
     return times if is_time else None
 
 
-def drift(rows: TrainingSet, name: str, times: Array, is_date: bool) -> float:
+def _drift(rows: TrainingSet, name: str, times: Array, is_date: bool) -> float:
     """Return the share of variance that rows close in time have in common, or 0 if it is slight."""
     # Rows of one person and one date would agree for another reason.
     known = np.flatnonzero(~np.isnan(times))[: 5 * _MOST_ROWS]
@@ -70,7 +91,7 @@ def drift(rows: TrainingSet, name: str, times: Array, is_date: bool) -> float:
     if len(known) < _LEAST_ROWS:
         return 0.0
     known = known[np.argsort(times[known], kind="stable")]
-    rows, times = replace(rows, cells={}).take(known), times[known]
+    rows, times = rows.take(known), times[known]
     targets = _targets(rows)
     for cycle in _cycles(times) if is_date else ():
         codes = np.unique(cycle, return_inverse=True)[1]

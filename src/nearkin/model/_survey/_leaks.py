@@ -6,31 +6,36 @@ outcome: it is filled in for one class only, or is the target in other words or 
 
 import numpy as np
 
+from nearkin.base._messages import Caution, Option, printable, quoted
 from nearkin.base._validation import Array
 from nearkin.columns import Role
-from nearkin.model._survey._people import explained, is_named_place
+from nearkin.model._survey._groups import explained
+from nearkin.model._survey._people import is_named_place
 
-LOOKED_AT = 50_000
-_LEAST_ROWS = 20
+_LEAST_ROWS, _MOST_ROWS = 20, 50_000
 _MOST_LEAKS = 10
 
 
-def find_leaks(roles: list[Role], rows: Array, y: Array, classify: bool) -> dict[str, str]:
-    """Say how each column that gives the target away does so. ``y`` is the target of ``rows``."""
+def find_leaks(roles: list[Role], order: Array, y: Array) -> list[Role]:
+    """Return new roles for the columns that give the target away. ``y`` is in this ``order``."""
     if len(y) < _LEAST_ROWS:
-        return {}
+        return []
+    y, leaks = y[:_MOST_ROWS], []
     ranks = _ranks(y)
     # Of amounts, only the commonest can be told from the rest: no claim, say.
-    classes = y if classify else (ranks == np.bincount(ranks).argmax()).astype(np.intp)
-    leaks = {}
+    classes = y if y.dtype.kind == "i" else (ranks == np.bincount(ranks).argmax()).astype(np.intp)
     for role in roles:
-        assert role.values is not None
-        cells = role.values.reshape(len(role.values), -1)[rows, 0]
-        if how := _marks_a_class(cells, classes):
-            leaks[role.name] = how
-        elif _restates(role, cells, y, ranks, classify):
-            leaks[role.name] = "it is the target in other words or units"
-    return leaks if len(leaks) <= _MOST_LEAKS else {}  # So many are the signs of an easy problem.
+        cells, remedy = role.firsts[order[:_MOST_ROWS]], Option("keep", role.name)
+        how = _marks_a_class(cells, classes)
+        if how is None and _restates(role, cells, y, ranks):
+            how = "it is the target in other words or units"
+        if how:
+            note = (
+                f"Column {quoted(role.name)} gives the target away, so it is left out: {how}. If "
+                f"it is known when you predict, give {printable(remedy.flag)}."
+            )
+            leaks.append(Role(role.name, "leak", how, notes=[Caution(note, remedy)]))
+    return leaks if len(leaks) <= _MOST_LEAKS else []  # So many are the signs of an easy problem.
 
 
 def _marks_a_class(cells: Array, classes: Array) -> str | None:
@@ -53,13 +58,13 @@ def _marks_a_class(cells: Array, classes: Array) -> str | None:
     return None
 
 
-def _restates(role: Role, cells: Array, y: Array, ranks: Array, classify: bool) -> bool:
+def _restates(role: Role, cells: Array, y: Array, ranks: Array) -> bool:
     n_values = len(np.unique(cells))
     is_place = is_named_place(role.name) and n_values > 3  # A "state" may be open or closed.
     is_label = role.kind == "category" and not is_place
-    if classify:
+    if y.dtype.kind == "i":
         is_code = is_label or (role.kind == "number" and n_values <= y.max() + 2)
-        return is_code and n_values <= len(y) / 4 and explained(cells, y, True) >= 0.97
+        return is_code and n_values <= len(y) / 4 and explained(cells, y) >= 0.97
     known = ~np.isnan(cells)
     if is_label and 2 < n_values <= len(y) / 4:  # Bands of the amount, which touch each other.
         ends = np.flatnonzero(np.diff(cells[known][order := np.argsort(y[known], kind="stable")]))
