@@ -108,7 +108,7 @@ def test_a_likely_misspelling_is_named(penguins, slip):
     ("cell", "warning"),
     [
         ("oops", 'counted as missing: "oops"'),
-        ("€7", 'mixes "\\$", "€"'),
+        ("€7", 'counted as missing: "€7"'),
         ("$2,5", "decimal commas"),
     ],
 )

@@ -64,6 +64,7 @@ def test_a_wide_table_is_searched_once_for_the_same_cells(monkeypatch, shortlist
     nearest, searches = Candidates.nearest, []
     monkeypatch.setattr(Candidates, "nearest", lambda *a: searches.append(1) or nearest(*a))
     monkeypatch.setattr(_donors, "_SHORTLIST", shortlist)
+    monkeypatch.setattr(_donors, "_WIDE", 40)
     filled = pd.DataFrame(nearkin.fill(frame))
     assert (len(searches) == 1) == (shortlist == 512)
     monkeypatch.setattr(_donors, "_WIDE", 99)

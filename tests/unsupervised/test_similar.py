@@ -91,9 +91,11 @@ def test_what_is_left_out_is_warned_of(houses):
     assert 4 not in found["row"]
 
 
-def test_a_row_of_blanks_is_warned_of():
-    with pytest.warns(UserWarning, match="every compared cell is blank in row 2"):
-        nearkin.similar(pd.DataFrame({"id": [7, 3, 9], "size": [1.5, None, 2.5]}))
+def test_rows_of_blanks_are_no_duplicates():
+    frame = pd.DataFrame({"id": [7, 3, 9, 4], "size": [1.5, None, 2.5, None]})
+    with pytest.warns(UserWarning, match="rows 2, 4"):
+        found = nearkin.similar(frame)
+    assert (found["row"].tolist(), found["neighbor_row"].tolist()) == ([1, 3], [3, 1])
 
 
 def test_a_column_that_is_constant_only_in_the_searched_table_counts():

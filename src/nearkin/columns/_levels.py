@@ -18,12 +18,14 @@ _COMPARED_LEVELS = 200
 class Levels(NamedTuple):
     """A column's categories, the commonest first, each under its commonest spelling.
 
-    The first ``n_common`` are worth telling apart. ``respelled`` says which cells count as another,
-    and ``apart`` lists the sets of categories that differ only as those do, but are each common.
+    ``values`` has each row's place among them, and the first ``n_common`` are worth telling apart.
+    ``respelled`` says which cells count as another, and ``apart`` lists the sets of categories that
+    differ only as those do, but are each common.
     """
 
     names: list[str]
     sizes: Array
+    values: Array
     n_common: int
     respelled: list[str]
     apart: list[list[str]]
@@ -42,32 +44,38 @@ def find_levels(column: Column) -> Levels:
     """Count the categories of a column, merging the rare spellings of each."""
     labels, codes = column.categories()
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-    families: dict[str, dict[str, int]] = defaultdict(dict)
+    own_sizes, keys = counts.tolist(), list(map(folded, labels))
+    families: dict[str, list[int]] = defaultdict(list)
     for code in np.argsort(-counts, kind="stable").tolist():
-        families[folded(labels[code])][labels[code]] = int(counts[code])
-    sizes: Counter[str] = Counter()
-    respelled, apart = [], []
-    for family in families.values():
-        if len(family) == 1:
-            sizes.update(family)
-            continue
+        families[keys[code]].append(code)
+    heads, respelled, apart = np.arange(len(labels)), [], []  # The label that each counts as.
+    for family in (family for family in families.values() if len(family) > 1):
         spelt: Counter[str] = Counter()
-        for label, size in family.items():
-            spelt[spelling(label)] += size
+        for code in family:
+            spelt[spelling(labels[code])] += own_sizes[code]
         n_common = sum(_is_common(size, spelt.total()) for size in spelt.values())
         key = spelling if n_common > 1 or column.declared.kind == "category" else folded
-        names: dict[str, str] = {}
-        for label, size in family.items():
-            name = names.setdefault(key(label), label)
-            sizes[name] += size
-            if name != label:
-                respelled.append(f"{quoted(label)} counts as {quoted(name)}")
-        if len(names) > 1:
-            apart.append(list(names.values()))
-    order = sorted(sizes, key=lambda name: (-sizes[name], folded(name), name))
-    counts = np.array([sizes[name] for name in order])
-    n_common = max(FEW_LEVELS, int(np.sum(counts >= max(2, len(column) // 1000))))
-    return Levels(order, counts, min(n_common, MAX_LEVELS, len(order)), respelled, apart)
+        firsts: dict[str, int] = {}
+        for code in family:
+            heads[code] = head = firsts.setdefault(key(labels[code]), code)
+            if head != code:
+                respelled.append(f"{quoted(labels[code])} counts as {quoted(labels[head])}")
+        if len(firsts) > 1:
+            apart.append([labels[code] for code in firsts.values()])
+    totals = np.bincount(heads, counts, len(labels)).astype(np.intp)
+    by_key = np.array(sorted(np.flatnonzero(totals).tolist(), key=lambda c: (keys[c], labels[c])))
+    order = by_key[np.argsort(-totals[by_key], kind="stable")]
+    places = np.empty(len(labels))
+    places[order] = np.arange(len(order))
+    n_common = max(FEW_LEVELS, int(np.sum(totals >= max(2, len(column) // 1000))))
+    return Levels(
+        [labels[code] for code in order.tolist()],
+        totals[order],
+        np.r_[places[heads], np.nan][codes],
+        min(n_common, MAX_LEVELS, len(order)),
+        respelled,
+        apart,
+    )
 
 
 def _is_common(size: int, total: int) -> bool:

@@ -43,8 +43,8 @@ class Quantity(Feature):
         return _mostly(cells[~np.isnan(parsed.values)], cells[parsed.bad])
 
     @classmethod
-    def fit(cls, column: Column) -> tuple[Self, Array, list[str]]:
-        form = cls.settle(column)
+    def fit(cls, column: Column, form: Format | None = None) -> tuple[Self, Array, list[str]]:
+        form = form or cls.settle(column)
         parsed = column.parse(form)
         values, notes = parsed.values, [parsed.note] if parsed.note else []
         if len(parsed.bad):

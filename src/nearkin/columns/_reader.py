@@ -22,7 +22,6 @@ from nearkin.tables import (
     NumberFormat,
     ReadOptions,
     Table,
-    folded,
     last_word,
     loose_key,
     match_names,
@@ -69,7 +68,7 @@ class Reader:
             schema.has_header,
             schema.dialect,
             {f.name for f in every if isinstance(f, Quantity)},
-            {f.name: set(map(folded, f.levels)) for f in every if isinstance(f, Category)},
+            {f.name: f.folded_levels for f in every if isinstance(f, Category)},
         )
         options = ReadOptions.from_keywords(reading, ("coverage", "row"))
         self._options = replace(options, known_names=schema.header, expected=self._expected)

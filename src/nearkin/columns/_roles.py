@@ -124,9 +124,10 @@ def _measured_role(column: Column, kind: type[Feature], keep: bool, learned: boo
 
 def _are_labels(name: str, present: Array, n_distinct: int, learned: bool) -> bool:
     """Say whether whole numbers are, by their column's name, ids or postal codes."""
+    if present[0] % 1 or (present % 1).any():
+        return False
     is_party = n_distinct < len(present) and evidence.is_named_party(name, n_distinct)
-    named = evidence.is_named_id(name) or is_party or (learned and evidence.is_named_postal(name))
-    return named and not (present % 1).any()
+    return evidence.is_named_id(name) or is_party or (learned and evidence.is_named_postal(name))
 
 
 def _label_role(column: Column, keep: bool, categorical: bool, learned: bool) -> Role:

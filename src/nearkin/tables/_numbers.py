@@ -165,8 +165,8 @@ def shared_unit(cells: list[str]) -> str:
 
 
 def currencies(cells: Iterable[str]) -> list[str]:
-    """Return the currencies that the cells name."""
-    return sorted({_currency(_match(cell)) for cell in cells} - {""})
+    """Return the currencies that the cells name, the commonest first."""
+    return [name for name, _ in Counter(_currency(_match(c)) for c in cells).most_common() if name]
 
 
 def decimal_mark(cells: Iterable[str], form: NumberFormat | None = None) -> str | None:

@@ -50,6 +50,8 @@ def name_key(text: str) -> str:
 
 def spelling(text: str) -> str:
     """Return a cell without what saving a file may change: spaces, 1.0 for 1, a time of 00:00."""
+    if text.isascii() and text.isalnum():
+        return text
     text = normalized(unguarded(text))
     if whole := _WHOLE.fullmatch(text):
         return whole[1]

@@ -14,7 +14,7 @@ from nearkin.base._validation import Array
 from nearkin.spaces import MixedSpace
 from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
 
-_WIDE = 30
+_WIDE = 150
 _SHORTLIST = 512
 _BLOCK_ROWS = 4000
 _MOST_AXES = 64

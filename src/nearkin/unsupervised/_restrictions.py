@@ -45,18 +45,19 @@ class Restrictions:
             read.append(_quantity(column, (Number, Date), Option("before")))
         self.features = [feature for feature, _ in read]
         self.values = np.column_stack([np.empty((len(table), 0)), *(cells for _, cells in read)])
-        keys = dict.fromkeys(map(tuple, self._complete(self.values)[1].tolist()))
-        self._groups = {key: group for group, key in enumerate(keys)}
+        self._groups = np.unique(self._keys(self.values))
 
-    def _complete(self, values: Array) -> tuple[Array, Array]:
-        rows = np.flatnonzero(~np.isnan(values).any(axis=1))
-        return rows, values[rows, : self._n_same]
+    def _keys(self, values: Array) -> Array:
+        """Return each row's values of ``same`` as one item, which sorts."""
+        keys = np.ascontiguousarray(np.c_[values[:, : self._n_same], np.zeros(len(values))])
+        return keys.view(f"V{8 * keys.shape[1]}")[:, 0]
 
     def of(self, values: Array) -> tuple[Array, Array | None]:
         """Return each row's group, which is -1 if it has a blank or a new value, and its time."""
-        groups = np.full(len(values), -1)
-        rows, keys = self._complete(values)
-        groups[rows] = [self._groups.get(tuple(key), -1) for key in keys.tolist()]
+        groups = np.minimum(
+            self._groups.searchsorted(keys := self._keys(values)), len(self._groups) - 1
+        )
+        groups[(self._groups[groups] != keys) | np.isnan(values).any(axis=1)] = -1
         return groups, values[:, -1] if len(self.features) > self._n_same else None
 
 

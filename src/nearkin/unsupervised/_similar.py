@@ -168,10 +168,10 @@ def similar_tables(
     rows = rows_of(searched, restrictions.values)
     if unusable := (1 + np.flatnonzero(rows.groups == -1)).tolist():
         required = [*schema.features] * isinstance(space, Earth) + restrictions.features
+        where = f"in {listed([each.name for each in required])}, or " * bool(required)
         warn(
             f"In {searched.table.name}, {count(len(unusable), 'row')} can be no neighbour, for a "
-            f"blank in {listed([each.name for each in required])}: "
-            f"{_cite_rows(unusable, len(unusable))}."
+            f"blank {where}in every compared column: {_cite_rows(unusable, len(unusable))}."
         )
     candidates = Candidates(space, rows, np.inf if question.within is None else question.within)
     queries = (
@@ -245,19 +245,14 @@ def _shared_space(compared: Compared, first: Batch) -> MixedSpace:
 
 
 def _placed(space: Space, schema: Schema, batch: Batch) -> Array:
-    """Return which rows have a point, after saying what is wrong with any."""
-    blank = np.isnan(batch.values)
+    """Return which rows have a point that means anything."""
+    filled = ~np.isnan(batch.values[:, : len(schema.features)])
     if isinstance(space, Earth):
         check_degrees(batch, schema.features)
-        return np.asarray(~blank.any(axis=1))
+        return np.asarray(filled.all(axis=1))
     if isinstance(space, MixedSpace):
-        rows = batch.first_row + np.flatnonzero(blank[:, np.unique(space.owners)].all(axis=1))
-        if len(rows):
-            warn(
-                f"In {batch.table.name}, every compared cell is blank in "
-                f"{_cite_rows(rows.tolist(), len(rows))}. Such a row's neighbours mean nothing."
-            )
-    return np.ones(len(blank), bool)
+        filled = filled[:, np.unique(space.owners)]
+    return np.asarray(filled.any(axis=1))
 
 
 def _answers(

@@ -33,7 +33,7 @@ class Category(Feature):
     def fit(cls, column: Column, levels: Levels | None = None) -> tuple[Self, Array, list[str]]:
         levels = levels or find_levels(column)
         feature = cls(column.name, column.markers, levels=levels.names, n_encoded=levels.n_common)
-        return feature, feature.read(column).values, levels.notes(column.name)
+        return feature, levels.values, levels.notes(column.name)
 
     def read(self, column: Column) -> Reading:
         labels, codes = self.marked(column).categories()
@@ -53,12 +53,15 @@ class Category(Feature):
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         """Each level's place by its spelling, and by its folded one where that is its alone."""
-        keys = list(map(folded, self.levels))
-        counts = Counter(keys)
+        keys, counts = map(folded, self.levels), self.folded_levels
         return (
             {spelling(level): code for code, level in enumerate(self.levels)},
             {key: code for code, key in enumerate(keys) if counts[key] == 1},
         )
+
+    @cached_property
+    def folded_levels(self) -> Counter[str]:
+        return Counter(map(folded, self.levels))
 
     @property
     def parts(self) -> list[Part]:

@@ -1,15 +1,14 @@
 """Numbers. A duration is its seconds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from nearkin.base._messages import Caution, listed, quoted
 from nearkin.base._validation import Array
 from nearkin.columns._feature import Reading
-from nearkin.columns._quantity import Quantity
+from nearkin.columns._quantity import Format, Quantity
 from nearkin.tables import Column, NumberFormat, currencies
 
 _NINES = [10.0**n - 1 for n in range(2, 11)] + [99.9, 999.9, 9999.9, 999.99, 9999.99]
@@ -53,16 +52,13 @@ class Number(Quantity):
         return list(codes[is_far & ((sizes > 1) | (codes <= -999))].tolist())
 
     @classmethod
-    def fit(cls, column: Column) -> tuple[Self, Array, list[str]]:
-        feature, values, notes = super().fit(column)
-        if notes and isinstance(feature.form, NumberFormat) and not feature.form.currency:
+    def fit(cls, column: Column, form: Format | None = None) -> tuple[Self, Array, list[str]]:
+        """Of several currencies, which can't be converted, only the commonest gives numbers."""
+        form = column.number_format()
+        if not (column.is_plain or column.kind or form.currency):
             sample = column.take(slice(None, None, len(column) // 10_000 + 1)).text.tolist()
-            if len(found := currencies(sample)) > 1:
-                name = quoted(column.name)
-                notes.append(
-                    Caution(f"Column {name} mixes {listed(found)}, which are not converted.")
-                )
-        return feature, values, notes
+            form = replace(form, currency="".join(currencies(sample)[:1]))
+        return super().fit(column, form)
 
     def finish(self, column: Column, parsed: Reading) -> Reading:
         if self.ticks and (unit := column.declared.ticks_per_second):

@@ -55,13 +55,13 @@ def usual_role(column: Column, learned: bool, new_people: bool = True) -> Role:
     role = role_of(column, learned=learned)
     if role.kind not in ("number", "category", "free text", "id") or role.repeats:
         return role
+    if role.kind == "number" and (role.values is None or (role.values % 1 > 0).any()):
+        return role
     words = " ".join(name_words(column.name))
     person = _PERSON.fullmatch(words) if new_people else None
     may_be_personal = role.kind != "number" or _CONTACT.fullmatch(words)
     personal = may_be_personal and is_personal(column)
     if not (person or personal):
-        return role
-    if role.kind == "number" and role.values is not None and np.nansum(role.values % 1):
         return role
     n_distinct, n_present = len(column.categories()[0]), np.count_nonzero(~column.missing)
     if person and not personal and n_distinct < (13 if person["bare"] else 8):
