@@ -1,8 +1,8 @@
 """Measure what the engines' steps cost, beside the prices that the planner goes by.
 
 Each engine is timed on one thread over many shapes of data, and the times are fitted to the work
-that it counted: each step costs so many nanoseconds, and so many more per column. The prices are in
-``nearkin/search/_planner/_costs.py``.
+that it counted: each step costs so many nanoseconds, and so many more per column. Each engine in
+``nearkin/search/_planner/`` has its own prices.
 """
 
 import argparse
@@ -14,9 +14,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from benchmarks.timing import best_of
-from nearkin.search._planner._costs import Costs, Work
-from nearkin.search._planner._engines import Formula, Settings, build_engine, screens_for
-from nearkin.search._planner._trials import Trial
+from nearkin.search._planner import Formula, Settings
+from nearkin.search._planner._planner import ENGINES
+from nearkin.search._planner._trials import Trial, Work
 from nearkin.search._request import Request
 
 STEPS = ("nodes", "screened", "listed", "refined", "verified")
@@ -29,19 +29,22 @@ def cases(kind: str, formula: Formula):
     and of the build."""
     rng = np.random.default_rng(0)
     for (d, n), rank in itertools.product(SHAPES, (3, 24)):
-        if kind not in ("direct", "kd_tree", *screens_for(formula, d)):
-            continue
         points = rng.normal(size=(n + N_QUERIES, rank)) @ rng.normal(size=(rank, d))
         rows, queries = points[:n], points[n:]
-        build = partial(build_engine, kind, rows, formula, Settings(), 1, 0)
-        engine, costs = build(), Costs(n, d, formula)
-        built = best_of(build) * 1e9, costs.build(kind, engine.components)
+        engine = ENGINES[kind](rows, formula, Settings())
+        if not engine.serves():
+            continue
+        engine.least_energy = 0  # so that a projection never gives way to plain bytes
+        built = best_of(engine.build) * 1e9, engine.build_cost()
         for k in (1, 10, 100):
             trial = Trial(queries[:24] if kind == "direct" else queries, Request("nearest", k))
-            work = trial.work_on(engine)
-            measured = best_of(partial(trial.work_on, engine)) * 1e9 / len(trial.queries)
-            priced = costs.search(kind, work, engine.components)
-            yield d, work[:5], (measured, costs.direct(k) if kind == "direct" else priced), built
+            work = trial.work_on(engine.search)
+            measured = best_of(partial(trial.work_on, engine.search)) * 1e9 / len(trial.queries)
+            yield d, work[:5], (measured, engine.cost(work)), built
+
+
+def unbuilt(kind: str, n_columns: int, formula: Formula):
+    return ENGINES[kind](np.zeros((1, n_columns)), formula, Settings())
 
 
 def ratios(pairs) -> str:
@@ -57,7 +60,7 @@ def line(kind: str, formula: Formula) -> str:
     fixed, per_column = nnls(terms / queries[:, :1], np.ones(len(terms)))[0].reshape(2, -1)
     cells = [ratios(queries), "" if kind == "direct" else ratios(builds)]
     for i, step in enumerate(STEPS):
-        one, two = (Costs(1, d, formula).search(kind, Work(**{step: 1})) for d in (1, 2))
+        one, two = (unbuilt(kind, d, formula).cost(Work(**{step: 1})) for d in (1, 2))
         price = "" if kind == "direct" else f" ({2 * one - two:.3g} + {two - one:.2g} d)"
         cells.append(f"{fixed[i]:.3g} + {per_column[i]:.2g} d{price}" if work[:, i].any() else "")
     return f"| {formula.p} | {kind} | {' | '.join(cells)} |"
@@ -71,8 +74,9 @@ def main() -> None:
     print(f"| p | Engine | Query | Build | {' | '.join(STEPS)} |\n{'|---' * 9}|")
     for p in powers:
         formula = Formula("minkowski", p)
-        for kind in ("direct", "kd_tree", *screens_for(formula, 256)):
-            print(line(kind, formula), flush=True)
+        for kind in ("direct", "kd_tree", "bytes", "shorts", "floats", "projected"):
+            if unbuilt(kind, 256, formula).serves():
+                print(line(kind, formula), flush=True)
 
 
 if __name__ == "__main__":

@@ -47,9 +47,9 @@ struct BoundEngine {
                         options_of(kind, split, pivot, leaf_size, components, least_energy), team);
         })) {}
 
-  nb::tuple search(const PyRequest& asked, const PyMatrix& queries) const {
+  nb::tuple search(const PyRequest& asked, const PyLimits& limits, const PyMatrix& queries) const {
     return respond(
-        asked, queries_for(engine.data().rows, queries), rows.shape(0),
+        asked, limits, queries_for(engine.data().rows, queries), rows.shape(0),
         [&](const Request& request, Team& team) { return engine.search(request, team); });
   }
 };
@@ -64,33 +64,34 @@ struct BoundInvertedIndex {
           return InvertedIndex(rows, as_formula(formula), team);
         })) {}
 
-  nb::tuple search(const PyRequest& asked, const PySparse& sparse) const {
+  nb::tuple search(const PyRequest& asked, const PyLimits& limits, const PySparse& sparse) const {
     const SparseMatrix queries = as_sparse(sparse);
     require(queries.width == rows.width, "queries and rows differ in their columns");
     return respond(
-        asked, {nullptr, queries.rows, 0, {}}, rows.rows,
+        asked, limits, {nullptr, queries.rows, 0, {}}, rows.rows,
         [&](const Request& request, Team& team) { return index.search(request, queries, team); });
   }
 };
 
-nb::tuple bound_scan(const PyRequest& asked, const PyMatrix& queries, const PyMatrix& array,
-                     const PyFormula& formula, Name level) {
+nb::tuple bound_scan(const PyRequest& asked, const PyLimits& limits, const PyMatrix& queries,
+                     const PyMatrix& array, const PyFormula& formula, Name level) {
   const Matrix rows = as_matrix(array);
-  return respond(asked, queries_for(rows, queries), rows.rows,
+  return respond(asked, limits, queries_for(rows, queries), rows.rows,
                  [&](const Request& request, Team& team) {
                    return scan_formula(request, rows, as_formula(formula), kernels_of(level), team);
                  });
 }
 
-nb::tuple bound_table(const PyRequest& asked, const PyMatrix& table) {
-  return respond(asked, as_matrix(table), table.shape(1), rank_table);
+nb::tuple bound_table(const PyRequest& asked, const PyLimits& limits, const PyMatrix& table) {
+  return respond(asked, limits, as_matrix(table), table.shape(1), rank_table);
 }
 
-nb::tuple bound_lists(const PyRequest& asked, const Array<const double>& distances, const Ids& ids,
-                      const Ids& offsets, size_t rows) {
+nb::tuple bound_lists(const PyRequest& asked, const PyLimits& limits,
+                      const Array<const double>& distances, const Ids& ids, const Ids& offsets,
+                      size_t rows) {
   require(distances.size() == ids.size(), "one distance per id");
   require_lists(ids, offsets, rows);
-  return respond(asked, {nullptr, offsets.size() - 1, 0, {}}, rows,
+  return respond(asked, limits, {nullptr, offsets.size() - 1, 0, {}}, rows,
                  [&](const Request& request, Team& team) {
                    return rank_lists(request, {ids.data(), offsets.data()}, distances.data(), team);
                  });

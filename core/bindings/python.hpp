@@ -34,9 +34,10 @@ template <class T>
 using PyCondition = std::optional<std::tuple<Array<const T>, Array<const T>>>;
 using PyFilter =
     std::tuple<PyCondition<int64_t>, PyCondition<int64_t>, PyCondition<double>, Optional<int64_t>>;
-using PyFields = std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>,
-                            std::optional<PyFilter>, nb::object, std::optional<PyParameters>>;
-using PyRequest = std::tuple<PyFields, size_t, int64_t, std::optional<size_t>>;
+using PyRequest =
+    std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>, std::optional<PyFilter>,
+               nb::object, std::optional<PyParameters>, nb::object>;
+using PyLimits = std::tuple<size_t, int64_t, std::optional<size_t>>;
 
 inline const Kernels& kernels_of(std::string_view level) {
   for (size_t rank = 0; const Kernels* kernels = simd_level(rank); ++rank) {
@@ -147,10 +148,10 @@ inline Filter as_filter(const Optional<bool>& mask, const std::optional<PyFilter
 }
 
 // Every search comes through here. Returns the collector's arrays, and the counts of work.
-inline nb::tuple respond(const PyRequest& asked, const Matrix& queries, size_t rows,
-                         const std::function<Work(const Request&, Team&)>& search) {
-  const auto& [fields, threads, most_bytes, most_verified] = asked;
-  const auto& [name, k, radii, mask, filter, n_jobs, told] = fields;
+inline nb::tuple respond(const PyRequest& asked, const PyLimits& limits, const Matrix& queries,
+                         size_t rows, const std::function<Work(const Request&, Team&)>& search) {
+  const auto& [threads, most_bytes, most_verified] = limits;
+  const auto& [name, k, radii, mask, filter, n_jobs, told, room] = asked;
   require(rows < kNoRow && k < kNoRow, "too many rows");
   Request request = {queries,
                      k,

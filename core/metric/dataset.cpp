@@ -44,6 +44,19 @@ double median(std::vector<double>& values) {
   return *middle;
 }
 
+const double* highest_values(const Matrix& rows, Arena& arena) {
+  double* const highest = take<double>(arena, rows.columns);
+  std::fill_n(highest, rows.columns, 0);
+  with_values(rows, [&](auto* values) {
+    for (size_t row = 0; row < rows.rows; ++row) {
+      for (size_t c = 0; c < rows.columns; ++c, ++values) {
+        if (*values > highest[c]) highest[c] = *values;
+      }
+    }
+  });
+  return highest;
+}
+
 }  // namespace
 
 bool copy_and_check(const Matrix& matrix, void* copy, Team& team) {
@@ -78,8 +91,9 @@ Dataset make_dataset(const Matrix& rows, Formula formula, Arena& arena) {
   const Norm norm = proxy_norm(metric.p);
   const bool largest = norm == Norm::largest;
   const double reach = largest ? std::pow(static_cast<double>(columns), 1 / metric.p) : 1;
-  return {rows,    metric, {norm, largest ? 1 : metric.p, reach, stretch}, rows.rows, nullptr,
-          nullptr, nullptr};
+  return {
+      rows,    metric,  {norm, largest ? 1 : metric.p, reach, stretch},        rows.rows, nullptr,
+      nullptr, nullptr, metric.periods ? highest_values(rows, arena) : nullptr};
 }
 
 Frame rescale_frame(const Dataset& data, double scale, double* storage) {
@@ -90,7 +104,7 @@ Frame rescale_frame(const Dataset& data, double scale, double* storage) {
     const double ideal = data.space.stretch[c] * scale;
     factor[c] = ideal < 1 / kMostFactor ? 0 : std::min(ideal, kMostFactor);
   }
-  return {storage, factor, scale, kFarthest};
+  return {storage, factor, scale, kFarthest, data.metric.periods};
 }
 
 bool keeps_distances(const Dataset& data, const Frame& frame) {
@@ -121,8 +135,9 @@ Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
   for (size_t i = 0; i < samples; ++i) {
     double spread = 0;
     for (size_t c = 0; c < columns; ++c) {
-      const double offset = std::abs(points[i * columns + c] - origin[c]);
-      spread = std::max(spread, offset * data.space.stretch[c]);
+      double offset = points[i * columns + c] - origin[c];
+      if (data.metric.periods) offset = shortest_offset(offset, data.metric.periods[c]);
+      spread = std::max(spread, std::abs(offset) * data.space.stretch[c]);
     }
     if (spread > 0) values.push_back(spread);
   }

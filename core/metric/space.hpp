@@ -26,10 +26,19 @@ struct Space {
 
 struct Frame {
   const double* origin;
-  const double* factor;  // stretch * scale, of each column
-  double scale;          // proxy distance over true distance
-  double farthest;       // the clamp
+  const double* factor;   // stretch * scale, of each column
+  double scale;           // proxy distance over true distance
+  double farthest;        // the clamp
+  const double* periods;  // of a periodic box, or null
 };
+
+// A frame sees a periodic box as if its origin were the centre: an offset from there is moved by a
+// period if that makes it shorter. So rows that are close across a wall are close in the frame.
+static inline double shortest_offset(double offset, double period) {
+  const double forward = offset < -period / 2 ? period : 0;
+  const double back = offset > period / 2 ? period : 0;
+  return offset + (forward - back);
+}
 
 // The rows of an index as the engines see them. Where rows repeat often, an engine holds only the
 // first of each set of copies, and the rest are reached through `next_copy`.
@@ -41,6 +50,7 @@ struct Dataset {
   const RowId* first_copies;  // `distinct` rows, ascending; null when all rows are held
   const RowId* next_copy;     // for each row, the next equal one or kNoRow; null likewise
   const RowId* copies;        // for each row, how many it and its later copies are; null likewise
+  const double* highest;      // of each column, in a periodic box
 };
 
 static inline RowId held_row(const Dataset& data, size_t position) {

@@ -12,9 +12,10 @@ _Ids: TypeAlias = NDArray[np.int64]
 _Sparse: TypeAlias = tuple[_Ids, NDArray[np.int32], _Matrix, int]
 # The name, p and the parameters.
 _Formula: TypeAlias = tuple[str, float, _Doubles | None]
-# A `search._request.Request`; the threads; the bytes past which the call is a MemoryError; and for
-# a trial, whose answer means nothing, the most canonical distances.
-_Request: TypeAlias = tuple[tuple[Any, ...], int, int, int | None]
+_Request: TypeAlias = tuple[Any, ...]  # a `search._request.Request`
+# The threads; the bytes past which the call is a MemoryError; and for a trial, whose answer means
+# nothing, the most canonical distances.
+_Limits: TypeAlias = tuple[int, int, int | None]
 # The collector's arrays, and the work: nodes visited; rows screened, listed, refined and verified;
 # and queries sorted.
 _Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int]]
@@ -26,7 +27,7 @@ MOST_CODED_COLUMNS: int
 LEARNED_AXES: int
 
 class Engine:
-    """Searches borrowed rows. See `search._planner._engines.build_engine`."""
+    """Searches borrowed rows. See `search._planner._engine.Engine`."""
 
     def __init__(
         self,
@@ -42,7 +43,7 @@ class Engine:
         threads: int,
         /,
     ) -> None: ...
-    def search(self, request: _Request, queries: _Matrix, /) -> _Response: ...
+    def search(self, request: _Request, limits: _Limits, queries: _Matrix, /) -> _Response: ...
     @property
     def distinct(self) -> int:
         """The rows that the structure holds, once frequent duplicates are folded."""
@@ -56,18 +57,30 @@ class InvertedIndex:
     """Searches borrowed sparse rows."""
 
     def __init__(self, rows: _Sparse, formula: _Formula, /) -> None: ...
-    def search(self, request: _Request, queries: _Sparse, /) -> _Response: ...
+    def search(self, request: _Request, limits: _Limits, queries: _Sparse, /) -> _Response: ...
 
 def scan_formula(
-    request: _Request, queries: _Matrix, rows: _Matrix, formula: _Formula, level: str, /
+    request: _Request,
+    limits: _Limits,
+    queries: _Matrix,
+    rows: _Matrix,
+    formula: _Formula,
+    level: str,
+    /,
 ) -> _Response:
     """Search by one of the formulas in core/simd/direct/direct.cpp."""
 
-def rank_table(request: _Request, distances: _Matrix, /) -> _Response:
+def rank_table(request: _Request, limits: _Limits, distances: _Matrix, /) -> _Response:
     """Rank given distances: a line for each query, and a column for each row."""
 
 def rank_lists(
-    request: _Request, distances: _Doubles, ids: _Ids, offsets: _Ids, n_rows: int, /
+    request: _Request,
+    limits: _Limits,
+    distances: _Doubles,
+    ids: _Ids,
+    offsets: _Ids,
+    n_rows: int,
+    /,
 ) -> _Response:
     """Rank the given distances of each query's listed rows."""
 

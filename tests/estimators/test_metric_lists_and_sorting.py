@@ -23,7 +23,9 @@ def test_the_listed_metrics_are_those_that_work(listed, algorithm, form):
             rows = form(
                 [[0, 0.5], [1, 0]] if metric == "precomputed" else [[0, 0.5], [1, 0], [1, 1]]
             )
-            NearestNeighbors(algorithm=algorithm, metric=metric).fit(rows).kneighbors(rows, 1)
+            box = {"boxsize": 2} if metric == "periodic" else None
+            model = NearestNeighbors(algorithm=algorithm, metric=metric, metric_params=box)
+            model.fit(rows).kneighbors(rows, 1)
             working.append(metric)
         except ValueError:
             pass

@@ -50,18 +50,15 @@ def test_without_a_shared_name_columns_go_by_position(named):
     assert_array_equal(Index(ROWS).query(named(ROWS, "cba")), expected)
 
 
-def test_a_renamed_column_gets_a_warning(named):
-    with pytest.warns(UserWarning, match="has 'x' where the index has 'b'.*by position") as heard:
-        found = Index(named(ROWS, "abc")).query(named(ROWS, "axc"))
-    assert heard[0].filename == __file__
-    assert_array_equal(found, Index(ROWS).query(ROWS))
-
-
 @pytest.mark.parametrize(
     ("names", "message"),
-    [("xac", "'x', 'a' where the index has 'a', 'b'"), ("ab", "nothing where the index has 'c'")],
+    [
+        ("axc", "'x' where the index has 'b'"),
+        ("xac", "'x', 'a' where the index has 'a', 'b'"),
+        ("ab", "nothing where the index has 'c'"),
+    ],
 )
-def test_columns_that_neither_names_nor_positions_match_are_refused(named, names, message):
+def test_columns_with_only_some_of_the_names_are_refused(named, names, message):
     index = Index(named(ROWS, "abc"))
     for call in (index.query, index.add):
         with pytest.raises(ValueError, match=message):

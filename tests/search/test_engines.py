@@ -11,14 +11,8 @@ import pytest
 
 import nearkin._core as core
 from nearkin.search._filter import Conditions
-from nearkin.search._planner._engines import (
-    Formula,
-    Settings,
-    build_engine,
-    has_inverted_index,
-    has_trees,
-    screens_for,
-)
+from nearkin.search._planner import Formula, Settings
+from nearkin.search._planner._planner import ENGINES
 from nearkin.search._request import Parameters, Request
 
 SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:360").split(":")))
@@ -107,6 +101,11 @@ def draw_formula(rng, d, inner_share=0.2):
 
 def in_a_box(rng, rows, p):
     """Return the rows moved to start at 0, and a periodic formula whose box holds them."""
+    if rows.dtype == np.float64 and rng.random() < 0.4:  # They straddle the walls.
+        rows = rows.clip(-1e280, 1e280)
+        side = (np.abs(rows).max() + 1e-300) * 10.0 ** rng.choice([0.3, 3, 7, 12, 16])
+        sides = np.full(rows.shape[1], side)
+        return np.minimum(rows % side, np.nextafter(side, 0)), Formula("periodic", p, sides)
     rows = rows if rows.dtype.kind == "u" else np.abs(rows.astype(np.float64)).clip(0, 1e290)
     sides = rows.max(axis=0).astype(np.float64) * rng.choice([1, 1, 1.5, 1e9], rows.shape[1])
     sides = np.where(rng.random(len(sides)) < 0.2, np.inf, np.nextafter(sides, np.inf))
@@ -120,19 +119,16 @@ def plain_scan(rows, queries, formula):
 
 
 def engines(rng, rows, formula):
-    d = rows.shape[1]
-    yield "direct", build_engine("direct", rows, formula, Settings())
-    if has_inverted_index(formula):
-        yield "inverted", build_engine("inverted", rows, formula, Settings())
-    trees = ["kd_tree", "ball_tree"] if formula.p >= 1 else ["kd_tree"]
-    kinds = (*trees * has_trees(formula), *screens_for(formula, d))
-    for kind in ["kd_tree"] if formula.name == "periodic" else kinds:
+    for name, kind in ENGINES.items():
         settings = Settings(
             leaf_size=rng.choice([None, 1, 5, 200]),
             split=rng.choice(["spread", "variance", "cycle"]),
             pivot=rng.choice(["sample", "median", "midpoint", "mean"]),
         )
-        yield kind, build_engine(kind, rows, formula, settings, int(rng.integers(1, 4)), 0)
+        engine = kind(rows, formula, settings)
+        engine.least_energy = 0  # so that a projection never gives way to plain bytes
+        if engine.serves():
+            yield name, engine.build(int(rng.integers(1, 4)))
 
 
 def draw_filter(rng, distances):
@@ -213,7 +209,7 @@ def test_every_engine_gives_the_plain_scans_answer(seed, monkeypatch, ask):
                     "tree" in kind,
                     kind != "direct",
                 )
-            assert (engine.components > 0) == (kind == "projected")
+            assert engine.name == kind
             assert_same_bits(ids, ranked_ids[:, :k], kind)
             assert_same_bits(distances, ranked[:, :k], kind)
 
@@ -299,7 +295,7 @@ def assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, a
     others = ranking(all_distances, np.arange(len(rows)) != own[:, None])
     for threads, level in enumerate(core.SIMD_LEVELS, 1):
         monkeypatch.setenv("NEARKIN_SIMD", level)
-        engine = build_engine("kd_tree", rows, formula, settings)
+        engine = ENGINES["kd_tree"](rows, formula, settings).build()
         (distances, ids), work = ask(engine, queries, Request("nearest", k), threads)
         assert_same_bits(ids, order, level)
         assert_same_bits(distances, ranked, level)
@@ -319,7 +315,7 @@ def test_packets_of_close_queries_give_the_plain_scans_answer(seed, monkeypatch,
         points = points.astype(rng.choice(["float64", "float32"]))
     rows, queries = points[:n], points[n:]
     queries[::5] = rows[rng.integers(n, size=len(queries[::5]))]
-    if rng.random() < 0.3:
+    if rng.random() < 0.4:
         rows, formula = in_a_box(rng, rows, 2.0)
         queries[::2] = np.abs(queries[::2])
     k = min(int(rng.choice([1, 1, 2, 5, 8, 11, 12, 24, 32])), n - 1)
@@ -359,17 +355,29 @@ def test_bytes_screen_far_queries_and_rows_with_dominant_columns(formula, stretc
     points = np.random.default_rng(0).normal(size=(5012, 96))
     points[:, [5, 70]] *= stretch
     rows, queries = points[12:], points[:12] + shift
-    engine = build_engine("bytes", rows, formula, Settings())
+    engine = ENGINES["bytes"](rows, formula, Settings()).build()
     (_, ids), work = ask(engine, queries, Request("nearest", 5))
     order = np.argsort(plain_scan(rows, queries, formula), axis=1, kind="stable")
     assert_same_bits(ids, order[:, :5], "ids")
     assert work["verified"] < 25 * len(queries)
 
 
+@pytest.mark.parametrize("n_columns", [3, 5, 14])
+@pytest.mark.parametrize(("side", "far"), [(1e7, None), (2e12, 1e12), (1e20, 9e19)])
+def test_a_periodic_box_costs_the_same_at_its_walls_and_with_a_far_point(n_columns, side, far, ask):
+    points = np.random.default_rng(0).normal(size=(4000, n_columns))
+    hard = points % side if far is None else np.r_[points + 9, np.full((1, n_columns), far)]
+    formula, works = Formula("periodic", 2, np.full(n_columns, side)), []
+    for rows in hard, points + 9:
+        engine = ENGINES["kd_tree"](rows, formula, Settings()).build()
+        works.append(ask(engine, rows[:300], Request("nearest", 5))[1])
+    assert all(works[0][step] < 3 * works[1][step] for step in ("screened", "verified"))
+
+
 @pytest.mark.parametrize("kind", ["kd_tree", "ball_tree"])
 def test_a_tree_counts_whole_nodes_without_entering_them(kind, ask):
     rows = np.random.default_rng(0).random((40_000, 2))
-    engine = build_engine(kind, rows, Formula("minkowski"), Settings())
+    engine = ENGINES[kind](rows, Formula("minkowski"), Settings()).build()
     (counts,), work = ask(engine, rows[:20], Request("count", 0, np.full(20, 0.5)))
     assert work["screened"] < counts.sum() / 5
     assert work["verified"] < 100
@@ -390,7 +398,7 @@ def test_a_tree_that_sorts_its_queries_gives_the_plain_scans_answer(seed, monkey
     order = np.argsort(all_distances, axis=1, kind="stable")[:, :3]
 
     monkeypatch.setenv("NEARKIN_SIMD", rng.choice(core.SIMD_LEVELS))
-    engine = build_engine(rng.choice(["kd_tree", "ball_tree"]), rows, formula, Settings(), 2)
+    engine = ENGINES[rng.choice(["kd_tree", "ball_tree"])](rows, formula, Settings()).build(2)
     request = Request("nearest", 3)
     (distances, ids), work = ask(engine, queries, request, int(rng.choice([1, 3])))
     assert work["sorted"] == m

@@ -11,7 +11,6 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from nearkin.search import Filter, Index, _partition
-from nearkin.search._request import Request
 
 SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:120").split(":")))
 
@@ -96,20 +95,6 @@ def test_a_filter_gives_the_allowed_part_of_the_whole_ranking(seed, monkeypatch)
         assert_array_equal(by_id, found[np.lexsort((found, inside.nonzero()[0]))])
         counts = index.query_radius(Q, radii, count_only=True, **options)
         assert_array_equal(counts, inside.sum(axis=1))
-
-
-@pytest.fixture
-def rows_measured(monkeypatch):
-    """Return a list that gets the rows that each call of the core screens or verifies."""
-    counts, ask = [], Request.ask
-
-    def counted(*arguments, **options):
-        answer, work = ask(*arguments, **options)
-        counts.append(max(work[1], work[4]))
-        return answer, work
-
-    monkeypatch.setattr(Request, "ask", counted)
-    return counts
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
-from nearkin.search._planner import Planner
-from nearkin.search._planner._engines import Formula, Settings, build_engine, screens_for
+from nearkin.search._planner import Formula, Planner, Settings
+from nearkin.search._planner._planner import ENGINES
 from nearkin.search._request import Request
 
 ALGORITHMS = ["auto", "kd_tree", "ball_tree", "brute"]
@@ -25,8 +25,8 @@ def make(request, monkeypatch, ask):
     def search(planner, queries, asked):
         rows, formula, engine = planner._rows, planner._formula, planner._plan.engine
         if kind in SCREENS:
-            screen = kind if kind in screens_for(formula, rows.shape[1]) else "floats"
-            engine = build_engine(screen, rows, formula, Settings())
+            screen = kind if ENGINES[kind](rows, formula, Settings()).serves() else "floats"
+            engine = ENGINES[screen](rows, formula, Settings()).build()
         answer, work = ask(engine, queries, asked)
         notes.append((work["nodes"], work["screened"]))
         return answer if kind in SCREENS else planned(planner, queries, asked)
@@ -132,7 +132,7 @@ def test_identical_rows_give_the_first_k(make):
 
 @pytest.mark.parametrize("kind", ["kd_tree", "ball_tree", "bytes", "floats"])
 def test_identical_rows_are_verified_once_per_query(kind, ask):
-    engine = build_engine(kind, np.ones((20_000, 3)), Formula("minkowski", 2), Settings(), 1)
+    engine = ENGINES[kind](np.ones((20_000, 3)), Formula("minkowski", 2), Settings()).build()
     queries = np.random.default_rng(0).random((50, 3))
     assert ask(engine, queries, Request("nearest", 5))[1]["verified"] == 50
 
@@ -158,7 +158,7 @@ def test_the_callers_array_may_change(make):
 def test_opposite_corners_of_many_columns_neither_saturate_nor_wrap(kind, p, ask):
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (40, 1536))
     rows = np.r_[np.ones((1, 1536)), -np.ones((1, 1536)), signs, -signs]
-    engine = build_engine(kind, rows, Formula("minkowski", p), Settings(), 1)
+    engine = ENGINES[kind](rows, Formula("minkowski", p), Settings()).build()
     exact = np.array([np.linalg.norm(rows - row, p, axis=1) for row in rows])
     for radii in (exact.max(axis=1), np.sort(exact)[:, 40].copy(), exact.min(axis=1)):
         (counts,), _ = ask(engine, rows, Request("count", 0, radii))

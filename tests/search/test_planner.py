@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin.search._filter import Conditions
-from nearkin.search._planner import Planner, _planner
-from nearkin.search._planner._engines import Formula, Settings, build_engine
+from nearkin.search._planner import Formula, Planner, Settings, _planner
+from nearkin.search._planner._planner import ENGINES
 from nearkin.search._request import Request
 
 
@@ -39,8 +39,8 @@ def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, k
     rows, queries = points[3000:], points[:3000]
     planner = planner_for(rows, p, algorithm)
     distances, ids = planner.search(queries, Request("nearest", 5))
-    assert planner._plan.kind == kind
-    direct = build_engine("direct", rows, Formula("minkowski", p), Settings())
+    assert planner._plan.engine.name == kind
+    direct = ENGINES["direct"](rows, Formula("minkowski", p), Settings()).build()
     assert_array_equal(
         (distances[:20], ids[:20]), ask(direct, queries[:20], Request("nearest", 5))[0]
     )
@@ -52,8 +52,8 @@ def test_a_few_queries_convert_the_rows_once(monkeypatch, ask):
     monkeypatch.setattr(_planner.Trial, "work_on", lambda *_: pytest.fail("A trial ran."))
     planner = planner_for(rows)
     answer = planner.search(queries, request)
-    assert planner._plan.kind == "floats"
-    direct = build_engine("direct", rows, Formula("minkowski"), Settings())
+    assert planner._plan.engine.name == "floats"
+    direct = ENGINES["direct"](rows, Formula("minkowski"), Settings()).build()
     assert_array_equal(answer, ask(direct, queries, request)[0])
 
 
@@ -62,7 +62,7 @@ def test_nothing_is_built_until_the_queries_repay_it():
     planner, kinds = planner_for(rows), []
     for row in rows[:100]:
         planner.search(row[None], Request("nearest", 5))
-        kinds.append(planner._plan.kind)
+        kinds.append(planner._plan.engine.name)
     assert (kinds[0], kinds[-1]) == ("direct", "kd_tree")
 
 
@@ -72,7 +72,7 @@ def test_nothing_is_built_until_the_queries_repay_it():
 def test_planning_copes_with_degenerate_rows(algorithm, scale, k, ask):
     rows = normal(7000, 8) * scale
     direct, request = (
-        build_engine("direct", rows, Formula("minkowski"), Settings()),
+        ENGINES["direct"](rows, Formula("minkowski"), Settings()).build(),
         Request("nearest", k),
     )
     found = planner_for(rows, 2, algorithm).search(rows[:100], request)
@@ -84,29 +84,28 @@ def test_an_engine_that_no_longer_helps_gives_way():
     planner = planner_for(rows)
     planner.search(rows[:500], Request("nearest", 1))
     assert (planner.search(rows, Request("count", 0, np.full(5000, 1e9)))[0] == 5000).all()
-    assert planner._plan.kind == "kd_tree"  # It counts whole nodes.
+    assert planner._plan.engine.name == "kd_tree"  # It counts whole nodes.
     planner = planner_for(rows)
     planner.search(rows[:300], Request("nearest", 1))
     assert len(planner.search(rows[:600], Request("members", 0, np.full(600, 1e9)))[1]) == 3e6
-    assert planner._plan.kind == "direct"
+    assert planner._plan.engine.name == "direct"
 
 
 def test_threads_that_arrive_together_build_one_engine(monkeypatch):
     rows, built, together = normal(20_000, 3), [], threading.Barrier(4)
     planner = planner_for(rows)
 
-    def build_slowly(kind, *arguments):
-        if kind != "direct":
-            built.append(kind)
-            time.sleep(0.05)
-        return build_engine(kind, *arguments)
+    def build_slowly(engine, n_jobs):
+        built.append(engine.name)
+        time.sleep(0.05)
+        return engine.build()
 
     def search(count):
         together.wait()
         planner.search(rows[:count], Request("nearest", 5))
-        return planner._plan.kind
+        return planner._plan.engine.name
 
-    monkeypatch.setattr(_planner, "build_engine", build_slowly)
+    monkeypatch.setattr(_planner, "_built", build_slowly)
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(search, [3000] * 4)) == {"kd_tree"}
     assert built == ["kd_tree"]
@@ -117,14 +116,14 @@ def test_rows_that_are_nearly_all_zeros_get_an_inverted_index(ask):
     rows, queries, request = points[200:], points[:200], Request("nearest", 10)
     planner = Planner(rows, Formula("cosine"), Settings())
     found = planner.search(queries, request)
-    assert planner._plan.kind == "inverted"
-    direct = build_engine("direct", rows, Formula("cosine"), Settings())
+    assert planner._plan.engine.name == "inverted"
+    direct = ENGINES["direct"](rows, Formula("cosine"), Settings()).build()
     assert_array_equal(found, ask(direct, queries, request)[0])
 
 
 @pytest.mark.parametrize("kind", ["direct", "kd_tree", "bytes"])
 def test_a_query_of_zeros_under_cosine_measures_no_row(kind, ask):
-    engine = build_engine(kind, normal(3000, 8), Formula("cosine"), Settings())
+    engine = ENGINES[kind](normal(3000, 8), Formula("cosine"), Settings()).build()
     request = Request("nearest", 3, mask=np.arange(3000) % 2 == 1)
     (distances, ids), work = ask(engine, np.zeros((2, 8)), request, 2)
     assert (distances.tolist(), ids.tolist()) == ([[1, 1, 1]] * 2, [[1, 3, 5]] * 2)
@@ -134,7 +133,7 @@ def test_a_query_of_zeros_under_cosine_measures_no_row(kind, ask):
 def test_rows_of_zeros_under_cosine_do_not_make_a_scan_start_again(ask):
     rows = normal(5000, 64)
     rows[::250] = 0
-    engine = build_engine("bytes", rows, Formula("cosine"), Settings())
+    engine = ENGINES["bytes"](rows, Formula("cosine"), Settings()).build()
     _, work = ask(engine, rows[1:201], Request("nearest", 10))
     assert work["screened"] < 1.2 * 200 * 5000
 
@@ -143,11 +142,9 @@ def test_rows_of_zeros_under_cosine_do_not_make_a_scan_start_again(ask):
 def rows_built_on(monkeypatch):
     sizes = []
 
-    def build(kind, rows, *arguments):
-        sizes.extend([len(rows)] * (kind != "direct"))
-        return build_engine(kind, rows, *arguments)
-
-    monkeypatch.setattr(_planner, "build_engine", build)
+    monkeypatch.setattr(
+        _planner, "_built", lambda engine, _: sizes.append(engine.n) or engine.build()
+    )
     return sizes
 
 
@@ -163,7 +160,7 @@ def test_the_few_rows_of_a_mask_are_searched_by_themselves(
         request = request._replace(k=5)
     found = planner_for(rows).search(rows[:400], request)
     assert set(rows_built_on) == {600}
-    direct = build_engine("direct", rows, Formula("minkowski"), Settings())
+    direct = ENGINES["direct"](rows, Formula("minkowski"), Settings()).build()
     for ours, expected in zip(found, ask(direct, rows[:400], request)[0], strict=True):
         assert_array_equal(ours, expected)
 

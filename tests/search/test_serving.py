@@ -212,15 +212,30 @@ def test_a_pinned_type_refuses_what_it_cannot_hold(dtype, value):
         Index([[1]], "nan_euclidean", metric_params={"missing_values": -9999}, dtype=dtype)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("float16", 1e-8), ("float16", 1e-6), ("float32", 1e-50)]
+)
+def test_a_pinned_type_refuses_rows_that_would_vanish_but_not_a_few_tiny_values(dtype, scale):
+    rows = np.random.default_rng(0).normal(size=(50, 4))
+    mixed = np.r_[rows * [1, scale, 1, 0], rows[:5] * scale, np.zeros((80, 4))]
+    index = Index(mixed, dtype=dtype)
+    for call in index.add, lambda X: Index(X, dtype=dtype):
+        with pytest.raises(ValueError, match=f"row 0, column 0, which {dtype} can't hold. Scale"):
+            call(rows * scale)
+    with pytest.raises(ValueError, match="float32 can't hold"):
+        Index(sparse.csr_array(rows * 1e-50), dtype="float32")
+    assert len(index) == len(mixed)
+
+
 @pytest.mark.parametrize("metric", ["inner_product", "cosine", "correlation"])
 def test_after_build_no_query_builds_or_goes_without(metric, tmp_path, monkeypatch):
     rows = np.random.default_rng(0).normal(size=(6000, 40)).astype(np.float32)
-    planners, built, make, build = [], [], _planner.Planner.__init__, _planner.Planner._build
+    planners, built, make, build = [], [], _planner.Planner.__init__, _planner._built
     monkeypatch.setattr(_planner.Planner, "__init__", lambda *a: planners.append(a[0]) or make(*a))
-    monkeypatch.setattr(_planner.Planner, "_build", lambda *a: built.append(a[1]) or build(*a))
+    monkeypatch.setattr(_planner, "_built", lambda *a: built.append(a[1]) or build(*a))
 
     def assert_ready(index):
-        assert planners[-1]._plan.kind != "direct"
+        assert planners[-1]._plan.engine.name != "direct"
         built.clear()
         for query in rows[:70]:
             index.query([query], 3)

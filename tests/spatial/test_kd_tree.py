@@ -9,6 +9,7 @@ import scipy.spatial
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import spatial
+from nearkin.search._request import Request
 
 RNG = np.random.default_rng(0)
 POINTS, OTHERS = RNG.random((600, 3)), RNG.random((200, 3))
@@ -148,6 +149,28 @@ def test_attributes_and_scalars_match(name):
             assert_array_equal(getattr(copy, each), getattr(theirs, each), strict=True)
         assert copy.tree.split == theirs.tree.split
         assert list(map(type, copy.query([0, 0, 0]))) == list(map(type, theirs.query([0, 0, 0])))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tree: tree.query_pairs(1),
+        lambda tree: tree.query_pairs(1, output_type="ndarray"),
+        lambda tree: tree.query_ball_tree(tree, 1),
+        lambda tree: tree.query_ball_point(tree.data, 1),
+        lambda tree: tree.sparse_distance_matrix(tree, 1),
+    ],
+)
+def test_lists_that_cannot_fit_are_refused_before_any_is_made(call, monkeypatch):
+    tree, run = spatial.KDTree(np.zeros((2_000_000, 1))), Request.run
+
+    def only_count(request, *arguments, **options):
+        assert request.collector == "count"
+        return run(request, *arguments, **options)
+
+    monkeypatch.setattr(Request, "run", only_count)
+    with pytest.raises(MemoryError, match="count_neighbors gives"):
+        call(tree)
 
 
 def test_an_empty_tree_finds_nothing():

@@ -11,9 +11,24 @@ Embed embed;
 
 namespace {
 
+NEARKIN_INLINE float place_offset(double offset, size_t column, const Frame& frame) {
+  const double value = offset * frame.factor[column];
+  return static_cast<float>(lesser(greater(value, -frame.farthest), frame.farthest));
+}
+
+template <class T>
+NEARKIN_APART void place_in_box(const T* point, size_t columns, const Frame& frame,
+                                float* coordinates) {
+  for (size_t c = 0; c < columns; ++c) {
+    const double offset = shortest_offset(point[c] - frame.origin[c], frame.periods[c]);
+    coordinates[c] = place_offset(offset, c, frame);
+  }
+}
+
 template <class T>
 NEARKIN_INLINE void place_in_frame(const T* point, size_t columns, const Frame& frame,
                                    float* coordinates) {
+  if (frame.periods) return place_in_box(point, columns, frame, coordinates);
   // Or else each store, which might alias them, would have these read again.
   const double *const origin = frame.origin, *const factor = frame.factor,
                       farthest = frame.farthest;

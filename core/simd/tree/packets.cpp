@@ -345,7 +345,7 @@ class PacketWalk {
   NEARKIN_INLINE void measure(const T* values, const RowId (*rows)[kLanes], size_t first_lane) {
     Doubles query[kColumns];
     for (size_t c = 0; c < kColumns; ++c) query[c] = load<Doubles>(exact_[c] + first_lane);
-    const double smallest = data_.metric.smallest_sum;
+    const double smallest = data_.metric.smallest_sum, *const periods = data_.metric.periods;
     for (size_t s = 0; s < k_; ++s) {
       const T* points[kDoubleLanes];
       for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
@@ -353,7 +353,8 @@ class PacketWalk {
       }
       Doubles sum = {}, largest = {};
       for (size_t c = 0; c < kColumns; ++c) {
-        const Doubles gap = magnitude(gather(points, c) - query[c]);
+        Doubles gap = magnitude(gather(points, c) - query[c]);
+        if (periods) gap = lesser(periods[c] - gap, gap);
         sum += gap * gap;
         largest = greater(largest, gap);
       }
@@ -383,7 +384,11 @@ class PacketWalk {
     task_.work.verified += k * size;
 
     const auto size_of = [&](size_t c) NEARKIN_IN_PLACE {
-      return lesser(greater(packet.high[c], -packet.low[c]), top_.largest[c]);
+      const double own = lesser(greater(packet.high[c], -packet.low[c]), top_.largest[c]);
+      if (!data_.metric.periods) return own;
+      double highest = 0;
+      for (const double value : exact_[c]) highest = greater(highest, value);
+      return own + wall_size(data_, top_.frame, c, highest);
     };
     reduced_.prepare_by(top_.frame, size_of, kColumns, 0);
     const Floats others = bits_as<Floats>(packet.sorted[k] & ~kPlaceBits);
@@ -429,12 +434,15 @@ class PacketWalk {
     return true;
   }
 
-  // A periodic box was ignored, which is right if no gap that wraps can be within the distance.
+  // The query had no image, which is right if it lies in the box, and no gap from an image can be
+  // within the distance.
   NEARKIN_INLINE bool is_clear_of_walls(size_t lane, double distance) const {
     bool clear = true;
     for (size_t c = 0; c < kColumns; ++c) {
       const double period = data_.metric.periods[c], value = exact_[c][lane];
-      clear &= period == kInfinity || distance + period * 0x1p-40 < lesser(value, period - value);
+      const double offset = shortest_offset(value - top_.frame.origin[c], period);
+      clear &= period == kInfinity || (value >= 0 && value < period &&
+                                       distance + magnitude(offset) < period * (0.5 - 0x1p-40));
     }
     return clear;
   }

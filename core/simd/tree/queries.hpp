@@ -1,6 +1,6 @@
 // A query as a tree's walks see it: its proxy point in one frame, and its gaps from rows.
 //
-// In a periodic box it also has an image, one period away toward the farther side of each column. A
+// In a periodic box it also has an image, one period away on the other side of the origin. A
 // row's wrapped gap in a column is the lesser of its gaps from the two.
 #pragma once
 
@@ -22,32 +22,33 @@ struct ProxyQuery {
   float* image;  // null unless the box is periodic
 };
 
+// What a periodic box adds to the magnitude that a column's rounding follows, for a query's value.
+//
+// Moving a row or a query by a period, and the canonical formula's own wrapped difference, each err
+// by 2^-53 of the period. Unless a value lies just below the upper wall, whatever is so moved or
+// wrapped is above 2^-20 of the period, and those errors are lost in the float32 ones.
+NEARKIN_INLINE double wall_size(const Dataset& data, const Frame& frame, size_t column,
+                                double value) {
+  const double period = frame.periods[column];
+  const bool is_at_wall = greater(value, data.highest[column]) > period * (1 - 0x1p-20);
+  return is_at_wall ? lesser(period * 0x1p-28 * frame.factor[column], 0x1p200) : 0;
+}
+
 // Writes the image, and returns in `sizes` the magnitudes that each column's rounding follows.
 //
-// An image is rounded by 2^-24 of a row's coordinate plus their gap. Making it, and the canonical
-// formula's own difference, each err by 2^-52 of the period. Where every row is within a quarter of
-// a period no gap wraps, and the query serves as its own image.
+// Rows lie within half a period of the origin. So if a row's gap from the image is g and the query
+// lies at q, the row's magnitude is at most g + |q| and the image's at most 2g + |q|. Their
+// rounding is then that of a direct gap, and two more roundings of g, which kFloatUp and kFloatDown
+// cover.
 inline NEARKIN_APART void place_image(const Dataset& data, const Subtree& subtree,
                                       const double* exact, ProxyQuery query, double* sizes) {
-  constexpr double kPeriodShare = 0x1p-26;
-  const size_t columns = data.rows.columns;
   const Frame& frame = subtree.frame;
-  const double* const periods = data.metric.periods;
-  for (size_t c = 0; c < columns; ++c) {
-    const double period = periods[c] < kInfinity ? periods[c] : 0;
-    sizes[c] = exact[c] < period / 2 ? exact[c] + period : exact[c] - period;
-  }
-  place_in_frame(sizes, columns, frame, query.image);
-  for (size_t c = 0; c < columns; ++c) {
-    const double own = magnitude(query.point[c]), rows = subtree.largest[c];
-    const double period = periods[c] * frame.factor[c];
-    const bool out_of_reach = own + rows < frame.farthest && period > 4 * (own + rows + 1);
-    if (periods[c] == kInfinity || out_of_reach) {
-      query.image[c] = query.point[c];
-      sizes[c] = lesser(own, rows);
-    } else {
-      sizes[c] = rows + period * kPeriodShare;
-    }
+  for (size_t c = 0; c < data.rows.columns; ++c) {
+    const double period = frame.periods[c] < kInfinity ? frame.periods[c] : 0;
+    const double offset = shortest_offset(exact[c] - frame.origin[c], frame.periods[c]);
+    query.image[c] = place_offset(offset - __builtin_copysign(period, offset), c, frame);
+    sizes[c] = lesser<double>(magnitude(query.point[c]), subtree.largest[c]) +
+               wall_size(data, frame, c, exact[c]);
   }
 }
 

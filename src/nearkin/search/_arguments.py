@@ -76,7 +76,7 @@ def check_filter(
     )
     is_large = own is None and 16 * n_queries > n_ids
     if other and is_large and np.array_equal(other[0], np.arange(n_ids)):
-        own, other = other[1], None
+        own, other = np.where((other[1] >= 0) & (other[1] < n_ids), other[1], -1), None
     return (
         Conditions(same, other, before, own) if same or other or before or own is not None else None
     )

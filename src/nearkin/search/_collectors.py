@@ -9,14 +9,25 @@ from numpy.typing import NDArray
 
 from nearkin.search._ids import NO_ID
 from nearkin.search._input import Ids
-from nearkin.search._machine import require_memory
+from nearkin.search._machine import SMALL_BYTES, free_bytes
 
 # A collector's arrays. If there are several, the second names rows.
 Answer: TypeAlias = tuple[Any, ...]
 
-SMALLER_RADIUS = (
-    "Use a smaller radius or fewer queries at a time; count_only=True gives their numbers."
-)
+
+class Room(NamedTuple):
+    """The bytes that each neighbour in a list takes by the end of a call, and how to need fewer."""
+
+    each: int = 32
+    remedy: str = "Use a smaller radius, or fewer queries at a time."
+
+    def require(self, n_neighbours: Any) -> None:
+        if (n_bytes := self.each * int(n_neighbours)) > SMALL_BYTES and n_bytes > free_bytes():
+            raise self.lacking()
+
+    def lacking(self) -> MemoryError:
+        problem = "The neighbours within this radius don't fit in the memory that is free."
+        return MemoryError(f"{problem} {self.remedy}")
 
 
 class Collector(NamedTuple):
@@ -35,8 +46,6 @@ def _stack_nearest(answers: Iterable[Answer], n_queries: int, k: int) -> Answer:
 
 
 def _merge_nearest(answers: list[Answer], n_queries: int, k: int) -> Answer:
-    if not answers:
-        return padded(None, n_queries, k)
     distances, ids = map(np.hstack, zip(*answers, strict=True))
     lines, order = np.arange(n_queries)[:, None], distances.argsort(axis=1, kind="stable")
     ranked = distances[lines, order[:, : k + 1]]
@@ -45,13 +54,13 @@ def _merge_nearest(answers: list[Answer], n_queries: int, k: int) -> Answer:
     return np.ascontiguousarray(ranked[:, :k]), ids[lines, order[:, :k]]
 
 
-def padded(found: Answer | None, n_queries: int, k: int) -> Answer:
-    """Return the nearest in k columns, filling those that are missing."""
-    if found is not None and found[1].shape[1] == k:
+def padded(found: Answer, k: int) -> Answer:
+    """Return the nearest in k columns, filling those that are missing. Other answers have no k."""
+    if not k or found[1].shape[1] == k:
         return found
+    n_queries, width = found[1].shape
     distances, ids = np.full((n_queries, k), np.inf), np.full((n_queries, k), NO_ID)
-    if found is not None:
-        distances[:, : found[1].shape[1]], ids[:, : found[1].shape[1]] = found
+    distances[:, :width], ids[:, :width] = found
     return distances, ids
 
 
@@ -59,16 +68,14 @@ def _stack_within(answers: Iterable[Answer], *_: int) -> Answer:
     pieces = [(np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64))]
     for distances, ids, offsets in answers:
         pieces.append((distances, ids, offsets[1:] + pieces[-1][2][-1]))
-        require_memory(
-            16 * int(pieces[-1][2][-1]), "The neighbours within this radius", SMALLER_RADIUS
-        )
+        Room(16).require(pieces[-1][2][-1])
     return tuple(map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _within(by_rank: bool) -> Collector:
     def merge(answers: list[Answer], n_queries: int, k: int) -> Answer:
-        nothing = np.empty(0), np.empty(0, np.int64), np.zeros(n_queries + 1, np.int64)
-        *lists, offsets = zip(nothing, *answers, strict=True)
+        *lists, offsets = zip(*answers, strict=True)
+        Room(48).require(sum(map(len, lists[0])))
         distances, ids = map(np.concatenate, lists)
         queries = np.concatenate([np.arange(n_queries).repeat(np.diff(one)) for one in offsets])
         order = np.lexsort((ids, distances, queries) if by_rank else (ids, queries))
@@ -89,18 +96,14 @@ COLLECTORS = {
     "nearest": Collector(_stack_nearest, _merge_nearest),  # distances, ids
     "within": _within(by_rank=True),  # distances, ids, offsets
     "within_by_row": _within(by_rank=False),
-    "count": Collector(
-        _stack_per_query,
-        lambda answers, n, _: (sum((counts for (counts,) in answers), np.zeros(n, np.int64)),),
-    ),
     "pair_counts": Collector(_add_up, _add_up),  # one per bin
-    **dict.fromkeys(  # a line of sums per query
-        ("histogram", "gaussian", "exponential", "epanechnikov", "linear", "cosine"),
+    **dict.fromkeys(  # a total, or a line of sums, per query
+        ("count", "histogram", "gaussian", "exponential", "epanechnikov", "linear", "cosine"),
         Collector(_stack_per_query, _add_up),
     ),
 }
 
-# The size of these answers is unknown beforehand. The last two are asked only of a planner itself,
+# The size of these answers is unknown beforehand. The last two are asked only of a whole index,
 # and so are never in pieces: "members" gives offsets and ids, and "pairs" a line for each pair.
 RAGGED = frozenset(("within", "within_by_row", "members", "pairs"))
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from nearkin.base._messages import warn
-
 
 def column_names(X: Any) -> list[str] | None:
     """Return a frame's names. Without any text, as in 0, 1, 2, they are only positions."""
@@ -19,19 +17,11 @@ def column_order(held: list[str], X: Any, name: str) -> list[int] | None:
     places = {label: place for place, label in enumerate(given)}
     if len(places) == len(given) == len(held) and places.keys() == set(held):
         return [places[label] for label in held]
-    shared = places.keys() & held
-    problem = (
+    raise ValueError(
         f"The columns of {name} differ from the index's: it has {_listing(given, held)} "
-        f"where the index has {_listing(held, given)}."
+        f"where the index has {_listing(held, given)}. Give it the same names, each once, or pass "
+        "an array to match by position."
     )
-    if len(given) != len(held) or any(
-        a != b and not shared.isdisjoint((a, b)) for a, b in zip(given, held, strict=True)
-    ):
-        raise ValueError(
-            f"{problem} Give it the same names, each once, or pass an array to match by position."
-        )
-    warn(f"{problem} They are matched by position. Give it the same names, or pass an array.")
-    return None
 
 
 def _listing(names: list[str], others: list[str]) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from nearkin.base._validation import bad_parameter
 from nearkin.search._index import Index
 from nearkin.search._input import Doubles, Mask
-from nearkin.search._request import Parameters
+from nearkin.search._request import Parameters, Request
 from nearkin.search._weight_groups import weight_groups
 
 KERNELS = ("gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine")
@@ -64,9 +64,7 @@ def _log_sums(
     if kernel == "tophat":
         collector = "count" if weights is None else "histogram"
         parameters = parameters._replace(values=np.array([radii]))
-    if not len(index):
-        collector = "count"
-    (sums,) = index._within(collector, queries, radii, mask=mask, parameters=parameters)
+    (sums,) = index._search(Request(collector, parameters=parameters), queries, radii, mask=mask)
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(sums.reshape(-1)) - fall)
 

@@ -47,10 +47,6 @@ class Conditions(NamedTuple):
     before: Sides | None = None
     own: Ids | None = None  # for each query a row, or -1
 
-    def is_selective(self) -> bool:
-        """Say whether a query may be refused more rows than its own."""
-        return any(self[:3])
-
     def of(self, queries: slice | Ids) -> "Conditions":
         """Return the conditions for some of the queries."""
         same, other, before = (sides and (sides[0], sides[1][queries]) for sides in self[:3])

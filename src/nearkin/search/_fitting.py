@@ -10,10 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.base._validation import refuse_nonfinite
-from nearkin.search._input import (
-    Doubles,
-    Matrix,
-)
+from nearkin.search._input import Doubles, Matrix
 from nearkin.search._metrics import METRICS, Metric, look_up
 
 BLOCK_ROWS = 16384

@@ -16,7 +16,7 @@ from nearkin.search._arguments import (
     too_few_rows,
     wrong_width,
 )
-from nearkin.search._collectors import Answer, padded, split_ragged, with_own_first
+from nearkin.search._collectors import Answer, split_ragged, with_own_first
 from nearkin.search._columns import column_names, column_order
 from nearkin.search._filter import Filter
 from nearkin.search._fitting import fit_metric
@@ -24,7 +24,6 @@ from nearkin.search._ids import as_ids, ascends, check_new_ids, distinct, next_i
 from nearkin.search._input import (
     Doubles,
     Ids,
-    Mask,
     Matrix,
     as_type,
     check_dtype,
@@ -35,12 +34,14 @@ from nearkin.search._input import (
 from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
 from nearkin.search._metrics import is_signed
 from nearkin.search._planner import Settings
-from nearkin.search._request import Parameters, Request, Searcher, converting, nearest
+from nearkin.search._request import Request, Searcher, converting, nearest
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
 _PLAIN = np.dtype(np.float64), np.dtype(np.float32)  # Arrays of these need no conversion.
 _FEW_RESULTS = SMALL_BYTES // 16
+
+_COUNT, _LISTS = Request("count"), {True: Request("within"), False: Request("within_by_row")}
 
 
 class Index:
@@ -196,24 +197,8 @@ class Index:
             queries = self._metric.check(Q, "Q", False, self._n_jobs)
             return (segments.only or segments.search)(queries, nearest(k, self._n_jobs))
 
-        segments, search, queries, own, mask, n_jobs = self._check(
-            Q, include_self, mask, among, filter, n_jobs
-        )
-        n_queries, radii, left_out = queries.shape[0], None, None if include_self else own
-        conditions = check_filter(filter, left_out, segments.next_id, segments.lowest_id, n_queries)
-        if max_distance is not None:
-            radii = check_radii(max_distance, n_queries, is_signed(self._name), "max_distance")
-        pad = pad or radii is not None or filter is not None
-        available = segments.size if mask is None else segments.count_allowed(mask)
-        if k + (left_out is not None) > available and not pad:
-            raise ValueError(too_few_rows(k, available, left_out is not None, mask, among))
-        remedy = "Ask for fewer neighbours, or for fewer queries at a time."
-        require_memory(16 * k * n_queries, "The results", remedy)
-        if pad and radii is None and self._name == "precomputed":
-            radii = np.full(n_queries, np.inf)  # A sparse graph may hold fewer than k for a query.
-        request = Request("nearest", min(k, available), radii, mask, conditions, n_jobs)
-        found = padded(search(queries, request) if available else None, n_queries, k)
-        return with_own_first(found, own) if include_self and own is not None else found
+        options = include_self, mask, among, filter, n_jobs
+        return self._search(nearest(k, None), Q, max_distance, *options, pad=pad)
 
     def query_radius(
         self,
@@ -247,9 +232,8 @@ class Index:
         """
         options = include_self, mask, among, filter, n_jobs
         if count_only:
-            return self._within("count", Q, r, *options)[0]
-        collector = "within" if sort_results else "within_by_row"
-        distances, ids, offsets = self._within(collector, Q, r, *options)
+            return self._search(_COUNT, Q, r, *options)[0]
+        distances, ids, offsets = self._search(_LISTS[bool(sort_results)], Q, r, *options)
         return split_ragged(distances, offsets), split_ragged(ids, offsets)
 
     def query_radius_flat(
@@ -271,8 +255,8 @@ class Index:
         distances, indices, offsets : ndarrays
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
-        collector = "within" if sort_results else "within_by_row"
-        return self._within(collector, Q, r, include_self, mask, among, filter, n_jobs)
+        options = include_self, mask, among, filter, n_jobs
+        return self._search(_LISTS[bool(sort_results)], Q, r, *options)
 
     def add(self, rows: Any, ids: ArrayLike | None = None) -> Ids:
         """Add a copy of the rows, and return their ids.
@@ -280,9 +264,7 @@ class Index:
         Without ``ids`` they count on from the highest that the index has ever had. An id that is
         repeated, or that a present row has, is refused before anything changes.
         """
-        to_dense = is_sparse(rows) and not self._metric.sparse
-        rows = rows.toarray() if to_dense else rows
-        rows = self._checked(rows, "rows", not to_dense, self._n_jobs, self._dtype)
+        rows = self._checked(rows, "rows", True, self._n_jobs, self._dtype)
         n_rows = rows.shape[0]
         given = None if ids is None else self._new_ids(ids, n_rows)
         with self._changing:
@@ -392,17 +374,17 @@ class Index:
         options = dict(state)
         rows, ids, next_id = options.pop("rows"), options.pop("ids"), options.pop("next_id")
         columns, built = options.pop("columns", None), options.pop("built", False)
-        Index.__init__(self, rows if ids is None else rows[:0], copy=False, **options)
-        if ids is not None:
-            rows = self._checked(rows, "X", False, self._n_jobs, self._dtype)
-            self._segments = self._segments.restored(rows, ids, next_id)
+        Index.__init__(self, rows[:0], **options)
+        rows = self._checked(rows, "the saved X", False, self._n_jobs, self._dtype)
+        ids, next_id = (0, rows.shape[0]) if ids is None else (ids, next_id)
+        self._segments = self._segments.restored(rows, ids, next_id)
         self._columns = columns
         if built:
             self.build()
 
-    def _within(
+    def _search(
         self,
-        collector: str,
+        kind: Request,
         Q: Any,
         r: Any,
         include_self: bool = False,
@@ -410,22 +392,56 @@ class Index:
         among: Any = None,
         filter: Filter | None = None,
         n_jobs: int | None = None,
-        parameters: Parameters | None = None,
+        pad: bool = True,
     ) -> Answer:
-        segments, search, queries, own, mask, n_jobs = self._check(
-            Q, include_self, mask, among, filter, n_jobs
-        )
-        n_queries = queries.shape[0]
-        conditions = check_filter(filter, own, segments.next_id, segments.lowest_id, n_queries)
-        radii = check_radii(r, n_queries, is_signed(self._name))
-        found = search(queries, Request(collector, 0, radii, mask, conditions, n_jobs, parameters))
+        """Check a call's arguments, and answer with the collector, k and parameters of ``kind``."""
+        segments, k, signed, own = self._segments, kind.k, is_signed(self._name), None
+        n_ids, lowest_id = segments.next_id, segments.lowest_id
+        check_n_jobs(n_jobs := self._n_jobs if n_jobs is None else n_jobs)
+        if mask is not None:
+            mask = check_mask(mask, n_ids, lowest_id)
+        if Q is None:
+            queries, ids = segments.living()
+            own = None if include_self and signed else ids
+        elif include_self:
+            raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
+        elif is_sparse(Q) and not self._metric.sparse:
+            queries = sparse_rows(Q, "Q", False)
+        else:
+            queries = self._checked(Q, "Q", False, n_jobs)
+        if among is not None:
+            segments = segments.among(distinct(as_ids(among, "among")))
+        n_queries, radii, left_out = queries.shape[0], None, None if k and include_self else own
+        conditions = check_filter(filter, left_out, n_ids, lowest_id, n_queries)
+        if r is not None or not k:
+            radii = check_radii(r, n_queries, signed, "max_distance" if k else "r")
+        elif not pad and filter is None:
+            available = segments.size if mask is None else segments.count_allowed(mask)
+            if k + (left_out is not None) > available:
+                raise ValueError(too_few_rows(k, available, left_out is not None, mask, among))
+        elif self._name == "precomputed":
+            radii = np.full(n_queries, np.inf)  # A sparse graph may hold fewer than k for a query.
+        remedy = "Ask for fewer neighbours, or for fewer queries at a time."
+        require_memory(16 * k * n_queries, "The results", remedy)
+
+        search: Searcher = segments.search
+        if not self._metric.sparse and type(queries) is not np.ndarray and is_sparse(queries):
+            search = converting(search, lambda q: self._checked(q, "Q", False, n_jobs))
+        request = Request(kind.collector, k, radii, mask, conditions, n_jobs, kind.parameters)
+        found = search(queries, request)
         return with_own_first(found, own) if include_self and own is not None else found
+
+    def _answer(self, queries: Matrix, request: Request) -> Answer:
+        """Answer a request that another interface has checked."""
+        return self._segments.search(queries, request)
 
     def _checked(
         self, X: Any, name: str, copy: bool, n_jobs: int | None, dtype: str | None = None
     ) -> Matrix:
         """Return queries or further rows as the searchers take them."""
         is_plain = type(X) is np.ndarray and X.dtype in _PLAIN and X.shape[1:] == self._row_shape
+        if not is_plain and is_sparse(X) and not self._metric.sparse:
+            X, copy = X.toarray(), False
         if not is_plain and not is_sparse(X):
             order = None if self._columns is None else column_order(self._columns, X, name)
             X, is_new = dense_rows(X, name)
@@ -436,34 +452,6 @@ class Index:
         if rows.shape[1] != self._n_columns:
             raise wrong_width(rows, name, self._n_columns)
         return rows
-
-    def _check(
-        self, Q: Any, include_self: bool, mask: Any, among: Any, filter: Any, n_jobs: int | None
-    ) -> tuple[Segments, Searcher, Matrix, Ids | None, Mask, int | None]:
-        """Return the rows to search and whom to ask; the queries, and their ids if each needs its
-        own row left out or put first; the mask; and n_jobs."""
-        segments, own, to_dense = self._segments, None, False
-        if n_jobs is None:
-            n_jobs = self._n_jobs
-        else:
-            check_n_jobs(n_jobs)
-        if mask is not None:
-            mask = check_mask(mask, segments.next_id, segments.lowest_id)
-        if Q is None:
-            queries, ids = segments.living()
-            own = None if include_self and is_signed(self._name) else ids
-        elif include_self:
-            raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        elif to_dense := is_sparse(Q) and not self._metric.sparse:
-            queries = sparse_rows(Q, "Q", False)
-        else:
-            queries = self._checked(Q, "Q", False, n_jobs)
-        if among is not None:
-            segments = segments.among(distinct(as_ids(among, "among")))
-        search = (filter is None and segments.only) or segments.search
-        if to_dense:
-            search = converting(search, lambda q: self._checked(q.toarray(), "Q", False, n_jobs))
-        return segments, search, queries, own, mask, n_jobs
 
     def _new_ids(self, ids: Any, n_rows: int) -> Ids:
         if self._name == "precomputed":

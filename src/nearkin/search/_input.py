@@ -102,7 +102,10 @@ def as_type(rows: Any, dtype: str, name: str) -> Any:
     with np.errstate(all="ignore"):
         changed = values.astype(dtype, order="C")
     is_float = changed.dtype.kind == "f"
-    if (lost := np.isinf(changed) & np.isfinite(values) if is_float else changed != values).any():
+    lost = np.isinf(changed) & np.isfinite(values) if is_float else changed != values
+    if is_float and not lost.any() and _underflows(values, changed.dtype):
+        lost = (np.abs(values) < np.finfo(dtype).tiny) & (changed != values)
+    if lost.any():
         at = lost.argmax()
         raise cell_error(
             f"{name} is {values.flat[at]}",
@@ -113,6 +116,14 @@ def as_type(rows: Any, dtype: str, name: str) -> Any:
     if sparse:
         rows.data = changed
     return rows if sparse else changed
+
+
+def _underflows(values: Matrix, dtype: np.dtype[Any]) -> bool:
+    """Say whether most rows are so small that even their largest value would keep under 7 bits."""
+    sample = np.abs(values[:: 1 + len(values) // 1024], dtype=np.float64)
+    sizes = np.fmax.reduce(sample, axis=1) if sample.ndim == 2 else sample
+    sizes = sizes[sizes > 0]
+    return bool(2 * np.sum(sizes < 64 * float(np.finfo(dtype).smallest_subnormal)) > len(sizes))
 
 
 def own_rows(rows: Matrix, name: str, copy: bool) -> Matrix:

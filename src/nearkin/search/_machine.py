@@ -26,9 +26,9 @@ if sys.platform == "win32":
     _KERNEL = ctypes.WinDLL("kernel32")
 
 
-def check_n_jobs(n_jobs: int | None) -> None:
+def check_n_jobs(n_jobs: int | None, name: str = "n_jobs") -> None:
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
-        raise bad_parameter("n_jobs", n_jobs, "None or an int other than 0")
+        raise bad_parameter(name, n_jobs, "None or an int other than 0")
 
 
 def thread_count(n_jobs: int | None, work: float = float("inf")) -> int:

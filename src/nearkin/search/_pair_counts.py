@@ -26,7 +26,7 @@ def as_radii(given: Any, name: str) -> Doubles:
 
 
 def count_pairs(
-    search: Searcher | None,
+    search: Searcher,
     queries: Matrix,
     radii: Doubles,
     n_jobs: int | None,
@@ -37,13 +37,12 @@ def count_pairs(
 ) -> NDArray[Any]:
     """Return a total for each radius: of whole numbers, or with any weights of floats.
 
-    ``search`` is None if there are no rows. Unless ``cumulative``, the radii ascend and each total
-    leaves out the pairs of the one before.
+    Unless ``cumulative``, the radii ascend and each total leaves out the pairs of the one before.
     """
     edges, places = np.unique(np.maximum(radii, BELOW_ZERO), return_inverse=True)
     is_weighted = query_weights is not None or row_weights is not None
     totals = np.zeros(len(edges), np.float64 if is_weighted else np.int64)
-    if search is not None and len(edges) and len(queries):
+    if len(edges) and len(queries):
         widest = np.full(len(queries), edges[-1])
         request = Request("pair_counts", 0, widest, n_jobs=n_jobs, parameters=Parameters(edges))
         if is_weighted:

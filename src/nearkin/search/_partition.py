@@ -64,7 +64,7 @@ def search_in_parts(
         order.append(part.queries)
         asked, n_asked, size = request.of(part.queries), len(part.queries), len(part.rows)
         if not size:
-            return collector.merge([], n_asked, request.k)
+            return asked.without_rows(n_asked)
         if not part.is_mixed:
             if not _pays(n_asked, size, n_rows) or size * width > MOST_GATHERED:
                 return whole(take_rows(queries, part.queries), asked)
@@ -73,7 +73,7 @@ def search_in_parts(
         asked = asked._replace(k=min(request.k, size))
         searcher = gather(part.rows, part.is_mixed)
         found = search_gathered(searcher, part.rows, take_rows(queries, part.queries), asked)
-        return padded(found, n_asked, request.k) if request.k else found
+        return padded(found, request.k)
 
     bands = (band for part in parts for band in _by_time(part, conditions.before))
     return reordered(collector.stack(map(answer, bands), count, request.k), np.concatenate(order))

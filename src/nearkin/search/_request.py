@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearkin.search._collectors import COLLECTORS, RAGGED, SMALLER_RADIUS, Answer
+import nearkin._core as core
+from nearkin.search._collectors import COLLECTORS, RAGGED, Answer, Room
 from nearkin.search._filter import Conditions
 from nearkin.search._input import Doubles, Ids, Mask, Matrix
 from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
@@ -16,6 +17,12 @@ from nearkin.search._machine import SMALL_BYTES, free_bytes, thread_count
 BLOCK_VALUES = 1 << 21
 
 NO_LIMIT = 2**62
+
+# The limits of a search on one thread, with no bound on its memory or its work.
+ALONE = (1, NO_LIMIT, None)
+
+# With fewer queries or pairs, lists are just made, and the core stops if they fill the memory.
+_FEWEST_SAMPLED, _FEW_PAIRS = 256, SMALL_BYTES // 16
 
 
 class Parameters(NamedTuple):
@@ -36,30 +43,48 @@ class Request(NamedTuple):
     filter: Conditions | None = None  # lines that it or the radii cut short are padded
     n_jobs: int | None = None
     parameters: Parameters | None = None
-
-    def ask(
-        self,
-        search: Callable[..., Any],
-        *arguments: Any,
-        threads: int = 1,
-        most_bytes: int = NO_LIMIT,
-        most_verified: int | None = None,
-    ) -> tuple[Answer, tuple[int, ...]]:
-        """Call one of the core's searches, and return its answer and its counts of work."""
-        return search((self, threads, most_bytes, most_verified), *arguments)  # type: ignore[no-any-return]
+    room: Room = Room()
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
-        """Answer by a search of so many pairs and about ``cost`` nanoseconds."""
-        may_fill = 16 * pairs > SMALL_BYTES and self.collector in RAGGED
+        """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""
+        may_fill = pairs > _FEW_PAIRS and self.collector in RAGGED
         most_bytes = int(0.9 * free_bytes()) if may_fill else NO_LIMIT
         threads = thread_count(self.n_jobs, cost) if cost else 1
         try:
-            return self.ask(search, *arguments, threads=threads, most_bytes=most_bytes)[0]
+            answer: Answer = search(self, (threads, most_bytes, None), *arguments)[0]
         except MemoryError:
             if not may_fill:
                 raise
-            problem = "The neighbours within this radius don't fit in the memory that is free."
-            raise MemoryError(f"{problem} {SMALLER_RADIUS}") from None
+            raise self.room.lacking() from None
+        return answer
+
+    def search(self, search: Callable[..., Any], queries: Any, n_rows: int, cost: float) -> Answer:
+        """Do as `run`, but refuse lists that can't fit before they are made.
+
+        Samples of the queries are counted until that is proven, or the total looks far from it.
+        """
+        count = queries.shape[0]
+        if count >= _FEWEST_SAMPLED and self.collector in RAGGED and count * n_rows > _FEW_PAIRS:
+            counting, step = self._replace(collector="count"), max(64, count // 256)
+            found, most = 0, free_bytes() // self.room.each
+            for first in range(step if count * n_rows > most else 0):
+                few = np.arange(first, count, step)
+                (counts,) = counting.of(few).run(search, queries[few], pairs=0, cost=cost / step)
+                if (found := found + int(counts.sum())) > most:
+                    raise self.room.lacking()
+                if 2 * found * step < most * (first + 1):
+                    break
+        return self.run(search, queries, pairs=count * n_rows, cost=cost)
+
+    def without_rows(self, n_queries: int) -> Answer:
+        """Return the answer for queries that have no row to find."""
+        lists = np.empty(0), np.empty(0, np.int64), np.zeros(n_queries + 1, np.int64), 0
+        request = self._replace(mask=None, filter=self.filter and Conditions(own=self.filter.own))
+        return request.run(core.rank_lists, *lists, pairs=0, cost=0)
+
+    def is_selective(self) -> bool:
+        """Say whether the filter may refuse a query more rows than its own."""
+        return self.filter is not None and any(self.filter[:3])
 
     def may_pad(self) -> bool:
         """Say whether a line of the nearest may end in -1."""
@@ -112,7 +137,7 @@ def search_gathered(
         if (end := positions.max() + 1) < 16 * len(rows):  # A table is quicker, if it is short.
             places = np.full(end + 1, -1)
             places[positions] = np.arange(len(positions))
-            return places[np.minimum(rows, end)]
+            return places.take(np.minimum(rows, end))
         order = np.argsort(positions)
         near = order.take(positions[order].searchsorted(rows), mode="clip")
         return np.where(positions[near] == rows, near, -1)

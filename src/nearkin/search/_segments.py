@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.base._validation import is_sparse
-from nearkin.search._collectors import COLLECTORS, Answer
+from nearkin.search._collectors import COLLECTORS, Answer, padded
 from nearkin.search._ids import NO_ID, ascends, unknown_id
 from nearkin.search._input import MOST_GATHERED, STORED_TYPES, Ids, Mask, Matrix, take_rows
 from nearkin.search._mapped import mapping_of
@@ -242,7 +242,10 @@ class Segments:
         )
 
     def search(self, queries: Matrix, request: Request) -> Answer:
-        """Answer as a searcher does, but with rows named by id, in the request too."""
+        """Answer as a searcher does, but for any k, and with rows named by id throughout."""
+        is_plain = request.mask is None and request.k <= self.size and not request.is_selective()
+        if self.only and is_plain:
+            return self.only(queries, request)
         answers = []
         for part, mask, size in self._open_to(request.mask):
             conditions = request.filter and request.filter.of_rows(part.pick, part.positions_of)
@@ -258,9 +261,9 @@ class Segments:
                     ids[answer[1] < 0] = NO_ID
                 answer = answer[0], ids, *answer[2:]
             answers.append(answer)
-        if len(answers) == 1:
-            return answers[0]
-        return COLLECTORS[request.collector].merge(answers, queries.shape[0], request.k)
+        if len(answers) > 1:
+            answers = [COLLECTORS[request.collector].merge(answers, queries.shape[0], request.k)]
+        return padded(answers[0], request.k) if answers else request.without_rows(queries.shape[0])
 
 
 def _common_type(blocks: list[Matrix]) -> np.dtype[Any]:

@@ -170,9 +170,9 @@ class _Tree:
         """
         if (radii := as_radii(r, "r")).ndim > 1:
             raise ValueError(f"r has shape {radii.shape}. Give one radius, or a list of them.")
-        index = self._index
-        _, search, queries, _, _, n_jobs = index._check(_flattened(X)[0], False, *[None] * 4)
-        return count_pairs(search if len(index) else None, queries, radii.reshape(-1), n_jobs)
+        index, n_jobs = self._index, self._index._n_jobs
+        queries = index._checked(_flattened(X)[0], "Q", False, n_jobs)
+        return count_pairs(index._answer, queries, radii.reshape(-1), n_jobs)
 
 
 def _flattened(X: Any) -> tuple[Any, tuple[int, ...]]:

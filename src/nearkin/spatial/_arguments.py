@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._validation import as_numbers, bad_parameter, cell_error, is_whole
+from nearkin.base._validation import as_numbers, bad_parameter
 from nearkin.search._input import Doubles, Ids, dense_rows, finite_rows
 from nearkin.search._pair_counts import as_radii
 
 _FLOAT64 = np.dtype(np.float64)
-_LONGEST_SIDE = 2.0**1000
 
 
 def as_points(given: Any, name: str, copy: bool, n_jobs: int | None) -> Doubles:
@@ -35,26 +34,6 @@ def as_queries(x: Any, m: int, n_jobs: int | None) -> tuple[Doubles, tuple[int, 
     if shape[-1] != m:
         raise ValueError(f"x must consist of vectors of length {m}, but has shape {array.shape}.")
     return as_points(array.reshape(-1, m), "x", False, n_jobs), shape[:-1]
-
-
-def as_box(boxsize: Any, points: Doubles) -> Doubles:
-    """Return the box's side in each column, once the points are known to lie inside it."""
-    sides, m = as_numbers(boxsize, "boxsize"), points.shape[1]
-    if sides.shape not in ((), (1,), (m,)) or not ((sides >= 0) & (sides <= _LONGEST_SIDE)).all():
-        wanted = f"a side from 0 to {_LONGEST_SIDE:.0e}, or one for each of {m} columns"
-        raise bad_parameter("boxsize", boxsize, wanted)
-    sides = np.full(m, sides)
-    if points.size and (points.min() < 0 or points.max() >= sides.min()):
-        outside = ((points < 0) | (points >= sides)) & (sides > 0)
-        if outside.any():
-            cell = np.unravel_index(outside.argmax(), points.shape)
-            raise cell_error(
-                f"data is {points[cell]}",
-                cell,
-                f", outside the periodic box, which is from 0 to below {sides[cell[1]]} there. "
-                "Wrap the points into it.",
-            )
-    return sides
 
 
 def as_ranks(k: Any) -> int | Ids:
@@ -102,8 +81,3 @@ def as_weights(given: Any, n: int, whose: str) -> Doubles | None:
     if weights.shape != (n,):
         raise ValueError(f"weights has shape {weights.shape}, but {whose} has {n} points.")
     return np.require(weights, requirements=("C", "A"))
-
-
-def check_workers(workers: Any) -> None:
-    if not is_whole(workers) or workers == 0:
-        raise bad_parameter("workers", workers, "None or an int other than 0")

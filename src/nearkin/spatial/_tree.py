@@ -1,4 +1,4 @@
-"""`KDTree` and `cKDTree`: each of SciPy's methods is one request to a planner."""
+"""`KDTree` and `cKDTree`: each of SciPy's methods is one request to an `Index`."""
 
 import functools
 import itertools
@@ -9,35 +9,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.base._validation import as_numbers, check_choice, check_count
-from nearkin.search._arguments import check_size
-from nearkin.search._collectors import Answer, padded
+from nearkin.search import Index
+from nearkin.search._collectors import Room
 from nearkin.search._filter import Conditions
 from nearkin.search._input import Doubles
-from nearkin.search._machine import require_memory
+from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._pair_counts import BELOW_ZERO, as_radii, count_pairs
-from nearkin.search._planner import Formula, Planner, Settings
 from nearkin.search._request import Request, Searcher, nearest
 from nearkin.spatial._arguments import (
-    as_box,
     as_number,
     as_points,
     as_power,
     as_queries,
     as_ranks,
     as_weights,
-    check_workers,
     radius_for_each,
 )
 
 # With more columns than this a scan may beat the tree, and the planner chooses.
 _MOST_TREE_COLUMNS = 8
 
-# Each value of p has an engine of its own. This many are kept.
-_MOST_ENGINES = 4
+# Each value of p has an index of its own. This many are kept.
+_MOST_INDEXES = 4
 
-# What an index costs in a list, and a pair in a set or a dict, as objects of Python.
-_LISTED_BYTES, _HASHED_BYTES = 48, 240
-_FEWER = "Use a smaller radius, or ask for an array."
+# The bytes that a neighbour takes, with any objects of Python. Counts meet each pair twice.
+_SMALLER = "Use a smaller radius; count_neighbors gives their number."
+_IN_LISTS, _IN_PAIRS, _IN_ARRAY = Room(60, _SMALLER), Room(10, _SMALLER), Room(64, _SMALLER)
+_IN_SET, _IN_DICT = (Room(each, f"{_SMALLER} An ndarray is smaller.") for each in (130, 272))
 
 
 class _NodeClass:
@@ -74,11 +72,11 @@ class cKDTree:
         self.data = as_points(data, "data", bool(copy_data), None)
         self.n: int = self.data.shape[0]
         self.m: int = self.data.shape[1]
-        check_size(self.n)
-        self.boxsize = None if boxsize is None else as_box(boxsize, self.data)
         self._layout = {"compact_nodes": compact_nodes, "balanced_tree": balanced_tree}
-        self._searchers: dict[float, Searcher] = {}
-        self._searcher(2.0, None)
+        self._indexes: dict[float, Index] = {}
+        self.boxsize: Any = boxsize
+        if (sides := self._index(2.0).metric_params.get("boxsize")) is not None:
+            self.boxsize = sides.copy()
 
     def query(
         self,
@@ -112,12 +110,12 @@ class cKDTree:
         queries, shape = as_queries(x, self.m, workers)
         width = ranks if isinstance(ranks, int) else min(int(ranks.max()), self.n + 1)
         require_memory(16 * width * len(queries), "The results", "Ask for fewer neighbours.")
-        request = nearest(min(width, self.n), workers)
+        request = nearest(width, workers)
         bound = as_number(distance_upper_bound, "distance_upper_bound")
         if bound < math.inf:
             radius = max(math.nextafter(bound, -math.inf), BELOW_ZERO)
             request = request._replace(radii=np.full(len(queries), radius))
-        distances, indices = padded(search and search(queries, request), len(queries), width)
+        distances, indices = search(queries, request)
         if bound < math.inf or width > self.n:
             indices[indices < 0] = self.n
 
@@ -160,8 +158,7 @@ class cKDTree:
         queries, shape = as_queries(x, self.m, workers)
         radii = radius_for_each(r, "r", shape)
         if return_length:
-            request = Request("count", 0, radii, None, None, workers)
-            counts = search(queries, request)[0] if search else np.zeros(len(queries), np.intp)
+            (counts,) = search(queries, Request("count", 0, radii, None, None, workers))
             return counts.reshape(shape) if shape else counts[0]
         lists = _members(search, queries, radii, workers)
         return np.fromiter(lists, object, len(lists)).reshape(shape) if shape else lists[0]
@@ -189,13 +186,16 @@ class cKDTree:
         """
         check_choice("output_type", output_type, ("set", "ndarray"))
         search = self._searcher(p, workers)
-        request = Request(
-            "pairs", 0, self._radii(r, "r"), None, Conditions(own=np.arange(self.n)), workers
+        room, own = (
+            _IN_SET if output_type == "set" else _IN_PAIRS,
+            Conditions(own=np.arange(self.n)),
         )
-        pairs = search(self.data, request)[0] if search else np.empty((0, 2), np.intp)
+        (pairs,) = search(
+            self.data, Request("pairs", 0, self._radii(r, "r"), None, own, workers, None, room)
+        )
         if output_type == "ndarray":
             return pairs
-        require_memory(_HASHED_BYTES * len(pairs), "The pairs in a set", _FEWER)
+        room.require(2 * len(pairs))
         return set(zip(*pairs.T.tolist(), strict=True))
 
     def count_neighbors(
@@ -271,12 +271,10 @@ class cKDTree:
         sparse = ("dok_matrix", "coo_matrix", "dok_array", "coo_array")
         check_choice("output_type", output_type, (*sparse, "dict", "ndarray"))
         partner, radii = self._partner(other), self._radii(max_distance, "max_distance")
-        found: Answer = np.empty(0), np.empty(0, np.intp), np.zeros(self.n + 1, np.intp)
-        if search := partner._searcher(p, workers):
-            found = search(self.data, Request("within_by_row", 0, radii, n_jobs=workers))
-        distances, j, offsets = found
-        each = _HASHED_BYTES if output_type.startswith("d") else 32
-        require_memory(each * len(j), "The entries of the matrix", _FEWER)
+        room = _IN_DICT if output_type.startswith("d") else _IN_ARRAY
+        request = Request("within_by_row", 0, radii, n_jobs=workers, room=room)
+        distances, j, offsets = partner._searcher(p, workers)(self.data, request)
+        room.require(len(j))
         i = np.arange(self.n).repeat(np.diff(offsets))
         if output_type == "ndarray":
             entries = np.empty(len(j), np.dtype([("i", "p"), ("j", "p"), ("v", "d")], align=True))
@@ -325,30 +323,27 @@ class cKDTree:
         return kind(self.data, self.leafsize, boxsize=self.boxsize, **self._layout)
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_searchers", "_scipy_tree")
+        derived = ("_indexes", "_scipy_tree")
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _searchers={})
+        vars(self).update(state, _indexes={})
         self.data = as_points(self.data, "data", False, None)
 
-    def _searcher(self, p: Any, workers: int | None) -> Searcher | None:
-        """Return the searcher for this p, or None if there are no points."""
+    def _searcher(self, p: Any, workers: int | None) -> Searcher:
         if workers is not None:
-            check_workers(workers)
-        if isinstance(p, float | int) and (search := self._searchers.get(p)):
-            return search
-        power, sides = as_power(p), self.boxsize
-        if not self.n or power in self._searchers:
-            return self._searchers.get(power)
-        formula, algorithm = Formula("minkowski", power), "kd_tree"
-        if sides is not None and sides.any():
-            formula = Formula("periodic", power, np.where(sides > 0, sides, np.inf))
-        elif self.m > _MOST_TREE_COLUMNS:
-            algorithm = "auto"
-        search = Planner(self.data, formula, Settings(algorithm, n_jobs=workers)).search
-        self._searchers = dict([*self._searchers.items(), (power, search)][-_MOST_ENGINES:])
-        return search
+            check_n_jobs(workers, "workers")
+        index = self._indexes.get(p) if isinstance(p, float | int) else None
+        return (self._index(as_power(p), workers) if index is None else index)._answer
+
+    def _index(self, p: float, workers: int | None = None) -> Index:
+        if (index := self._indexes.get(p)) is None:
+            box = None if self.boxsize is None else {"boxsize": self.boxsize}
+            algorithm = "kd_tree" if box or self.m <= _MOST_TREE_COLUMNS else "auto"
+            metric = "periodic" if box else "minkowski"
+            index = Index(self.data, metric, p, algorithm, workers, metric_params=box, copy=False)
+            self._indexes = dict([*self._indexes.items(), (p, index)][-_MOST_INDEXES:])
+        return index
 
     def _radii(self, r: Any, name: str) -> Doubles:
         return np.full(self.n, max(as_number(r, name), BELOW_ZERO))
@@ -419,13 +414,11 @@ class KDTree(cKDTree):
         super().__init__(data, leafsize, compact_nodes, copy_data, balanced_tree, boxsize)
 
 
-def _members(
-    search: Searcher | None, queries: Doubles, radii: Doubles, workers: int | None
-) -> list[list[int]]:
-    if search is None:
-        return [[] for _ in radii]
-    offsets, ids = search(queries, Request("members", 0, radii, None, None, workers))
-    require_memory(_LISTED_BYTES * len(ids), "The lists of neighbours", "Use a smaller radius.")
+def _members(search: Searcher, queries: Doubles, radii: Doubles, workers: Any) -> list[list[int]]:
+    offsets, ids = search(
+        queries, Request("members", 0, radii, None, None, workers, None, _IN_LISTS)
+    )
+    _IN_LISTS.require(len(ids))
     listed = ids.tolist()
     if len(queries) == 1:
         return [listed]

@@ -65,9 +65,13 @@ def test_a_refusal_names_its_cause(rows, metric, options, message):
         Index(rows, metric, **options)
 
 
-def test_degrees_get_a_warning():
-    with pytest.warns(UserWarning, match="latitude 48.9 at row 1.*radians"):
-        Index([[0, 0], [48.9, 2.4]], "haversine")
+def test_degrees_are_refused_unless_they_were_saved():
+    index, degrees = Index([[0, 0]], "haversine"), np.array([[0, 0], [48.9, 2.4]])
+    for call in index.add, lambda rows: Index(rows, "haversine"):
+        with pytest.raises(ValueError, match=r"latitude 48\.9 at row 1.*radians"):
+            call(degrees)
+    index.__setstate__({**index.__getstate__(), "rows": degrees, "next_id": 2})
+    assert index.query(degrees, 1)[1].tolist() == [[0], [1]]
 
 
 @pytest.mark.parametrize("rows", [X, CSR])

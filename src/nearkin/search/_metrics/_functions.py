@@ -26,11 +26,10 @@ class _Pairwise(Metric):
 
         def search(queries: Matrix, request: Request) -> Answer:
             unmasked = np.arange(n_rows) if request.mask is None else np.flatnonzero(request.mask)
-            is_selective = request.filter and request.filter.is_selective()
 
             def answer(block: slice, part: Request) -> Answer:
                 table, allowed = np.zeros((block.stop - block.start, n_rows)), unmasked
-                if is_selective and part.filter:
+                if part.filter and part.is_selective():
                     allowed = unmasked[part.filter.allow(unmasked).any(axis=0)]
                 for some in even_blocks(len(allowed), width) if len(table) * len(allowed) else ():
                     # Copies, which the function can't spoil, and never uint8, which wraps.
@@ -47,7 +46,7 @@ class _Pairwise(Metric):
 
             # Blocks are short, since Ctrl-C can't stop a call of SciPy. Under a filter each query
             # has its own, so that no pair is computed in vain.
-            values = NO_LIMIT if is_selective else max(n_rows * (1 + width // 64), width)
+            values = NO_LIMIT if request.is_selective() else max(n_rows * (1 + width // 64), width)
             return request.in_blocks(even_blocks(queries.shape[0], values), answer)
 
         return search

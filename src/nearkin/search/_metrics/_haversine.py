@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import warn
-from nearkin.search._input import (
-    Doubles,
-    Matrix,
-    room_for,
-)
+from nearkin.base._validation import cell_error
+from nearkin.search._input import Doubles, Matrix, room_for
 from nearkin.search._metrics._transformed import ULPS, Transformed
 from nearkin.search._planner import Formula
+
+_POLE = 1.0001 * math.pi / 2
 
 
 class Haversine(Transformed):
@@ -23,11 +21,17 @@ class Haversine(Transformed):
                 "Haversine distance only valid in 2 dimensions, latitude and longitude in radians, "
                 f"but X has {X.shape[1]} columns."
             )
-        if len(beyond := np.flatnonzero(np.abs(X[:, 0], dtype=np.float64) > 1.0001 * math.pi / 2)):
-            warn(
-                f"X has the latitude {X[beyond[0], 0]} at row {beyond[0]}, which is past the pole. "
-                "Haversine takes the latitude first, and radians: see numpy.radians."
+
+    def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+        rows = super().check(X, name, copy, n_jobs)
+        if name in ("X", "rows") and (beyond := np.abs(rows[:, 0], dtype=np.float64) > _POLE).any():
+            raise cell_error(
+                f"{name} has the latitude {rows[beyond.argmax(), 0]}",
+                (beyond.argmax(),),
+                ", which is past the pole. Haversine takes the latitude first, and radians: see "
+                "numpy.radians.",
             )
+        return rows
 
     def transform(self, rows: Matrix, origin: Doubles) -> tuple[Doubles, Doubles]:
         latitude, longitude = rows.T.astype(np.float64, order="C")

@@ -25,7 +25,7 @@ class Metric(ABC):
         """Check the parameters, and that the metric suits X."""
 
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
-        """Return rows or queries in the form that this metric's searchers take."""
+        """Return new rows ("X" or "rows"), saved ones or queries ("Q") as searchers take them."""
         return finite_rows(X, name, copy, n_jobs)
 
     @abstractmethod

@@ -5,19 +5,16 @@ from typing import Any
 
 import numpy as np
 
-import nearkin._core as core
-from nearkin.base._validation import as_numbers, bad_parameter
-from nearkin.search._collectors import Answer
-from nearkin.search._input import Doubles, Ids, Matrix, sparse_rows
+from nearkin.base._validation import as_numbers, bad_parameter, cell_error
+from nearkin.search._input import Doubles, Ids, Matrix, read_only, sparse_rows
 from nearkin.search._metrics._metric import Metric
-from nearkin.search._planner import Formula, Planner, Settings
-from nearkin.search._request import (
-    Request,
-    Searcher,
-)
+from nearkin.search._planner import Formula, Inverted, Planner, Settings
+from nearkin.search._request import Searcher
 
 # Within these, rescaling the differences keeps any weighted sum in range.
 _LIGHTEST, _HEAVIEST = 1e-100, 1e100
+
+_LONGEST_SIDE = 2.0**1000
 
 
 class Minkowski(Metric):
@@ -48,18 +45,38 @@ class SparseMinkowski(Minkowski):
         return sparse_rows(X, name, copy)
 
     def searcher(self, rows: Matrix, ids: Ids | int, settings: Settings) -> Searcher:
-        index = core.InvertedIndex(_compressed(rows), self.formula)
-
-        def search(queries: Any, request: Request) -> Answer:
-            pairs = queries.shape[0] * rows.shape[0]
-            return request.run(index.search, _compressed(queries), pairs=pairs, cost=2 * pairs)
-
-        return search
+        search, n_rows = Inverted(rows, self.formula, settings).build().search, rows.shape[0]
+        return lambda Q, request: request.search(search, Q, n_rows, 2 * n_rows * Q.shape[0])
 
 
-def _compressed(rows: Any) -> Any:
-    starts, columns = np.asarray(rows.indptr, np.int64), np.asarray(rows.indices, np.int32)
-    return starts, columns, rows.data[:, None], rows.shape[1]
+class Periodic(Minkowski):
+    """Minkowski in a box whose opposite walls meet. A side of 0 leaves its column unwrapped."""
+
+    def prepare(self, X: Any) -> None:
+        super().prepare(X)
+        given, m = self.params.get("boxsize"), X.shape[1]
+        sides = np.array(-1) if given is None else as_numbers(given, "boxsize")
+        if (
+            sides.shape not in ((), (1,), (m,))
+            or not ((sides >= 0) & (sides <= _LONGEST_SIDE)).all()
+        ):
+            wanted = f"a side from 0 to {_LONGEST_SIDE:.0e}, or one for each of {m} columns"
+            raise bad_parameter("boxsize", given, wanted)
+        self.params["boxsize"] = read_only(np.full(m, sides))
+        self._periods = np.where(sides > 0, sides, np.full(m, np.inf))
+        self.formula = self.formula._replace(parameters=self._periods)
+
+    def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+        rows, periods = super().check(X, name, copy, n_jobs), self._periods
+        if name == "Q" or not rows.size or rows.shape[1] != len(periods):  # Queries are wrapped.
+            return rows
+        if rows.min() < 0 or rows.max() >= periods.min():
+            outside = ((rows < 0) | (rows >= periods)) & (periods < np.inf)
+            if outside[cell := np.unravel_index(outside.argmax(), rows.shape)]:
+                box = f"which is from 0 to below {periods[cell[1]]} there"
+                problem = f", outside the periodic box, {box}. Wrap the points into it."
+                raise cell_error(f"A point is {rows[cell]}", cell, problem)
+        return rows
 
 
 def per_column(name: str, given: Any, n_columns: int, may_be_zero: bool) -> Doubles:

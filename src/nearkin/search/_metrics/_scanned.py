@@ -9,21 +9,11 @@ from numpy.typing import NDArray
 
 import nearkin._core as core
 from nearkin.base._validation import as_rows, bad_parameter, cell_error
-from nearkin.search._collectors import Answer
-from nearkin.search._input import (
-    STORED_TYPES,
-    Ids,
-    Matrix,
-    own_rows,
-)
+from nearkin.search._input import STORED_TYPES, Ids, Matrix, own_rows
 from nearkin.search._machine import simd_level
 from nearkin.search._metrics._metric import Metric
 from nearkin.search._planner import Formula, Settings
-from nearkin.search._request import (
-    Request,
-    Searcher,
-    even_blocks,
-)
+from nearkin.search._request import Request, Searcher, even_blocks
 
 # Below this, no sum of magnitudes overflows.
 _LARGEST_SUMMAND = 1e290
@@ -31,13 +21,12 @@ _LARGEST_SUMMAND = 1e290
 
 def scan(rows: Matrix, formula: Formula, column_cost: float = 0.15) -> Searcher:
     """Return the searcher for one of the core's formulas. The cost is in nanoseconds."""
-    level, cost = simd_level(), 0.5 + column_cost * rows.shape[1]
+    level, cost = simd_level(), len(rows) * (0.5 + column_cost * rows.shape[1])
 
-    def search(queries: Matrix, request: Request) -> Answer:
-        pairs, arguments = len(queries) * len(rows), (queries, rows, formula, level)
-        return request.run(core.scan_formula, *arguments, pairs=pairs, cost=cost * pairs)
+    def search(request: Request, limits: Any, queries: Matrix) -> Any:
+        return core.scan_formula(request, limits, queries, rows, formula, level)
 
-    return search
+    return lambda queries, request: request.search(search, queries, len(rows), len(queries) * cost)
 
 
 def _scan_bits(rows: Matrix, name: str) -> Searcher:

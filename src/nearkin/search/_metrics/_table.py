@@ -10,11 +10,7 @@ from nearkin.search._metrics._functions import Function, WeightedBoolean, Weight
 from nearkin.search._metrics._haversine import Haversine
 from nearkin.search._metrics._mahalanobis import Mahalanobis
 from nearkin.search._metrics._metric import Metric
-from nearkin.search._metrics._minkowski import (
-    Minkowski,
-    SparseMinkowski,
-    per_column,
-)
+from nearkin.search._metrics._minkowski import Minkowski, Periodic, SparseMinkowski, per_column
 from nearkin.search._metrics._precomputed import Precomputed
 from nearkin.search._metrics._scanned import Boolean, Hamming, NanEuclidean, Relative
 from nearkin.search._planner import TREES
@@ -88,6 +84,7 @@ METRICS = {
     **dict.fromkeys(("euclidean", "l2"), _MINKOWSKI._replace(p=2)),
     **dict.fromkeys(("chebyshev", "infinity"), _MINKOWSKI._replace(p=math.inf)),
     "sqeuclidean": Entry(Minkowski, ("w",), p=2, sparse=SparseMinkowski),
+    "periodic": Entry(Periodic, ("p", "boxsize"), ("kd_tree",)),
     "cosine": Entry(Minkowski, p=2, sparse=SparseMinkowski),
     "inner_product": Entry(Minkowski, trees=(), p=2, is_signed=True),
     "seuclidean": Entry(Minkowski, ("V",), formula="minkowski", p=2, fits="variances"),

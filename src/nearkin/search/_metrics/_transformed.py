@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import nearkin._core as core
-from nearkin.search._collectors import Answer
+from nearkin.search._collectors import RAGGED, Answer
 from nearkin.search._input import Doubles, Ids, Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._metrics._metric import Metric
@@ -91,7 +91,7 @@ class _Search:
     def _settle(self, queries: Matrix, points: Doubles, reach: Doubles, request: Request) -> Answer:
         """Find the nearest among near ties, first dropping needless copies if that may pay."""
         mask, few = request.mask, slice(None, None, 1 + len(queries) // 32)
-        if request.filter and request.filter.is_selective():  # Any copy may be the one allowed.
+        if request.is_selective():  # Any copy may be the one allowed.
             return self._rank_all(queries, points, reach, request)
         counts = self._count(points[few].copy(), reach[few].copy(), request._replace(filter=None))
         if (counts.mean() - 4 * request.k) * len(queries) > 4 * len(self._rows):
@@ -130,6 +130,8 @@ class _Search:
             return self._rank(queries[block], listed, offsets, part)
 
         ends = np.cumsum(self._count(points, reach, request))
+        if request.collector in RAGGED and len(ends):
+            request.room.require(ends[-1])
         cuts = np.flatnonzero(np.diff(ends // BLOCK_VALUES)) + 1
         return request.in_blocks(blocks_between([0, *cuts.tolist(), len(queries)]), answer)
 

@@ -1,0 +1,84 @@
+"""The trees, and forecasting their work from a tree of a few of the rows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from nearkin.search._machine import thread_count
+from nearkin.search._planner._engine import Engine
+from nearkin.search._planner._trials import THREAD_MARGIN, Trial, Work
+from nearkin.search._request import Request
+
+TREES = ("kd_tree", "ball_tree")
+
+# A tree that the forecast speaks against is still tried if it costs under this share to find out.
+_CHEAP_TRIAL = 0.18
+
+# The neighbours from whose distances the rows' intrinsic dimension is judged.
+_DIMENSION_K = 12
+
+
+class KDTree(Engine):
+    name, shares_a_query, skips_rows = "kd_tree", False, True
+
+    def serves(self) -> bool:
+        return self.formula.name != "inner_product"
+
+    def build_cost(self) -> float:
+        n, d = self.n, self.d
+        return 8e4 + n * (16 + 1.1 * d + (0.35 + 0.24 * d) * math.log2(1 + n / 32))
+
+    def cost(self, work: Work, batch: int = 1000) -> float:
+        nodes = work.nodes * (30 + self.d * (1.1 + 8 * self.term))
+        rows = work.screened * (0.25 + 1.15 * self.d * self.term) + 7 * work.listed
+        return nodes + rows + self._verifying(work)
+
+    def best_case(self, k: int, rival: Engine, work: Work) -> Work | None:
+        least = Work(3, 48 + 2 * work.found, 2 * work.found, 0, work.found)
+        return least if self.settings.algorithm == "auto" else None
+
+    def masking(self, allowed: int, rate: float, k: int) -> tuple[float, float]:
+        return super().masking(allowed, rate, k)[0], rate
+
+    def forecast(self, trial: Trial, total: Callable[[Work], float], otherwise: float) -> float:
+        """A tree's work grows as a power of its rows: near 0 where they fill few dimensions, and 1
+        where they fill so many that every leaf is visited."""
+        step, risk = max(24, self.n // 8192) | 1, self.build_cost() / _CHEAP_TRIAL
+        if self.d <= 5 or self.n < 256 * step or (self.d <= 16 and risk < otherwise):
+            return 0
+        few, request = KDTree(self.rows[::step].copy(), self.formula, self.settings), trial.request
+        few.build(thread_count(request.n_jobs, few.build_cost() / 4))
+        rate = few.cost(Work(screened=few.n))
+        request = request._replace(k=min(request.k, few.n), filter=None)
+        work = Trial(trial.queries, request).work_on(few.search, rate=rate)
+        share = min(1.0, work.screened / few.core.distinct)
+        likely = min(max((few._dimension(trial, rate) - 4) / 9.5, 0.1, share**6), share**0.3)
+
+        def grown(power: float) -> float:
+            more = 1 if request.k else step  # A radius holds more of more rows.
+            nodes, listed = work.nodes * step ** min(1, power + 0.1), work.listed * more
+            screened = max(work.screened * step**power, listed)
+            return total(Work(nodes, screened, listed, 0, work.verified * more))
+
+        return min(grown(likely), grown(likely if share > 0.98 else 0.1) + risk)
+
+    def _dimension(self, trial: Trial, rate: float) -> float:
+        """Estimate the intrinsic dimension by maximum likelihood from the neighbours' distances."""
+        request = Request("nearest", _DIMENSION_K, n_jobs=trial.request.n_jobs)
+        cost = len(trial.queries) * rate / THREAD_MARGIN
+        distances, _ = request.run(self.search, trial.queries, pairs=0, cost=cost)
+        logs = np.log(np.clip(distances[:, 1:], 1e-300, 1e300))  # The first may be the query.
+        return 1 / max(float((logs[:, -1:] - logs).mean()), 1e-3)
+
+
+class BallTree(KDTree):
+    """It is built only on request."""
+
+    name = "ball_tree"
+
+    def serves(self) -> bool:
+        return super().serves() and self.formula.p >= 1 and self.formula.name != "periodic"
+
+    def best_case(self, k: int, rival: Engine, work: Work) -> None:
+        return None
