@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -16,7 +15,11 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.tables import ReadOptions, read_batches, read_table, write_table
+from nearkin.tables import ReadOptions, read_batches, read_table, with_answers, write_table
+
+
+def rows(table):
+    return [list(row) for row in zip(*(column.text for column in table.columns), strict=True)]
 
 
 def workbook(path, rows):
@@ -81,12 +84,48 @@ def test_a_duration_is_its_seconds(tmp_path):
         pl.from_pandas(frame).cast({"x": pl.Duration(unit)}).write_parquet(tmp_path / unit)
         sources.append(tmp_path / unit)
     sources.append(parquet(tmp_path, pa.table(frame)))
-    values = "(interval 90 minute), (null), (interval 2 day + interval 500 millisecond)"
-    duckdb.sql(f"from (values {values}) t(x)").write_parquet(str(tmp_path / "interval"))
-    for source in [*sources, tmp_path / "interval"]:
+    for source in [*sources, Path(__file__).parent / "interval.parquet"]:
         assert_array_equal(
             read_table(source).column("x").numbers().values, [5400, np.nan, 172800.5]
         )
+
+
+@pytest.mark.parametrize(("unit", "ticks"), [("s", 1), ("ms", 10**3), ("ns", 10**9)])
+def test_the_unit_of_a_duration_is_declared(tmp_path, unit, ticks):
+    table = pa.table({"x": pa.array([1, 2], pa.duration(unit)), "n": [1, 2]})
+    for source in table, table.to_pandas(), parquet(tmp_path, table):
+        assert [c.declared.ticks_per_second for c in read_table(source).columns] == [ticks, None]
+
+
+def test_dates_and_zoned_times_are_written_to_csv_as_they_are_meant(tmp_path, capsys):
+    times = pd.to_datetime(["2024-01-01 10:00", "2024-07-01 10:00"]).tz_localize("America/New_York")
+    frame = pd.DataFrame({"day": times.date, "at": times, "clock": times.time})
+    for source in frame, pl.from_pandas(frame), parquet(tmp_path, pa.table(frame)):
+        write_table(None, read_batches(source))
+        assert capsys.readouterr().out.split()[1:] == [
+            "2024-01-01,2024-01-01T10:00:00-05:00,10:00:00",
+            "2024-07-01,2024-07-01T10:00:00-04:00,10:00:00",
+        ]
+
+
+@pytest.mark.parametrize("index", [[7, 3, 5], pd.Index(list("abc"), name="key"), range(4, 7)])
+def test_the_index_and_types_of_pandas_survive_beside_answers(tmp_path, index):
+    frame = pd.DataFrame({0: pd.array([1, None, 3], "Int8"), 1: [0.5, 1, 2]}, index=index)
+    frame.to_parquet(tmp_path / "in.parquet")
+    write_table(tmp_path / "out.parquet", read_batches(tmp_path / "in.parquet"))
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
+    table = with_answers(read_table(tmp_path / "in.parquet"), {"0": np.array(list("xyz"))})
+    write_table(tmp_path / "out.parquet", [table])
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert written.index.equals(frame.index)
+    assert (list(written), written["0"].tolist()) == (["0_input", "1", "0"], list("xyz"))
+
+
+def test_a_type_that_parquet_lacks_is_written_as_text(tmp_path):
+    frame = pd.DataFrame({"bin": pd.cut([1, 5], [0, 2, 9]), "mixed": ["a", 1]})
+    write_table(tmp_path / "out.parquet", read_batches(frame))
+    written = pq.read_table(tmp_path / "out.parquet").to_pydict()
+    assert written == {"bin": ["(0, 2]", "(2, 9]"], "mixed": ["a", "1"]}
 
 
 def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
@@ -95,15 +134,16 @@ def test_arrays_in_a_frame_read_as_from_parquet(tmp_path):
     )
     tables = [read_table(s) for s in (frame, pa.table(frame), parquet(tmp_path, pa.table(frame)))]
     for table in tables:
-        assert [table.row(0), table.row(1)] == [
+        assert rows(table) == [
             ["[1, 2]", "[1.0, 2.5]", "[a, b]"],
             ["", "[1.0, 2.5]", "[]"],
         ]
 
 
 def test_labels_and_categories_of_typed_sources_stand(tmp_path):
-    frame = pd.DataFrame({"region": ["NA", None, "EU"], "code": pd.Categorical(["1", "2", "1"])})
-    for source in frame, pl.from_pandas(frame), parquet(tmp_path, pa.table(frame)):
+    frame = pd.DataFrame({"region": ["NA", None, "EU"], "code": pd.Categorical([1, 2, 1])})
+    polars = pl.from_pandas(frame.astype({"code": str}).astype({"code": "category"}))
+    for source in frame, polars, parquet(tmp_path, pa.table(frame)):
         region, code = read_table(source).columns
         assert (region.missing.tolist(), code.kind) == ([False, True, False], "category")
 
@@ -121,8 +161,10 @@ def test_newer_arrow_types_and_names_that_differ_in_case(tmp_path):
         assert table.column("a").text.tolist() == ["x", ""]
         assert table.column("A").numbers().values.tolist() == [0.5, 3]
         assert_array_equal(table.column("wide").numbers().values, [1.25, np.nan])
-    with pytest.warns(UserWarning, match="differ only in case"):
-        write_table(tmp_path / "out.parquet", [table])
+        write_table(tmp_path / "out.parquet", [table.take([1, 0])])
+        assert pq.read_table(tmp_path / "out.parquet").to_pylist()[::-1] == (
+            pa.table(columns).to_pylist()
+        )
 
 
 def test_a_cell_merged_in_opendocument_belongs_to_each_row(tmp_path):

@@ -1,7 +1,5 @@
 """The estimator protocol of scikit-learn, followed without importing it."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import functools
@@ -10,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, dataclass_transform
 
+from nearkin.base._constraints import check_annotations
 from nearkin.base._errors import NotFittedError
 from nearkin.base._features import check_feature_names, feature_names
 from nearkin.base._routing import MetadataConsumer
@@ -26,24 +25,20 @@ def _is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def clone(original: T) -> T:
+def clone(original: Any) -> Any:
     """Return an unfitted estimator with copies of the parameters; anything else is deep-copied."""
-    source: Any = original
-    result: Any
-    if type(source) in (list, tuple):
-        result = type(source)(map(clone, source))
-    elif not _is_estimator(source):
-        result = copy.deepcopy(source)
-    elif hasattr(source, "__sklearn_clone__"):
-        result = source.__sklearn_clone__()
-    else:
-        params = source.get_params(deep=False)
-        result = type(source)(**{name: clone(value) for name, value in params.items()})
-        for name in _CLONED_SETTINGS:
-            if hasattr(source, name):
-                setattr(result, name, copy.deepcopy(getattr(source, name)))
-    cloned: T = result
-    return cloned
+    if type(original) in (list, tuple):
+        return type(original)(map(clone, original))
+    if not _is_estimator(original):
+        return copy.deepcopy(original)
+    if hasattr(original, "__sklearn_clone__"):
+        return original.__sklearn_clone__()
+    params = original.get_params(deep=False)
+    result = type(original)(**{name: clone(value) for name, value in params.items()})
+    for name in _CLONED_SETTINGS:
+        if hasattr(original, name):
+            setattr(result, name, copy.deepcopy(getattr(original, name)))
+    return result
 
 
 def estimator_type(estimator: Any) -> str | None:
@@ -64,9 +59,13 @@ def is_classifier(estimator: Any) -> bool:
 def with_parameters(kind: type[T]) -> type[T]:
     """Give a class the constructor that stores its annotated attributes, as a dataclass has.
 
-    It does not stay a dataclass, since Dask would rebuild one from its fields and lose the fit.
+    It also takes the parameters of a base class, after its own. It does not stay a dataclass,
+    since Dask would rebuild one from its fields and lose the fit.
     """
+    own = inspect.get_annotations(kind)
+    kind.__annotations__ = own | getattr(kind, "_parameters", {}) | own
     made: Any = dataclasses.dataclass(kind, repr=False, eq=False, match_args=False)
+    made._parameters = kind.__annotations__
     del made.__dataclass_fields__, made.__dataclass_params__
     return kind
 
@@ -117,11 +116,15 @@ class Estimator(MetadataConsumer):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with ``deep``, inner estimators' too, as ``outer__inner``."""
         params = {name: getattr(self, name) for name in self._defaults()}
-        if deep:
-            for outer, value in list(params.items()):
-                if _is_estimator(value):
-                    params |= {f"{outer}__{name}": v for name, v in value.get_params().items()}
+        for outer, value in (params | self._parts()).items() if deep else ():
+            params[outer] = value
+            if _is_estimator(value):
+                params |= {f"{outer}__{name}": v for name, v in value.get_params().items()}
         return params
+
+    def _parts(self) -> dict[str, Any]:
+        """Return what has a name of its own inside a parameter, as a pipeline's steps have."""
+        return {}
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, those of inner estimators as ``outer__inner``, and return self."""
@@ -165,6 +168,10 @@ class Estimator(MetadataConsumer):
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name.endswith("_") and not name.startswith("_") for name in vars(self))
+
+    def _check_parameters(self) -> None:
+        """Refuse bad parameters. A subclass adds the checks that no annotation can state."""
+        check_annotations(self)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

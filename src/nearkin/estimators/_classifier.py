@@ -1,13 +1,11 @@
 """Classification by a vote of the neighbours."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from functools import partial
+from typing import Any, Literal, Self
 
 from nearkin.base._estimator import with_parameters
-from nearkin.base._validation import Array, check_choice
-from nearkin.estimators._indexed import Metric
+from nearkin.base._validation import Array
 from nearkin.estimators._labels import (
     Labels,
     encode_outputs,
@@ -21,6 +19,8 @@ from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import Weights
 from nearkin.metrics import accuracy_score
 
+TieBreak = Literal["label", "nearest"]
+
 
 class Classifier(Predictor):
     """A predictor of classes, from neighbours of either kind."""
@@ -28,29 +28,21 @@ class Classifier(Predictor):
     class_weight: Any
     tie_break: str
     _outputs: list[Labels]
-
-    @property
-    def _estimator_type(self) -> str:
-        return "classifier"
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_choice("tie_break", self.tie_break, ("label", "nearest"))
+    _estimator_type = "classifier"
 
     def _as_targets(self, y: Any) -> Array:
         return read_labels(y)
 
-    def _split(self, targets: Array, classes: Any = None) -> list[Labels]:
-        outputs = encode_outputs(targets, classes)
-        self._class_weights(outputs)
-        return outputs
+    def _split(self, targets: Array) -> list[Labels]:
+        return encode_outputs(targets)
 
-    def _keep(
-        self, outputs: list[Labels], two_dimensional: bool, sample_weight: Array | None = None
-    ) -> None:
+    def _check_outputs(self, outputs: list[Labels]) -> None:
+        self._class_weights(outputs)
+
+    def _keep(self, outputs: list[Labels], sample_weight: Array | None = None) -> None:
         if sample_weight is not None:
             outputs = [labels.sized_by(sample_weight) for labels in outputs]
-        super()._keep(outputs, two_dimensional, sample_weight)
+        super()._keep(outputs, sample_weight)
         self.classes_ = self._per_output([labels.classes for labels in outputs])
 
     def _per_output(self, results: list[Array]) -> Any:
@@ -121,13 +113,7 @@ class KNeighborsClassifier(KPredictor, Classifier):
     n_neighbors: int = 5
     _: KW_ONLY
     weights: Weights = "uniform"
-    algorithm: str = "auto"
-    leaf_size: int = 30
-    p: float | None = 2
-    metric: Metric = "minkowski"
-    metric_params: dict[str, Any] | None = None
-    n_jobs: int | None = None
-    tie_break: str = "label"
+    tie_break: TieBreak = "label"
     class_weight: Any = None
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -140,12 +126,9 @@ class KNeighborsClassifier(KPredictor, Classifier):
         classes : array-like, or a list of them for several outputs, optional
             All the classes that y may hold. Each gets its column in `predict_proba` at once.
         """
-        if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, sample_weight, lambda targets: self._split(targets, classes))
-        rows, targets = self._read_more(X, y)
-        outputs = list(map(join, self._outputs, encode_outputs(targets, classes)))
-        self._grow(rows, outputs, sample_weight)
-        return self
+        return self._partial_fit(
+            X, y, sample_weight, partial(encode_outputs, classes=classes), join
+        )
 
     def predict(self, X: Any) -> Array:
         """Return each query's class, in shape (queries,) or (queries, outputs).

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.base._estimator import with_parameters
+from nearkin.base._moments import ColumnStatistics
 from nearkin.base._validation import Array, as_sample_weight, bad_parameter, is_sparse
 from nearkin.preprocessing._numeric import NumericTransformer
-from nearkin.preprocessing._statistics import ColumnStatistics, column_quantiles, divisor
+from nearkin.preprocessing._statistics import column_quantiles, divisor
 
 
 def _interval(name: str, value: Any) -> tuple[float, float]:
@@ -126,7 +127,6 @@ class StandardScaler(_StreamingScaler):
     """
 
     _: KW_ONLY
-    copy: bool = True
     with_mean: bool = True
     with_std: bool = True
 
@@ -174,7 +174,6 @@ class MinMaxScaler(_StreamingScaler):
 
     feature_range: tuple[float, float] = (0, 1)
     _: KW_ONLY
-    copy: bool = True
     clip: bool = False
 
     def _derive(self, statistics: ColumnStatistics) -> None:
@@ -223,7 +222,6 @@ class MaxAbsScaler(_StreamingScaler):
     """
 
     _: KW_ONLY
-    copy: bool = True
     clip: bool = False
 
     def _allows_sparse(self) -> bool:
@@ -263,7 +261,6 @@ class RobustScaler(_Scaler):
     with_centering: bool = True
     with_scaling: bool = True
     quantile_range: tuple[float, float] = (25.0, 75.0)
-    copy: bool = True
     unit_variance: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -4,9 +4,9 @@ A `Table` keeps its cells as they were typed. A `Column` reads them on request a
 or categories; which of those it *is* is for the caller to decide.
 
 Delimited text and workbooks become rows of strings, in which `_layout` finds the table among
-titles, units and footers, and `_cleaning` leaves out what isn't data. A model that reads new rows
-says what is `Expected`, and then `_expected_layout` judges each row by itself. ARFF, Parquet and
-data frames declare their own columns, and what they declare is never overruled.
+titles, units and footers, and `_cleaning` leaves out what isn't data. Where a table is `Expected`,
+both judge each row by itself. ARFF, Parquet and data frames declare their own columns, and what
+they declare is never overruled. A column also keeps its cells as they came, to be written back.
 """
 
 from nearkin.tables._cells import cell_text
@@ -16,7 +16,7 @@ from nearkin.tables._expected import Dialect, Expected
 from nearkin.tables._numbers import NumberFormat, currencies, decimal_mark, shared_unit, unit_of
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._read import join_batches, read_batches, read_table
-from nearkin.tables._results import as_columns, with_answers
+from nearkin.tables._results import as_columns, clear_of, with_answers
 from nearkin.tables._table import NoRowsError, Table, is_placeholder, match_names
 from nearkin.tables._text import (
     MISSING,
@@ -44,6 +44,7 @@ __all__ = [
     "as_columns",
     "cell_text",
     "check_output",
+    "clear_of",
     "currencies",
     "decimal_mark",
     "folded",

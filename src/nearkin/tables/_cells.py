@@ -7,7 +7,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+
+from nearkin.tables._formulas import unguarded
 
 # ASCII cells up to this long are kept as fixed-width bytes: about what they take in the file.
 _SHORT_TEXT = 32
@@ -20,11 +23,12 @@ class TypedNumber(str):
 
 
 class Stored(NamedTuple):
-    """The cells; the nulls that they can't express; and which text cells are typed numbers."""
+    """A column's arrays. All but the first are None where they would add nothing."""
 
     cells: NDArray[Any]
-    null: NDArray[np.bool_] | None = None
-    numeric: NDArray[np.bool_] | None = None
+    null: NDArray[np.bool_] | None = None  # The blanks that the cells can't express.
+    numeric: NDArray[np.bool_] | None = None  # Which text cells are typed numbers.
+    verbatim: NDArray[Any] | None = None  # Text with its outer spaces.
 
 
 def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
@@ -51,9 +55,42 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
     joined = "".join(cells)
     if "\0" in joined:  # Padding from fixed-width exports.
         cells = [cell.replace("\0", "").strip() for cell in cells]
+    if "'" in joined:
+        cells = list(map(unguarded, cells))
+    verbatim = None if cells == list(values) else _compact(values)
+    return Stored(_compact(cells), null, numeric, verbatim)
+
+
+def store_rows(rows: list[list[str]]) -> list[Stored]:
+    """Do as `store` for each column of plain text, but cut short ASCII cells from one buffer."""
+    shape = len(rows), len(rows[0])
+    data = np.frombuffer("\0".join([*map("\0".join, rows), "\1" * _SHORT_TEXT]).encode(), np.uint8)
+    ends = np.flatnonzero(data == 0)
+    if len(ends) > shape[0] * shape[1]:
+        return list(map(store, zip(*rows, strict=True)))
+    starts = np.r_[0, ends[:-1] + 1]
+    first, last, lengths = data[starts], data[ends - 1], ends - starts
+    is_odd = (lengths > 0) & ((first <= ord(" ")) | (last <= ord(" ")) | (first == ord("'")))
+    is_odd[np.searchsorted(ends, np.flatnonzero(data > 127))] = True
+    starts, lengths = starts.reshape(shape), lengths.reshape(shape)
+    widths = np.where(is_odd.reshape(shape).any(0), _SHORT_TEXT + 1, lengths.max(0).clip(1))
+    others = np.flatnonzero(widths > _SHORT_TEXT).tolist()
+    columns = {j: store([row[j] for row in rows]) for j in others}
+    for width in np.unique(widths[widths <= _SHORT_TEXT]):
+        places = np.flatnonzero(widths == width)
+        cells = sliding_window_view(data, width)[starts[:, places].T]
+        cells *= np.arange(width) < lengths[:, places].T[..., None]
+        each = np.ascontiguousarray(cells).view(f"S{width}")[..., 0]
+        columns.update(
+            zip(places.tolist(), (Stored(column.copy()) for column in each), strict=True)
+        )
+    return [columns[j] for j in range(shape[1])]
+
+
+def _compact(cells: Sequence[str]) -> NDArray[Any]:
     width = max(map(len, cells), default=0)
-    short = width <= _SHORT_TEXT and joined.isascii()
-    return Stored(np.array(cells, f"S{max(width, 1)}" if short else "T"), null, numeric)
+    short = width <= _SHORT_TEXT and "".join(cells).isascii()
+    return np.array(cells, f"S{max(width, 1)}" if short else "T")
 
 
 def cell_text(value: Any) -> str:
@@ -69,12 +106,13 @@ def cell_text(value: Any) -> str:
         value = float(value / np.timedelta64(1, "s"))
     if isinstance(value, float) and value.is_integer() and abs(value) < 2.0**53:
         value = int(value)
-    is_number = isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool)
+    if isinstance(value, Decimal):
+        return TypedNumber(f"{value:f}")
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     return TypedNumber(value) if is_number else str(value).strip()
 
 
 def _item_text(item: Any) -> str:
-    """Spell an item of a list as DuckDB does, so that a frame reads as its Parquet file would."""
     if isinstance(item, np.ndarray | list | tuple):
         return cell_text(item)
     return "NULL" if item is None else str(item).lower() if isinstance(item, bool) else str(item)
