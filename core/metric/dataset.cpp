@@ -44,16 +44,21 @@ double median(std::vector<double>& values) {
   return *middle;
 }
 
+// A few rows are taken at a time, so that the loop vectorises however few the columns are.
 const double* highest_values(const Matrix& rows, Arena& arena) {
-  double* const highest = take<double>(arena, rows.columns);
-  std::fill_n(highest, rows.columns, 0);
+  const size_t size = rows.rows * rows.columns, step = (1 + 256 / rows.columns) * rows.columns;
+  double* __restrict const highest = take<double>(arena, step);
+  std::fill_n(highest, step, 0);
   with_values(rows, [&](auto* values) {
-    for (size_t row = 0; row < rows.rows; ++row) {
-      for (size_t c = 0; c < rows.columns; ++c, ++values) {
-        if (*values > highest[c]) highest[c] = *values;
+    for (size_t first = 0; first < size; first += step) {
+      for (size_t i = 0; i < std::min(step, size - first); ++i) {
+        highest[i] = std::max<double>(highest[i], values[first + i]);
       }
     }
   });
+  for (size_t i = step; i-- > rows.columns;) {
+    highest[i - rows.columns] = std::max(highest[i - rows.columns], highest[i]);
+  }
   return highest;
 }
 

@@ -35,9 +35,7 @@ struct Frame {
 // A frame sees a periodic box as if its origin were the centre: an offset from there is moved by a
 // period if that makes it shorter. So rows that are close across a wall are close in the frame.
 static inline double shortest_offset(double offset, double period) {
-  const double forward = offset < -period / 2 ? period : 0;
-  const double back = offset > period / 2 ? period : 0;
-  return offset + (forward - back);
+  return 2 * __builtin_fabs(offset) > period ? offset - __builtin_copysign(period, offset) : offset;
 }
 
 // The rows of an index as the engines see them. Where rows repeat often, an engine holds only the

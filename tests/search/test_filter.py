@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+import nearkin._core as core
 from nearkin.search import Filter, Index, _partition
 
 SEEDS = range(*map(int, os.environ.get("NEARKIN_SEEDS", "0:120").split(":")))
@@ -125,6 +126,18 @@ def test_a_tree_passes_over_clusters_that_a_query_may_not_have(name, rows_measur
     _, ids = Index(rows, algorithm="kd_tree").query(rows[1:200:2], 3, filter=asked)
     assert not groups[ids].any()
     assert sum(rows_measured) < 100 * 1000
+
+
+@pytest.mark.parametrize("metric", ["haversine", "mahalanobis"])
+def test_copies_of_a_transformed_row_are_not_all_measured(metric, monkeypatch):
+    rng, measured, measure = np.random.default_rng(0), [], core.measure_lists
+    rows, folds = rng.choice(rng.random((6, 2)), 3000), rng.integers(3, size=3000)
+    index, queries = Index(rows, metric), np.r_[rows[:150], rng.random((150, 2))]
+    ranked = index.query(queries, 3000)[1]
+    monkeypatch.setattr(core, "measure_lists", lambda *a: measured.append(len(a[3])) or measure(*a))
+    _, ids = index.query(queries, 4, filter=Filter(other=(folds, np.zeros(300, int))))
+    assert_array_equal(ids, ranked[folds[ranked] != 0].reshape(300, -1)[:, :4])
+    assert sum(measured) < 10 * 300
 
 
 def test_a_small_call_neither_sorts_nor_copies_the_rows(monkeypatch):

@@ -17,8 +17,8 @@ NEARKIN_INLINE float place_offset(double offset, size_t column, const Frame& fra
 }
 
 template <class T>
-NEARKIN_APART void place_in_box(const T* point, size_t columns, const Frame& frame,
-                                float* coordinates) {
+NEARKIN_INLINE void place_in_box(const T* point, size_t columns, const Frame& frame,
+                                 float* coordinates) {
   for (size_t c = 0; c < columns; ++c) {
     const double offset = shortest_offset(point[c] - frame.origin[c], frame.periods[c]);
     coordinates[c] = place_offset(offset, c, frame);

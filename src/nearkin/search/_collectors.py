@@ -115,6 +115,7 @@ def reordered(answer: Answer, queries: Ids) -> Answer:
     if len(answer) < 3:
         return tuple(lines.take(places, axis=0) for lines in answer)
     distances, ids, offsets = answer
+    Room().require(len(ids))
     sizes = np.diff(offsets)[places]
     moved = np.append(0, sizes.cumsum())
     entries = np.arange(len(ids)) + (offsets[places] - moved[:-1]).repeat(sizes)

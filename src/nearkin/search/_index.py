@@ -31,15 +31,14 @@ from nearkin.search._input import (
     read_only,
     sparse_rows,
 )
-from nearkin.search._machine import SMALL_BYTES, check_n_jobs, require_memory
+from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._metrics import is_signed
 from nearkin.search._planner import Settings
-from nearkin.search._request import Request, Searcher, converting, nearest
+from nearkin.search._request import FEW_PAIRS, Request, Searcher, converting, nearest
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
 _PLAIN = np.dtype(np.float64), np.dtype(np.float32)  # Arrays of these need no conversion.
-_FEW_RESULTS = SMALL_BYTES // 16
 
 _COUNT, _LISTS = Request("count"), {True: Request("within"), False: Request("within_by_row")}
 
@@ -192,13 +191,13 @@ class Index:
             and (n_jobs is None or n_jobs is self._n_jobs)
             and not include_self
             and k <= segments.size
-            and k * shape[0] < _FEW_RESULTS
+            and k * shape[0] < FEW_PAIRS
         ):
             queries = self._metric.check(Q, "Q", False, self._n_jobs)
             return (segments.only or segments.search)(queries, nearest(k, self._n_jobs))
 
-        options = include_self, mask, among, filter, n_jobs
-        return self._search(nearest(k, None), Q, max_distance, *options, pad=pad)
+        kind = nearest(k, None)
+        return self._search(kind, Q, max_distance, include_self, mask, among, filter, n_jobs, pad)
 
     def query_radius(
         self,
@@ -255,8 +254,8 @@ class Index:
         distances, indices, offsets : ndarrays
             Query i's neighbours are at ``offsets[i]:offsets[i + 1]``, as in a CSR matrix.
         """
-        options = include_self, mask, among, filter, n_jobs
-        return self._search(_LISTS[bool(sort_results)], Q, r, *options)
+        kind = _LISTS[bool(sort_results)]
+        return self._search(kind, Q, r, include_self, mask, among, filter, n_jobs)
 
     def add(self, rows: Any, ids: ArrayLike | None = None) -> Ids:
         """Add a copy of the rows, and return their ids.
@@ -396,8 +395,11 @@ class Index:
     ) -> Answer:
         """Check a call's arguments, and answer with the collector, k and parameters of ``kind``."""
         segments, k, signed, own = self._segments, kind.k, is_signed(self._name), None
-        n_ids, lowest_id = segments.next_id, segments.lowest_id
-        check_n_jobs(n_jobs := self._n_jobs if n_jobs is None else n_jobs)
+        n_ids, lowest_id, to_dense = segments.next_id, segments.lowest_id, False
+        if n_jobs is None:
+            n_jobs = self._n_jobs
+        else:
+            check_n_jobs(n_jobs)
         if mask is not None:
             mask = check_mask(mask, n_ids, lowest_id)
         if Q is None:
@@ -405,7 +407,7 @@ class Index:
             own = None if include_self and signed else ids
         elif include_self:
             raise ValueError("include_self is for the index's own rows. Pass Q=None with it.")
-        elif is_sparse(Q) and not self._metric.sparse:
+        elif to_dense := type(Q) is not np.ndarray and is_sparse(Q) and not self._metric.sparse:
             queries = sparse_rows(Q, "Q", False)
         else:
             queries = self._checked(Q, "Q", False, n_jobs)
@@ -421,11 +423,13 @@ class Index:
                 raise ValueError(too_few_rows(k, available, left_out is not None, mask, among))
         elif self._name == "precomputed":
             radii = np.full(n_queries, np.inf)  # A sparse graph may hold fewer than k for a query.
-        remedy = "Ask for fewer neighbours, or for fewer queries at a time."
-        require_memory(16 * k * n_queries, "The results", remedy)
+        if k * n_queries >= FEW_PAIRS:
+            require_memory(
+                16 * k * n_queries, "The results", "Ask for fewer neighbours or queries."
+            )
 
         search: Searcher = segments.search
-        if not self._metric.sparse and type(queries) is not np.ndarray and is_sparse(queries):
+        if to_dense:
             search = converting(search, lambda q: self._checked(q, "Q", False, n_jobs))
         request = Request(kind.collector, k, radii, mask, conditions, n_jobs, kind.parameters)
         found = search(queries, request)

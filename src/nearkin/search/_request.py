@@ -22,7 +22,7 @@ NO_LIMIT = 2**62
 ALONE = (1, NO_LIMIT, None)
 
 # With fewer queries or pairs, lists are just made, and the core stops if they fill the memory.
-_FEWEST_SAMPLED, _FEW_PAIRS = 256, SMALL_BYTES // 16
+_FEWEST_SAMPLED, FEW_PAIRS = 256, SMALL_BYTES // 16
 
 
 class Parameters(NamedTuple):
@@ -47,7 +47,7 @@ class Request(NamedTuple):
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
         """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""
-        may_fill = pairs > _FEW_PAIRS and self.collector in RAGGED
+        may_fill = pairs > FEW_PAIRS and self.collector in RAGGED
         most_bytes = int(0.9 * free_bytes()) if may_fill else NO_LIMIT
         threads = thread_count(self.n_jobs, cost) if cost else 1
         try:
@@ -64,7 +64,7 @@ class Request(NamedTuple):
         Samples of the queries are counted until that is proven, or the total looks far from it.
         """
         count = queries.shape[0]
-        if count >= _FEWEST_SAMPLED and self.collector in RAGGED and count * n_rows > _FEW_PAIRS:
+        if count >= _FEWEST_SAMPLED and self.collector in RAGGED and count * n_rows > FEW_PAIRS:
             counting, step = self._replace(collector="count"), max(64, count // 256)
             found, most = 0, free_bytes() // self.room.each
             for first in range(step if count * n_rows > most else 0):
@@ -137,7 +137,7 @@ def search_gathered(
         if (end := positions.max() + 1) < 16 * len(rows):  # A table is quicker, if it is short.
             places = np.full(end + 1, -1)
             places[positions] = np.arange(len(positions))
-            return places.take(np.minimum(rows, end))
+            return np.asarray(places[np.minimum(rows, end)])
         order = np.argsort(positions)
         near = order.take(positions[order].searchsorted(rows), mode="clip")
         return np.where(positions[near] == rows, near, -1)

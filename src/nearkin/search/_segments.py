@@ -243,8 +243,8 @@ class Segments:
 
     def search(self, queries: Matrix, request: Request) -> Answer:
         """Answer as a searcher does, but for any k, and with rows named by id throughout."""
-        is_plain = request.mask is None and request.k <= self.size and not request.is_selective()
-        if self.only and is_plain:
+        is_plain = request.mask is None and not (request.filter and request.is_selective())
+        if self.only and is_plain and request.k <= self.size:
             return self.only(queries, request)
         answers = []
         for part, mask, size in self._open_to(request.mask):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._validation import as_numbers, bad_parameter
-from nearkin.search._input import Doubles, Ids, dense_rows, finite_rows
+from nearkin.search._input import Doubles, Ids, dense_rows, finite_rows, own_rows
 from nearkin.search._pair_counts import as_radii
 
 _FLOAT64 = np.dtype(np.float64)
 
 
-def as_points(given: Any, name: str, copy: bool, n_jobs: int | None) -> Doubles:
-    """Return finite, C-contiguous float64 rows."""
+def as_points(given: Any, name: str, copy: bool) -> Doubles:
+    """Return C-contiguous float64 rows, whatever their values."""
     if type(given) is not np.ndarray or given.dtype != _FLOAT64 or given.ndim != 2:
         if np.iscomplexobj(given):
             raise TypeError(f"{name} is complex, and a KD-tree does not work with complex data.")
@@ -21,8 +21,12 @@ def as_points(given: Any, name: str, copy: bool, n_jobs: int | None) -> Doubles:
         given, copy = rows.astype(np.float64, copy=False), copy and not is_new
     elif not given.shape[1]:
         raise ValueError(f"{name} has shape {given.shape}, but a point needs a coordinate.")
+    return own_rows(given, name, copy)
+
+
+def as_finite(points: Doubles, name: str, n_jobs: int | None) -> Doubles:
     try:
-        return finite_rows(given, name, copy, n_jobs)
+        return finite_rows(points, name, False, n_jobs)
     except ValueError as error:
         raise ValueError(f"{name} must be finite. {error}") from None
 
@@ -33,7 +37,9 @@ def as_queries(x: Any, m: int, n_jobs: int | None) -> tuple[Doubles, tuple[int, 
     shape = array.shape or (1,)
     if shape[-1] != m:
         raise ValueError(f"x must consist of vectors of length {m}, but has shape {array.shape}.")
-    return as_points(array.reshape(-1, m), "x", False, n_jobs), shape[:-1]
+    rows = array.reshape(-1, m)
+    is_plain = type(rows) is np.ndarray and rows.dtype == _FLOAT64
+    return as_finite(rows if is_plain else as_points(rows, "x", False), "x", n_jobs), shape[:-1]
 
 
 def as_ranks(k: Any) -> int | Ids:

@@ -17,6 +17,7 @@ from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._pair_counts import BELOW_ZERO, as_radii, count_pairs
 from nearkin.search._request import Request, Searcher, nearest
 from nearkin.spatial._arguments import (
+    as_finite,
     as_number,
     as_points,
     as_power,
@@ -69,14 +70,19 @@ class cKDTree:
     ) -> None:
         is_float = isinstance(leafsize, float) and math.isfinite(leafsize)
         self.leafsize = check_count("leafsize", int(leafsize) if is_float else leafsize)
-        self.data = as_points(data, "data", bool(copy_data), None)
+        self.data = as_points(data, "data", bool(copy_data))
         self.n: int = self.data.shape[0]
         self.m: int = self.data.shape[1]
         self._layout = {"compact_nodes": compact_nodes, "balanced_tree": balanced_tree}
         self._indexes: dict[float, Index] = {}
         self.boxsize: Any = boxsize
-        if (sides := self._index(2.0).metric_params.get("boxsize")) is not None:
-            self.boxsize = sides.copy()
+        try:
+            index = self._index(2.0)
+        except ValueError:
+            as_finite(self.data, "data", None)  # It says so in SciPy's words.
+            raise
+        if boxsize is not None:
+            self.boxsize = index.metric_params["boxsize"].copy()
 
     def query(
         self,
@@ -328,7 +334,7 @@ class cKDTree:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _indexes={})
-        self.data = as_points(self.data, "data", False, None)
+        self.data = as_points(self.data, "data", False)
 
     def _searcher(self, p: Any, workers: int | None) -> Searcher:
         if workers is not None:

@@ -9,6 +9,7 @@ where the chord never falls as the distance grows. So a row that is transformed 
 chord of a distance, and the errors, is farther than that distance.
 """
 
+import functools
 from abc import abstractmethod
 from typing import Any
 
@@ -31,6 +32,8 @@ from nearkin.search._request import (
 
 ULPS = 2.0**-50  # eight roundings
 
+_EUCLIDEAN = Formula("minkowski")
+
 
 class Transformed(Metric):
     formula: Formula  # the canonical distance
@@ -52,9 +55,9 @@ class _Search:
         self._metric, self._rows, self._settings = metric, rows, settings
         sample = np.sort(rows[:: 1 + len(rows) // 63], axis=0)
         self._origin = sample[len(sample) // 2].astype(np.float64)
-        points, errors = metric.transform(rows, self._origin)
+        self._points, errors = metric.transform(rows, self._origin)
         self._error = errors.max()
-        self._search_points = Planner(points, Formula("minkowski"), settings).search
+        self._search_points = Planner(self._points, _EUCLIDEAN, settings).search
 
     def search(self, queries: Matrix, request: Request) -> Answer:
         def answer(block: slice, part: Request) -> Answer:
@@ -82,25 +85,53 @@ class _Search:
         last = distances[:, -1] if radii is None else np.minimum(distances[:, -1], radii)
         reach = self._metric.chord(last) + slack
         unproven = np.flatnonzero((apart[:, -1] <= reach) & (listed[:, -1] >= 0))
+        if width < allowed and len(unproven) and request.is_selective():
+            # No copy can be dropped, since any may be the one that a query is allowed.
+            near, last, most = points[unproven], apart[unproven, -1], reach[unproven]
+            if self._has_many_ties(near, most, request.of(unproven)):
+                ranks_early = (ids[unproven, :-1] == listed[unproven, -1:]).any(axis=1)
+                unproven = unproven[
+                    ranks_early | ~self._are_copies(near, last, most, request.n_jobs)
+                ]
         if width < allowed and len(unproven):
             distances[unproven], ids[unproven] = self._settle(
                 queries[unproven], points[unproven], reach[unproven], request.of(unproven)
             )
         return distances, ids
 
+    def _are_copies(
+        self, points: Doubles, last: Doubles, reach: Doubles, n_jobs: int | None
+    ) -> Any:
+        """Say whether all rows from the last one listed to the reach are copies of that one.
+
+        Those that weren't listed then have higher ids, and so rank after it.
+        """
+        within, nearer = (
+            self._search_distinct(points, Request("count", 0, radii, n_jobs=n_jobs))[0]
+            for radii in (reach, np.nextafter(last, 0))
+        )
+        return within - nearer * (last > 0) == 1
+
+    @functools.cached_property
+    def _search_distinct(self) -> Searcher:
+        copies = _late_copies(np.hstack([self._rows, self._points]), 1)
+        return Planner(np.delete(self._points, copies, 0), _EUCLIDEAN, self._settings).search
+
     def _settle(self, queries: Matrix, points: Doubles, reach: Doubles, request: Request) -> Answer:
         """Find the nearest among near ties, first dropping needless copies if that may pay."""
-        mask, few = request.mask, slice(None, None, 1 + len(queries) // 32)
-        if request.is_selective():  # Any copy may be the one allowed.
-            return self._rank_all(queries, points, reach, request)
-        counts = self._count(points[few].copy(), reach[few].copy(), request._replace(filter=None))
-        if (counts.mean() - 4 * request.k) * len(queries) > 4 * len(self._rows):
+        if not request.is_selective() and self._has_many_ties(points, reach, request):
+            mask = request.mask
             allowed = np.arange(len(self._rows)) if mask is None else np.flatnonzero(mask)
             kept = np.delete(allowed, _late_copies(self._rows[allowed], request.k + 1))
             if len(kept) < len(allowed):
                 fewer = _Search(self._metric, self._rows[kept], self._settings)
                 return search_gathered(fewer.search, kept, queries, request)
         return self._rank_all(queries, points, reach, request)
+
+    def _has_many_ties(self, points: Doubles, reach: Doubles, request: Request) -> bool:
+        few = np.arange(0, len(points), 1 + len(points) // 32)
+        counts = self._count(points[few], reach[few], request.of(few))
+        return bool((counts.mean() - 4 * request.k) * len(points) > 4 * len(self._rows))
 
     def _within(self, queries: Matrix, points: Doubles, slack: Doubles, request: Request) -> Answer:
         assert request.radii is not None

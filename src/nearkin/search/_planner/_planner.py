@@ -25,7 +25,7 @@ from nearkin.search._planner._inverted import Inverted
 from nearkin.search._planner._scans import Bytes, Floats, Projected, Shorts
 from nearkin.search._planner._trees import BallTree, KDTree
 from nearkin.search._planner._trials import Trial, Work
-from nearkin.search._request import ALONE, NO_LIMIT, Request, search_gathered
+from nearkin.search._request import ALONE, FEW_PAIRS, NO_LIMIT, Request, search_gathered
 
 ENGINES = {
     kind.name: kind
@@ -88,8 +88,10 @@ class Planner:
     def search(self, queries: Matrix, request: Request) -> Answer:
         count, k, engine = len(queries), request.k, self._plan.engine
         self._seen += count
-        if count == 1 and k and not engine.shares_a_query and self._seen < self._next_review:
-            answer: Answer = engine.search(request, ALONE, queries)[0]  # as below, but sooner
+        is_alone = count == 1 and not engine.shares_a_query and (k or engine.n <= FEW_PAIRS)
+        if is_alone and self._seen < self._next_review:
+            # As below, but sooner. The core reads a plain tuple more quickly than a named one.
+            answer: Answer = engine.search(request[:], ALONE, queries)[0]
             return answer
         mask = request.mask
         allowed = 0 if mask is None else int(np.count_nonzero(mask))
