@@ -180,6 +180,18 @@ def test_precomputed_distances_are_padded_and_take_no_ids():
         Index(graph, "precomputed", ids=[3, 4, 5])
 
 
+def test_a_periodic_index_takes_rows_inside_its_box_and_is_saved_with_it(tmp_path):
+    index = Index([[1, -50], [5, 0]], "periodic", 1, metric_params={"boxsize": [10, 0]})
+    index.add([[9.5, -50]])
+    with pytest.raises(ValueError, match="row 1, column 0, outside the periodic box"):
+        index.add([[1, 1], [10, 1]])
+    index.save(tmp_path / "index.kin")
+    found = Index.load(tmp_path / "index.kin").query([[-10, -50]], 3)
+    assert_array_equal(found, ([[0.5, 1, 55]], [[2, 0, 1]]))
+    with pytest.raises(ValueError, match="'boxsize'"):
+        Index([[1]], "periodic")
+
+
 def test_every_float16_is_widened_exactly():
     values = np.arange(2**16, dtype=np.uint16).view(np.float16)
     rows = values[np.isfinite(values), None]

@@ -314,8 +314,7 @@ class TreeWalk {
         store(sums + row, load<Ints>(sums + row) | (load<Ints>(ids + row * sizeof(RowId)) == own));
       }
     }
-    if (task_.k == 1 && search.speculating &&
-        !search.filters) {  // the nearest alone sets the limit
+    if (task_.k == 1 && search.speculating && !search.filters) {  // the nearest sets the limit
       Floats least = splat(kInfinity);
       for (size_t row = 0; row < size; row += kLanes)
         least = lesser_unless_nan(load<Floats>(sums + row), least);

@@ -55,8 +55,8 @@ class Index:
         Finite numbers. float64, float32, float16, uint8 and int8 keep their type, and others become
         float64. If X is a data frame, later frames are matched to its columns by name.
     metric : str or callable, default "minkowski"
-        Any name that scikit-learn's neighbours take, "precomputed", a function of two rows, or
-        "inner_product", whose distance is ``-x @ q``.
+        Any name that scikit-learn's neighbours take, "precomputed", a function of two rows,
+        "inner_product", whose distance is ``-x @ q``, or "periodic", which takes a ``boxsize``.
     p : float, default 2
         Minkowski's power: any number above 0, or infinity.
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default "auto"
@@ -424,9 +424,8 @@ class Index:
         elif self._name == "precomputed":
             radii = np.full(n_queries, np.inf)  # A sparse graph may hold fewer than k for a query.
         if k * n_queries >= FEW_PAIRS:
-            require_memory(
-                16 * k * n_queries, "The results", "Ask for fewer neighbours or queries."
-            )
+            remedy = "Ask for fewer neighbours, or for fewer queries at a time."
+            require_memory(16 * k * n_queries, "The results", remedy)
 
         search: Searcher = segments.search
         if to_dense:

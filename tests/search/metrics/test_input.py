@@ -70,6 +70,8 @@ def test_degrees_are_refused_unless_they_were_saved():
     for call in index.add, lambda rows: Index(rows, "haversine"):
         with pytest.raises(ValueError, match=r"latitude 48\.9 at row 1.*radians"):
             call(degrees)
+    with pytest.warns(UserWarning, match="past the pole"):
+        index.add([[3, 0]])
     index.__setstate__({**index.__getstate__(), "rows": degrees, "next_id": 2})
     assert index.query(degrees, 1)[1].tolist() == [[0], [1]]
 

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._validation import cell_error
+from nearkin.base._messages import warn
 from nearkin.search._input import Doubles, Matrix, room_for
 from nearkin.search._metrics._transformed import ULPS, Transformed
 from nearkin.search._planner import Formula
-
-_POLE = 1.0001 * math.pi / 2
 
 
 class Haversine(Transformed):
@@ -23,14 +21,18 @@ class Haversine(Transformed):
             )
 
     def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+        """A latitude of over a whole turn is in degrees. One just past the pole may be meant."""
         rows = super().check(X, name, copy, n_jobs)
-        if name in ("X", "rows") and (beyond := np.abs(rows[:, 0], dtype=np.float64) > _POLE).any():
-            raise cell_error(
-                f"{name} has the latitude {rows[beyond.argmax(), 0]}",
-                (beyond.argmax(),),
-                ", which is past the pole. Haversine takes the latitude first, and radians: see "
-                "numpy.radians.",
+        if name in ("X", "rows") and len(rows):
+            row = np.abs(rows[:, 0], dtype=np.float64).argmax()
+            problem = (
+                f"{name} has the latitude {rows[row, 0]} at row {row}, which is past the pole. "
+                "Haversine takes the latitude first, and radians: see numpy.radians."
             )
+            if (turns := abs(float(rows[row, 0])) / (2 * math.pi)) > 1.0001:
+                raise ValueError(problem)
+            if turns > 1.0001 / 4:
+                warn(problem)
         return rows
 
     def transform(self, rows: Matrix, origin: Doubles) -> tuple[Doubles, Doubles]:

@@ -1,4 +1,4 @@
-"""The Minkowski family and cosine, on dense rows and on sparse ones; and the inner product."""
+"""The Minkowski family and cosine, on dense and sparse rows; periodic boxes; the inner product."""
 
 import numbers
 from typing import Any

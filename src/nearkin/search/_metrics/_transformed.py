@@ -89,10 +89,9 @@ class _Search:
             # No copy can be dropped, since any may be the one that a query is allowed.
             near, last, most = points[unproven], apart[unproven, -1], reach[unproven]
             if self._has_many_ties(near, most, request.of(unproven)):
-                ranks_early = (ids[unproven, :-1] == listed[unproven, -1:]).any(axis=1)
-                unproven = unproven[
-                    ranks_early | ~self._are_copies(near, last, most, request.n_jobs)
-                ]
+                is_kth_or_later = (ids[unproven, :-1] != listed[unproven, -1:]).all(axis=1)
+                proven = is_kth_or_later & self._are_copies(near, last, most, request.n_jobs)
+                unproven = unproven[~proven]
         if width < allowed and len(unproven):
             distances[unproven], ids[unproven] = self._settle(
                 queries[unproven], points[unproven], reach[unproven], request.of(unproven)
