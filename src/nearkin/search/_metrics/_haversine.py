@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.base._messages import warn
-from nearkin.search._input import (
-    Doubles,
-    Matrix,
-    room_for,
-)
+from nearkin.search._input import Doubles, Matrix, room_for
 from nearkin.search._metrics._transformed import ULPS, Transformed
 from nearkin.search._planner import Formula
 
@@ -23,11 +19,21 @@ class Haversine(Transformed):
                 "Haversine distance only valid in 2 dimensions, latitude and longitude in radians, "
                 f"but X has {X.shape[1]} columns."
             )
-        if len(beyond := np.flatnonzero(np.abs(X[:, 0], dtype=np.float64) > 1.0001 * math.pi / 2)):
-            warn(
-                f"X has the latitude {X[beyond[0], 0]} at row {beyond[0]}, which is past the pole. "
+
+    def check(self, X: Any, name: str, copy: bool, n_jobs: int | None) -> Matrix:
+        """A latitude of over a whole turn is in degrees. One just past the pole may be meant."""
+        rows = super().check(X, name, copy, n_jobs)
+        if name in ("X", "rows") and len(rows):
+            row = np.abs(rows[:, 0], dtype=np.float64).argmax()
+            problem = (
+                f"{name} has the latitude {rows[row, 0]} at row {row}, which is past the pole. "
                 "Haversine takes the latitude first, and radians: see numpy.radians."
             )
+            if (turns := abs(float(rows[row, 0])) / (2 * math.pi)) > 1.0001:
+                raise ValueError(problem)
+            if turns > 1.0001 / 4:
+                warn(problem)
+        return rows
 
     def transform(self, rows: Matrix, origin: Doubles) -> tuple[Doubles, Doubles]:
         latitude, longitude = rows.T.astype(np.float64, order="C")
