@@ -73,6 +73,7 @@ nav:
       - distances.md
   - Reference:
       - reference.md # docs/hooks.py adds the pages that it generates.
+  - Changelog: CHANGELOG.md
   - Internals:
       - internals/README.md
       - architecture.md

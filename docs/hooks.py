@@ -15,7 +15,7 @@ from mkdocs.structure.files import File
 from nearkin.cli._commands import app
 
 ROOT = Path(__file__).parents[1]
-PRIVATE = {"base", "cli", "tables"}
+PRIVATE = {"base", "cli", "columns", "spaces", "tables"}
 SHARED_ENTRY = re.compile(r"^(\w+(?:, \**\w+)+)((?: : .*)?(?:\n    .*)*)$", re.MULTILINE)
 CHOICES = re.compile(r"(?<= : )\{(.*?)\}")
 reference = {}  # From a page's path to its title and its text.
@@ -85,6 +85,7 @@ def on_config(config):
 def on_files(files, config):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+    files.append(File.generated(config, "CHANGELOG.md", abs_src_path=str(ROOT / "CHANGELOG.md")))
     for path in filter(Path.is_file, (ROOT / "examples").iterdir()):
         files.append(File.generated(config, f"examples/{path.name}", abs_src_path=str(path)))
     for path, (_, text) in reference.items():

@@ -6,8 +6,11 @@ the fixtures numbered 2 and 3 hold `later_examples` and `spatial_examples`. Runn
 a fixture that is missing. None is ever regenerated.
 """
 
+import importlib
+import inspect
 import lzma
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearkin
-from nearkin import distributed, estimators, metrics, preprocessing, spatial, textbook
+from nearkin import distributed, metrics, preprocessing, spatial, textbook
 from nearkin import model_selection as selection
 
 ROW = np.arange(24)
@@ -148,17 +151,32 @@ def test_a_released_pickle_answers_as_it_did_and_can_be_pickled_again(name, pick
 
 
 @pytest.mark.parametrize(
-    "package", ["preprocessing", "model_selection", "metrics", "distributed", "spatial"]
+    "package",
+    [
+        "estimators",
+        "preprocessing",
+        "model_selection",
+        "metrics",
+        "distributed",
+        "spatial",
+        "search",
+    ],
 )
-def test_a_new_pickle_names_the_public_path(package):
-    module = getattr(nearkin, package)
+def test_a_new_pickle_names_the_public_path_and_the_source_is_found(package):
+    module = importlib.import_module(f"nearkin.{package}")
     for name in module.__all__:
-        assert f"nearkin.{package}\n{name}\n".encode() in pickle.dumps(getattr(module, name), 2)
+        thing, path = getattr(module, name), f"nearkin.{package}"
+        path = "nearkin" if name in nearkin.__all__ and getattr(nearkin, name) is thing else path
+        assert re.search(rf"^(class|def) {name}\b", inspect.getsource(thing), re.MULTILINE)
+        if not isinstance(thing, type):
+            assert f"{path}\n{name}\n".encode() in pickle.dumps(thing, 2)
 
 
-def test_a_new_pickle_of_an_estimator_names_the_top_package():
-    for name in [*estimators.__all__, "Pipeline"]:
-        assert f"cnearkin\n{name}\n".encode() in pickle.dumps(getattr(nearkin, name), 2)
+def test_an_instance_is_pickled_under_its_public_path():
+    for thing in [nearkin.Index(X), *(pickle.loads(each[1]) for each in SAVED)]:
+        kind = type(thing)
+        if not isinstance(thing, Exception) and not kind.__module__.startswith("nearkin.textbook"):
+            assert f"{kind.__module__}\n{kind.__name__}\n".encode() not in pickle.dumps(thing, 2)
 
 
 def test_a_pipeline_pickled_by_the_first_release_predicts():

@@ -1,5 +1,6 @@
 import lzma
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_one_that_had_been_used_opens_too_and_new_pickles_name_no_private_class(
     with lzma.open(Path(__file__).parent / "encoder-2-used.pickle.xz") as file:
         encoder, rows, points, names = pickle.load(file)
     again = pickle.dumps(encoder)
-    assert b"nearkin." not in again
+    assert re.findall(rb"nearkin\.[a-z_.]+", again) == [b"nearkin.base._public"]
     for each in encoder, pickle.loads(again):
         assert each.transform(pd.DataFrame(rows)).tolist() == points
         assert each.get_feature_names_out().tolist() == names

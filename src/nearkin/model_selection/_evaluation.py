@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from nearkin.base._errors import _Shared
 from nearkin.base._estimator import clone, is_classifier
+from nearkin.base._progress import progress_bar
 from nearkin.base._validation import Array, RowError, RowTypeError, as_sample_weight, bad_parameter
 from nearkin.model_selection._dataset import Dataset
 from nearkin.model_selection._scoring import (
@@ -33,8 +34,6 @@ from nearkin.model_selection._sweep import (
     last_step,
     with_last_step,
 )
-
-T = TypeVar("T")
 
 
 class FitFailedWarning(_Shared, UserWarning):
@@ -118,11 +117,13 @@ class Evaluation:
             families = list(map(self._after_self_query, families))
         if families := [family for family in families if family.votes]:
             done = data.over_splits(lambda *split: self._on_split(families, *split), n_jobs)
-            for split, results in enumerate(_with_progress(done, data.n_splits, verbose)):
-                for position, scores, fit_seconds, score_seconds in results:
-                    self.scores[:, :, position, split] = scores
-                    self.fit_seconds[position, split] = fit_seconds
-                    self.score_seconds[position, split] = score_seconds
+            with progress_bar("Cross-validating", data.n_splits, bool(verbose)) as advance:
+                for split, results in enumerate(done):
+                    for position, scores, fit_seconds, score_seconds in results:
+                        self.scores[:, :, position, split] = scores
+                        self.fit_seconds[position, split] = fit_seconds
+                        self.score_seconds[position, split] = score_seconds
+                    advance(1)
         self._report_failures(candidates, error_score)
 
     def _on_split(self, families: list[_Family], train: Indices, test: Indices) -> list[Any]:
@@ -212,12 +213,3 @@ class Evaluation:
         self.scores[failed] = error_score
         message = f"{failed.sum()} of {failed.size} scores failed, and are {error_score}. {cause}"
         warnings.warn(FitFailedWarning(message), stacklevel=4)
-
-
-def _with_progress(steps: Iterable[T], total: int, verbose: int) -> Iterable[T]:
-    if not verbose:
-        return steps
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(steps, "Cross-validating", total, console=Console(stderr=True))
