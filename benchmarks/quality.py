@@ -1,6 +1,6 @@
 """The scores of `nearkin.train` on public tables, beside a tuned kNN's and a random forest's.
 
-    python -m benchmarks.quality FOLDER [--seeds 5] [--only scores weights rare noise coverage]
+    python -m benchmarks.quality FOLDER [--seeds 5] [--only scores weights ...]
 
 FOLDER holds any of the files named in TABLES, as their publishers saved them.
 """
@@ -25,6 +25,7 @@ PIMA_GAPS = [
 ]
 BANK = "Bank_Personal_Loan_Modelling.xlsx"
 CREDIT = "credit-g.arff"
+AIR = "AirQualityUCI.csv"
 
 TABLES = {
     "iris.data": {"target": 5},
@@ -37,7 +38,8 @@ TABLES = {
     "adult.test": {"target": 15},
     CREDIT: {"target": "class"},
     BANK: {"target": "Personal Loan"},
-    "AirQualityUCI.csv": {"target": "CO(GT)", "missing": ["-200"]},
+    # Its rows drift, but the peers are scored in random folds.
+    AIR: {"target": "CO(GT)", "missing": ["-200"], "time": False},
 }
 
 
@@ -152,8 +154,23 @@ def coverage(paths, seeds):
         row(path.name, *np.mean(figures, axis=0))
 
 
+def drift(paths, seeds):
+    """Train on the first months of hourly readings, and score on the period that follows."""
+    heading("Options", "Score in training", "Score in the next period", "Covered, asking 0.9")
+    for table in (read(path) for path in paths if path.name == AIR):
+        for name, time in ("None", None), ("`--no-time`", False):
+            figures = []
+            for end in (len(table) * tenths // 10 for tenths in (5, 6, 7, 8, 9)):
+                model = train(table.take(slice(end)), "CO(GT)", time=time)
+                later = model.evaluate(table.take(slice(end, end + end // 10)), coverage=0.9)
+                figures.append(
+                    [model.summary["score"], later["score"], later["coverage"]["covered"]]
+                )
+            row(name, *np.mean(figures, axis=0))
+
+
 def main():
-    parts = {part.__name__: part for part in (scores, weights, rare, noise, coverage)}
+    parts = {part.__name__: part for part in (scores, weights, rare, noise, coverage, drift)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=5)

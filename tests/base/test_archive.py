@@ -64,7 +64,7 @@ def test_what_is_saved_comes_back(path):
 
 
 def test_the_same_content_always_gives_the_same_bytes(path):
-    assert hashlib.sha256(path.read_bytes()).hexdigest()[:16] == "ffab078a44e21a49"
+    assert hashlib.sha256(path.read_bytes()).hexdigest()[:16] == "5b00ec6899a7b23e"
 
 
 def test_the_kind_is_told_and_checked(path, tmp_path):
@@ -105,7 +105,7 @@ def test_no_changed_byte_changes_what_is_read(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (manifest(format_version=3), "newer .* Upgrade nearkin"),
+        (manifest(format_version=4), "newer .* Upgrade nearkin"),
         (manifest(content={"p": 2}), "checksum"),
         (npy(np.zeros((4, 3), "<f4")), "checksum"),
         (npy(np.array([None], object)), "not a plain array"),

@@ -37,7 +37,7 @@ TEXTS = {
     "when": ["2024-01-01 10:00:00", "2024-07-01T10:00:00.123456789-04:00"],
     "phone": ["020 7946 0000", "+44 20 7946 0001", "+1 (555) 010-0100"],
     "region": ["NA", "EU", "APAC"],
-    "test": ["-ve", "+ve", "None", " Yes", "yes ", "TRUE"],
+    "test": ["'-ve", "'+ve", "None", " Yes", "yes ", "TRUE"],
     "note": ['say "hi", then; go', "two\nlines", "a\ttab", "two  spaces", "Łódź 北京", "it's 50%"],
 }
 LINE_ENDS = ["one\r\ntwo", "one\rtwo", " ends, in a space "]

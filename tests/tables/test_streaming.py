@@ -79,8 +79,9 @@ def test_parquet_keeps_types(tmp_path):
 
 def test_text_cannot_become_a_formula_and_reads_back_as_it_was(tmp_path):
     formulas = ["=1+1", "+A1", "-1+1", "@SUM(A1)", "\t=1", "\uff1d1", "-cmd|x!y", "-f(2)", "-$A$1"]
-    harmless = ["-1.5", "-1,5", "+1e-3", "-", "a=b", "-3.8 C", "-ve", "-2 m/s", "+1 (555) 010-0100"]
-    harmless += ["@ann", "'-1'", "a\r=1"]
+    formulas += ["-ve", "-2+3 m", "+1-555-0100", "@ann"]
+    harmless = ["-1.5", "-1,5", "+1e-3", "-", "a=b", "-3.8 C", "-2 m/s", "+1 (555) 010-0100"]
+    harmless += ["'-1'", "a\r=1"]
     column = Column("=name", formulas + harmless)
     write_table(path := tmp_path / "out.csv", [Table([column, Column("n", range(len(column)))])])
     with path.open(newline="", encoding="utf-8") as file:

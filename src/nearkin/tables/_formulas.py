@@ -3,12 +3,10 @@
 import re
 
 _STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
-# With no operator, call or reference to a cell, text such as "-3.8 C" and "-ve" computes nothing.
-_WORDS = r"[-+@]+(?!.*\b[a-z]{1,3}\$?\d+\b)(?:[\w\s.,:'%°$€£]|/(?=[^\W\d])|(?<=\de)[-+])*"
-_DIGITS = r"[-+][\d\s().-]*"  # As in a telephone number.
-_FORMULA = re.compile(
-    rf"[\s\0]*+(?!(?:{_WORDS}|{_DIGITS}|=)\Z)[{re.escape(_STARTS)}]", re.IGNORECASE | re.DOTALL
-)
+# A signed number is no formula, and nor is one that a unit or a telephone number's digits follow.
+_NUMBER = r"[$€£]?[\d.,\s]*([eE][-+]?\d+)?[%€]?\s*"
+_WORDED = r"[\d.,]+( ?(?:[^\W\d]|°)(?:[^\W\d]|[ /.])*| [\d(][\d ()-]*)"
+_FORMULA = re.compile(rf"[\s\0]*+(?![-+](?:{_NUMBER}|{_WORDED})\Z)[{re.escape(_STARTS)}]")
 
 
 def guarded(cells: list[str]) -> list[str]:

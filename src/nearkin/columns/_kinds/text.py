@@ -8,6 +8,8 @@ from nearkin.tables import MISSING, Column
 
 
 class Text(Feature):
+    """A text. Its tokens are its words and their runs of three characters."""
+
     kind, plural, width, can_be_filled = "text", "text", 1 + TOKEN_SLOTS, False
 
     def read(self, column: Column) -> Reading:
