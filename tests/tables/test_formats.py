@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin.tables import ReadOptions, read_table
+from nearkin.tables import Dialect, Expected, ReadOptions, read_table
 
 REAL = Path(__file__).parents[3] / "shared" / "tables"
 SHAPES = {
@@ -79,7 +79,10 @@ def test_a_workbook_is_read_from_the_sheet_with_the_data(workbook):
     assert 'row 2 ("Survey")' in table.notes[2]
 
 
-@pytest.mark.parametrize("options", [{"sheet": "new"}, {"sheet": 3}, {"known_names": ["p", "q"]}])
+EXPECTED = Expected(["p", "q"], "", True, Dialect(), {"p", "q"}, {})
+
+
+@pytest.mark.parametrize("options", [{"sheet": "new"}, {"sheet": 3}, {"expected": EXPECTED}])
 def test_another_sheet_can_be_chosen(workbook, options):
     assert rows(read_table(workbook, ReadOptions(**options)))[0] == ["7", "9"]
 

@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from nearkin.tables import Expected, ReadOptions, read_table
+from nearkin.tables import Dialect, Expected, ReadOptions, read_table
 
 
 def rows(table):
@@ -81,8 +81,9 @@ def test_a_header_that_nothing_confirms_is_called_a_guess(read):
     assert "give --no-header" in read("ant,Oslo\nbee,Rome\ncat,Bern\n").notes[1]
 
 
-def test_known_names_keep_blank_columns(read):
-    assert read("x,y,z\n7,,9\n", known_names=["x", "y", "z"]).names == ["x", "y", "z"]
+def test_expected_columns_stay_though_blank(read):
+    expected = Expected(["x", "y", "z"], "", True, Dialect(), {"x"}, {})
+    assert read("x,y,z\n7,,9\n", expected=expected).names == ["x", "y", "z"]
     assert read("x,y,z\n7,,9\n").names == ["x", "z"]
 
 

@@ -18,34 +18,3 @@ from nearkin.columns._reader import Batch, Reader
 from nearkin.columns._roles import Role, assign_roles, column_notes, role_of
 from nearkin.columns._schema import Schema, upgraded_feature
 from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS
-
-__all__ = [
-    "FIRST_TRIGRAM",
-    "KINDS",
-    "N_TOKENS",
-    "Batch",
-    "Category",
-    "Date",
-    "Feature",
-    "Features",
-    "Key",
-    "Keys",
-    "Number",
-    "Part",
-    "Quantity",
-    "Reader",
-    "Reading",
-    "Role",
-    "Schema",
-    "Text",
-    "assign_roles",
-    "cite_cells",
-    "column_notes",
-    "find_columns",
-    "is_named_id",
-    "is_named_time",
-    "kind_of",
-    "role_of",
-    "runs_in_order",
-    "upgraded_feature",
-]

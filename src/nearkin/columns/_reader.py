@@ -71,7 +71,7 @@ class Reader:
             {f.name: f.folded_levels for f in every if isinstance(f, Category)},
         )
         options = ReadOptions.from_keywords(reading, ("coverage", "row"))
-        self._options = replace(options, known_names=schema.header, expected=self._expected)
+        self._options = replace(options, expected=self._expected)
         self._warned: set[tuple[str, str]] = set()
         self._shown: dict[str, str] = {}
 

@@ -107,7 +107,7 @@ def _measured_role(column: Column, kind: type[Feature], keep: bool, learned: boo
         if n_missing > _MOST_MISSING * len(column):
             if not learned:
                 share = f"{n_missing / len(column):.0%}"
-                return Role(name, kind.kind, f"{share} of its cells are missing", notes=notes)
+                return Role(name, kind.kind, f"{share} of its cells are missing")
             feature = replace(feature, in_plain=False)
         elif kind is Number and _are_labels(name, present, n_distinct, learned):
             return None

@@ -8,12 +8,8 @@ file, which `_migration` brings up to date, and `_predict` uses it on new rows.
 
 from nearkin.base._public import publish
 from nearkin.model._inspect import inspect
-from nearkin.model._model import Model, load
-from nearkin.model._model import findings_of as findings_of
-from nearkin.model._model import mode_of as mode_of
-from nearkin.model._model import space_of as space_of
-from nearkin.model._predict._findings import Findings as Findings
-from nearkin.model._predict._findings import Influence as Influence
+from nearkin.model._model import Model, findings_of, load, mode_of, space_of
+from nearkin.model._predict._findings import Findings, Influence
 from nearkin.model._train import train
 
 __all__ = ["Model", "inspect", "load", "train"]  # The other names are for nearkin's own packages.

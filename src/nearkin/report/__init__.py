@@ -5,6 +5,6 @@
 """
 
 from nearkin.report._page import write_report
-from nearkin.report._terminal import result_text as result_text
+from nearkin.report._terminal import result_text
 
 __all__ = ["write_report"]  # The other name is for the command line.

@@ -11,18 +11,3 @@ from nearkin.spaces._mixed import MixedSpace
 from nearkin.spaces._plain import SCALERS, PlainSpace, weigh
 from nearkin.spaces._space import Content, Space
 from nearkin.spaces._terms import Sparse, Terms, project
-
-__all__ = [
-    "SCALERS",
-    "Content",
-    "Earth",
-    "LearnedSpace",
-    "MixedSpace",
-    "PlainSpace",
-    "Regression",
-    "Space",
-    "Sparse",
-    "Terms",
-    "project",
-    "weigh",
-]

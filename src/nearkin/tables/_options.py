@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from nearkin.tables._expected import Expected
+from nearkin.tables._text import loose_key
 
 _DELIMITER_WORDS = {
     "\\t": "\t",
@@ -24,28 +25,7 @@ _DELIMITER_WORDS = {
 class ReadOptions:
     """How to read a table. Whatever is left at None is worked out from the file.
 
-    Parameters
-    ----------
-    encoding : str, optional
-        A text file's encoding, by any name that Python knows.
-    delimiter : str, optional
-        One character, or "tab", "space", "comma", "semicolon" or "pipe".
-    header : bool, optional
-        Whether the table starts with a row of column names.
-    sheet : str or int, optional
-        A workbook's sheet, by name or by position from 1.
-    missing : sequence of str
-        Further values that mean "missing": ``"-200"`` everywhere, ``"Glucose=0"`` in one column.
-    decimal : {".", ","}, optional
-        The decimal mark, for columns that could be read either way (``1,234``).
-    date_order : {"dmy", "mdy"}, optional
-        Day or month first, for columns that could be read either way (``01/02/2024``).
-    known_names : sequence of str
-        Columns that the caller expects. They identify the sheet, and are kept even when blank.
-    not_missing : sequence of str
-        Usual markers of a gap that are real values: ``"NA"``, or ``"region=NA"`` in one column.
-    skip_lines : int, str or sequence of int
-        How many lines to leave out at the top, or which ones, from 1: ``"2-3"`` or ``[2, 3]``.
+    `train` describes the options. ``expected`` is no option: a schema's reader sets it.
     """
 
     encoding: str | None = None
@@ -55,7 +35,6 @@ class ReadOptions:
     missing: Sequence[str] = ()
     decimal: str | None = None
     date_order: str | None = None
-    known_names: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     skip_lines: int | str | Sequence[int] = 0
     expected: Expected | None = field(default=None, repr=False, kw_only=True)
@@ -97,6 +76,11 @@ class ReadOptions:
                 hint = f" Did you mean {close[0]!r}?" if close else ""
                 raise TypeError(f"There is no argument {name!r}.{hint}")
         return cls(**keywords)
+
+    @property
+    def known_names(self) -> set[str]:
+        """The expected columns, by `loose_key`."""
+        return set(map(loose_key, self.expected.names if self.expected else ()))
 
     def skips(self, line: int) -> bool:
         """Whether `skip_lines` leaves out this line of a file, or row of a sheet."""

@@ -173,7 +173,7 @@ def _joined(tables: Iterable[Table]) -> Table:
 
 
 def _empty(table: Table, options: ReadOptions) -> list[str]:
-    known = set(map(loose_key, options.known_names))
+    known = options.known_names
     return [c.name for c in table.columns if c.is_empty and loose_key(c.name) not in known]
 
 

@@ -132,7 +132,7 @@ def _promise(sheet: Any, options: ReadOptions) -> tuple[int, int]:
     """Rank a sheet by the expected names in one of its top rows, then by its filled cells."""
     if sheet.start is None:
         return -1, 0
-    known = set(map(loose_key, options.known_names))
+    known = options.known_names
     top = islice(sheet.iter_rows(), 50)
     named = max(len(known.intersection(loose_key(str(cell)) for cell in row)) for row in top)
     filled = (len(row) - row.count("") for row in sheet.iter_rows())

@@ -7,15 +7,11 @@ the resulting points as a transformer. `_candidates` searches the rows that each
 """
 
 from nearkin.base._public import publish
-from nearkin.unsupervised._columns import Choice as Choice
+from nearkin.unsupervised._columns import Choice
 from nearkin.unsupervised._encoder import TableEncoder
-from nearkin.unsupervised._fill import fill
-from nearkin.unsupervised._fill import filled_table as filled_table
-from nearkin.unsupervised._outliers import outlier_table as outlier_table
-from nearkin.unsupervised._outliers import outliers
-from nearkin.unsupervised._similar import Question as Question
-from nearkin.unsupervised._similar import similar
-from nearkin.unsupervised._similar import similar_tables as similar_tables
+from nearkin.unsupervised._fill import fill, filled_table
+from nearkin.unsupervised._outliers import outlier_table, outliers
+from nearkin.unsupervised._similar import Question, similar, similar_tables
 
 __all__ = ["TableEncoder", "fill", "outliers", "similar"]  # The others are for the command line.
 
