@@ -147,7 +147,11 @@ class Scan {
       screen_.template sweep<kQueries>(tile, limits, begin, end, ends);
     }
     for (size_t q = 0; q < count; ++q) {
-      if (ends[q] != hits_[q]) list(queries_[first + q], tile, q, ends[q], end);
+      if (ends[q] == hits_[q]) continue;
+      Query& query = queries_[first + q];
+      if (refuses_only_own_)
+        query.filters = task_.filter.own[numbers_[first + q]] - begin < end - begin;
+      list(query, tile, q, ends[q], end);
     }
   }
 
@@ -192,6 +196,9 @@ class Scan {
   size_t* const numbers_;
   Tile* const tiles_;
   Hit<kVectors>* hits_[kQueries];
+  // Then only the block that holds a query's own row needs the filter.
+  const bool refuses_only_own_ =
+      task_.filter.own && !is_selective(task_.filter) && !task_.data->next_copy;
 };
 
 // The reduced distance of the integer screens is the plain proxy distance. Most of a far query's
