@@ -1,4 +1,4 @@
-"""The pages that MkDocs adds to those in this folder: the README, the examples and the reference.
+"""The pages that MkDocs adds to those in this folder: the README, changelog, examples and reference.
 
 Links are written to work in a checkout, and are adjusted here for the site.
 """
@@ -83,9 +83,9 @@ def on_config(config):
 
 
 def on_files(files, config):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
-    files.append(File.generated(config, "CHANGELOG.md", abs_src_path=str(ROOT / "CHANGELOG.md")))
+    for name, path in ("README.md", "index.md"), ("CHANGELOG.md", "CHANGELOG.md"):
+        text = (ROOT / name).read_text(encoding="utf-8")
+        files.append(File.generated(config, path, content=text.replace("](docs/", "](")))
     for path in filter(Path.is_file, (ROOT / "examples").iterdir()):
         files.append(File.generated(config, f"examples/{path.name}", abs_src_path=str(path)))
     for path, (_, text) in reference.items():

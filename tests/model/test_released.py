@@ -55,10 +55,11 @@ def test_version_1_reads_durations_of_any_unit(unit, form, tmp_path):
 
 @pytest.mark.parametrize("form", ["kin", "pickle", "saved again"])
 @pytest.mark.parametrize("name", ["size", "price"])
-def test_version_2(name, form, tmp_path):
+@pytest.mark.parametrize("version", [2, 3])
+def test_later_versions(version, name, form, tmp_path):
     """One has a plain distance that selects columns, and one a learned distance and a time."""
-    folder = FIXTURES / "version2"
-    model, new = opened(folder, name, form, tmp_path), folder / "new.csv"
+    folder = FIXTURES / f"version{version}"
+    model, new = opened(folder, name, form, tmp_path), FIXTURES / "version2" / "new.csv"
     expected = json.loads((folder / "expected.json").read_text())[name]
 
     def close(values):  # A learned distance's sums differ between instruction sets.

@@ -264,7 +264,7 @@ def as_sample_weight(
     return weights
 
 
-def as_random_state(seed: Any) -> np.random.RandomState:
+def as_random_state(seed: Any) -> "np.random.RandomState":  # Named so, it isn't imported yet.
     """Return the generator that scikit-learn uses for this seed, so that its draws are the same."""
     if seed is None:
         return np.random.mtrand._rand

@@ -17,7 +17,7 @@ class Filter(NamedTuple):
     Each is a pair ``(rows, queries)``: one value for each id up to the highest so far, as a mask
     has, and one for each query.
 
-    Parameters
+    Attributes
     ----------
     same : pair of array-like of int, optional
         The row's label equals the query's.
