@@ -1,4 +1,4 @@
-"""The pages that MkDocs adds to those in this folder: the README, changelog, examples and reference.
+"""The pages that MkDocs adds to this folder's: the README, changelog, examples and reference.
 
 Links are written to work in a checkout, and are adjusted here for the site.
 """
