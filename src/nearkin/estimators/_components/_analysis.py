@@ -115,7 +115,7 @@ class NeighborhoodComponentsAnalysis(Transformer):
         self._say(f" Training took {time.perf_counter() - began:8.2f}s.")
         return self
 
-    def _start(self, rows: Array, labels: Labels, random: np.random.RandomState) -> Array:
+    def _start(self, rows: Array, labels: Labels, random: "np.random.RandomState") -> Array:
         n_rows, width = rows.shape
         if self.warm_start and hasattr(self, "components_"):
             return _given_map(self.components_, "With warm_start, the last fit's map", width, None)
