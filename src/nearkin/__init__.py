@@ -27,8 +27,9 @@ if TYPE_CHECKING:
         sort_graph_by_row_values,
     )
     from nearkin.estimators._valid_metrics import VALID_METRICS, VALID_METRICS_SPARSE
-    from nearkin.model import Model, load, train
+    from nearkin.model import Model, TableClassifier, TableRegressor, load, train
     from nearkin.search import BallTree, Index, KDTree
+    from nearkin.tables import Result
     from nearkin.unsupervised import TableEncoder, fill, outliers, similar
 
 __version__ = "0.1.0"
@@ -54,7 +55,10 @@ __all__ = [
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
+    "Result",
+    "TableClassifier",
     "TableEncoder",
+    "TableRegressor",
     "fill",
     "kneighbors_graph",
     "load",
@@ -76,7 +80,8 @@ _HOMES = {
     "NotFittedError": "base._errors",
     **dict.fromkeys(("Pipeline", "make_pipeline"), "base._pipeline"),
     **dict.fromkeys(("VALID_METRICS", "VALID_METRICS_SPARSE"), "estimators._valid_metrics"),
-    **dict.fromkeys(("Model", "load", "train"), "model"),
+    **dict.fromkeys(("Model", "TableClassifier", "TableRegressor", "load", "train"), "model"),
+    "Result": "tables",
     **dict.fromkeys(("BallTree", "Index", "KDTree"), "search"),
     **dict.fromkeys(("TableEncoder", "fill", "outliers", "similar"), "unsupervised"),
 }

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from nearkin.cli import main
-from nearkin.model import load, train
+from nearkin.model import Model, load, train
 from nearkin.search import Index
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
@@ -43,6 +43,37 @@ def test_train_prints_decisions_and_scores_and_notes_apart(run):
     assert "Note" not in out
     assert "separated by commas" in run("train", PENGUINS, "--target", 1, "-v", *QUICK)[1]
     assert "separated by commas" in run("inspect", PENGUINS)[1]
+
+
+def test_update_replaces_the_file_only_if_all_goes_well(run, model, tmp_path, monkeypatch):
+    path, new = tmp_path / "m.kin", tmp_path / "new.csv"
+    path.write_bytes(before := model.read_bytes())
+    rows = pd.read_csv(PENGUINS).dropna()[::30].eval("body_mass_g = body_mass_g + 1")
+    rows.assign(species="Emperor").to_csv(new, index=False)
+    assert "Nothing was added" in run("update", path, "--remove", 1, "--add", new, status=1)[1]
+    assert "--add FILE, --remove ID" in run("update", path, status=1)[1]
+    rows.to_csv(new, index=False)
+    assert "twice" in run("update", path, "--add", new, "-o", new, status=1)[1]
+    out, err = run("update", path, "--remove", "1,2", "-o", tmp_path / "fewer.kin")
+    assert "0 rows added, 2 removed" in out
+    assert "learned with the removed rows" in err
+    assert path.read_bytes() == before
+    result = json.loads(run("update", path, "--add", new, "--remove", 5, "--json")[0])
+    assert result["score"] == load(model).evaluate(new)["score"]
+    assert result["updates"] == load(path).summary["updates"]
+    assert "12 rows added, 1 removed" in run("inspect", path)[0]
+    monkeypatch.setattr(Model, "remove", lambda *_: load(model).save(path))  # Another update.
+    assert "changed meanwhile" in run("update", path, "--remove", 6, status=1)[1]
+    assert path.read_bytes() == before
+
+
+def test_rules_and_segments(run, model, tmp_path):
+    columns = json.loads(run("predict", model, PENGUINS, "--same", "island", "--json")[0])
+    assert set(columns["comparables"]) == {5}
+    assert "Only rows with the same island" in run("explain", model, "--same", "island")[0]
+    out, _ = run("evaluate", model, PENGUINS, "--by", "sex", "--report", tmp_path / "r.html")
+    assert "(blank)" in out
+    assert "By sex" in (tmp_path / "r.html").read_text()
 
 
 def test_json_is_the_summary_of_the_saved_model(run, model, tmp_path):

@@ -1,3 +1,4 @@
+import copy
 from pathlib import Path
 from unittest import mock
 
@@ -71,3 +72,39 @@ def real_table():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def sales():
+    """Make house sales, whose prices follow the area and the district."""
+
+    def make(n=300, seed=0, first=0):
+        random = np.random.default_rng(seed)
+        district = random.choice(["north", "south", "east"], n)
+        area = random.uniform(50, 200, n).round(1)
+        rate = pd.Series(district).map({"north": 1, "south": 2, "east": 3}).to_numpy()
+        days = pd.to_timedelta(random.integers(700, size=n), "D")
+        return pd.DataFrame(
+            {
+                "sale_id": [f"S-{first + i:04}" for i in range(n)],
+                "district": district,
+                "area": area,
+                "sold": (pd.Timestamp("2020-01-01") + days).strftime("%Y-%m-%d"),
+                "price": (1000 * area * rate * random.lognormal(0, 0.05, n)).round(),
+            }
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def _learned_prices(quick, sales):
+    return quick(sales(), "price", distance="learned", show="sold")
+
+
+@pytest.fixture(params=["plain", "learned"])
+def prices(request, plain, sales):
+    """A model of the sales, which a test may change."""
+    if request.param == "plain":
+        return plain(sales(), "price")
+    return copy.copy(request.getfixturevalue("_learned_prices"))

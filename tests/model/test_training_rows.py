@@ -177,8 +177,8 @@ def test_a_dict_is_one_row(quick, blobs):
         model.predict({"b": pd.NA, "y": "no", "day": day})
     with pytest.raises(ValueError, match=r'no column "\w+".* It also lacks "day"'):
         model.predict({"y": "no"})
-    with pytest.raises(TypeError, match='A dict is one row, but "b" holds a list'):
-        model.predict({"b": [1, 2]})
+    with pytest.raises(TypeError, match='"y" holds str'):
+        model.predict({"b": [1, 2], "y": "no"})
 
 
 @pytest.mark.parametrize("target", ["y", "a"])

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin.model import Findings, findings_of, train
+from nearkin.model import train
+from nearkin.report import Findings
 from nearkin.report._figures import spaced
 from nearkin.report._findings import calibration, direction, gains, misses, verdict
 
@@ -13,7 +14,7 @@ def test_gains_and_calibration_count_tied_rows_together():
     said = np.repeat([0.1, 0.8], [80, 20])
     truth = np.repeat([0, 1, 1, 0], [76, 4, 16, 4])
     shares = np.c_[1 - said, said]
-    findings = Findings("y", ["no", "yes"], 1, truth, said > 0.5, shares, None, [], [], 0, [])
+    findings = Findings("y", ["no", "yes"], 1, truth, said > 0.5, shares, None, [])
     np.testing.assert_allclose(gains(findings)[1], [[0, 0.2, 1], [0, 0.8, 1]])
     np.testing.assert_allclose(calibration(findings), [[0.1, 0.8], [0.05, 0.8], [80, 20]])
 
@@ -37,7 +38,7 @@ def table():
     ],
 )
 def test_what_matters_has_the_true_direction(table, rule, expected):
-    findings = findings_of(train(table.assign(y=rule(table)), **PINS))
+    findings = train(table.assign(y=rule(table)), **PINS)._findings()
     assert findings.influences[-1].name == "c"
     said = {each.name: direction(each, findings) for each in findings.influences}
     assert expected[0] in said["a"]
@@ -47,12 +48,12 @@ def test_what_matters_has_the_true_direction(table, rule, expected):
 def test_the_worst_miss_is_the_planted_one(table):
     y = 100 * table.a
     y[41] += 5000
-    assert misses(findings_of(train(table.assign(y=y), **PINS))).rows[0][0] == "42"
+    assert misses(train(table.assign(y=y), **PINS)._findings()).rows[0][0] == "42"
 
 
 def test_a_model_of_noise_is_not_praised(table):
     model = train(table.assign(c=table.c > 0), **PINS)
-    assert "does not clearly beat" in verdict(model.summary, findings_of(model))[0]
+    assert "does not clearly beat" in verdict(model.summary, model._findings())[0]
 
 
 def test_labels_of_k_keep_apart_and_include_the_choice():

@@ -158,6 +158,8 @@ def predict(
         int, Option(metavar="N", help="Add the N cells that move each prediction most.")
     ] = 0,
     neighbors: Annotated[int, Option(metavar="N", help="Add the ids of the N nearest rows.")] = 0,
+    same: shared.Same = None,
+    before: shared.Before = None,
     scheduler: Annotated[
         str | None,
         Option(
@@ -172,9 +174,9 @@ def predict(
     from nearkin.model import load
 
     options = {**reading, "coverage": coverage, "reasons": reasons, "neighbors": neighbors}
+    options |= {"same": same or (), "before": before}
     if as_json and output is None and scheduler is None:
-        columns = load(model).predict(file, **options)
-        print(json.dumps({name: values.tolist() for name, values in columns.items()}))
+        print(load(model).predict(file, **options).to_json())
         return
     check_outputs([model, file], table=None if scheduler else output)
     counts = load(model).write_predictions(file, output, scheduler=scheduler, **options)
@@ -190,15 +192,66 @@ def evaluate(
     reading: dict[str, Any],
     model: shared.ModelFile,
     file: shared.TableFile,
-    coverage: Annotated[
-        float | None, Option(help="Check the label sets or intervals of this coverage (0.9).")
+    coverage: shared.CheckedCoverage = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Also score each of its labels, fifths or periods."),
     ] = None,
+    report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
     as_json: shared.Json = False,
 ) -> None:
     """Score a model on a table that has the target."""
     from nearkin.model import load
 
-    print_result("evaluate", load(model).evaluate(file, coverage=coverage, **reading), as_json)
+    check_outputs([model, file], report=report)
+    result = load(model).evaluate(file, coverage=coverage, by=by or (), report=report, **reading)
+    print_result("evaluate", result, as_json)
+    if report is not None:
+        say("Note", f"The report is in {report}.")
+
+
+@app.command()
+@shared.reads_a_table
+def update(
+    reading: dict[str, Any],
+    model: shared.ModelFile,
+    add: Annotated[
+        Path | None, Option(metavar="FILE", help="Predict this table's rows, and then learn them.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="First forget its rows. Repeat it, or join ids with commas."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the model here; by default, over MODEL.")
+    ] = None,
+    coverage: shared.CheckedCoverage = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Add rows to a model, or have it forget some, without training again."""
+    from nearkin.model import load
+
+    if add is None and not remove:
+        raise ValueError("Give --add FILE, --remove ID or both.")
+    output = output or model
+    check_outputs([add] if add else [], model=output)
+    version = _version_of(model)
+    updated = load(model)
+    n_removed = updated.remove(remove) if remove else 0
+    result = {} if add is None else updated.add(add, coverage=coverage, **reading)
+    if _version_of(model) != version:
+        raise ValueError(f"{model} was changed meanwhile, so nothing was saved. Run this again.")
+    updated.save(output)
+    summary = updated.summary
+    print_result("update", {**result, **{k: summary[k] for k in ("scoring", "updates")}}, as_json)
+    now = f"The model is in {output}, with {count(summary['training_rows'], 'row')}."
+    still = " Until you train again, its distance is one that was learned with the removed rows."
+    say("Note", now + still * bool(n_removed))
+
+
+def _version_of(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 @app.command()
@@ -220,12 +273,15 @@ def explain(
         list[str] | None,
         Option(metavar="COLUMN", help="Show these columns. Repeat it, or join names with commas."),
     ] = None,
+    same: shared.Same = None,
+    before: shared.Before = None,
     as_json: shared.Json = False,
 ) -> None:
     """Give the reasons for one row's prediction, and the neighbours behind it."""
     from nearkin.model import load
 
-    result = load(model).explain(file, row, id=id, columns=columns or None, **reading)
+    options = {**reading, "columns": columns or None, "same": same or (), "before": before}
+    result = load(model).explain(file, row, id=id, **options)
     print_result("explain", result, as_json)
 
 

@@ -20,6 +20,15 @@ OutputTable = Annotated[
     Path | None,
     Option("--output", "-o", help="A .csv, .tsv or .parquet file; by default, the screen."),
 ]
+Same = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Let only rows with the same value here vote.")
+]
+Before = Annotated[
+    str | None, Option(metavar="COLUMN", help="Let only rows that are strictly earlier here vote.")
+]
+CheckedCoverage = Annotated[
+    float | None, Option(help="Check the label sets or intervals of this coverage (0.9).")
+]
 
 
 def column_option(help: str, metavar: str = "COLUMN", *names: str) -> Any:

@@ -136,9 +136,7 @@ def _write(tables: Iterable["Table"], output: Path | None, as_json: bool) -> Non
     from nearkin.tables import as_columns, write_table
 
     if as_json and output is None:
-        columns = {name: cells.tolist() for name, cells in as_columns(tables).items()}
-        nulled = {name: [c if c == c else None for c in cells] for name, cells in columns.items()}
-        print(json.dumps(nulled, default=str))
+        print(as_columns(tables).to_json())
         return
     sizes = []
 

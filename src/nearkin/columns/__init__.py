@@ -3,7 +3,8 @@
 `_roles` decides on each column, from the `_evidence` of its name and cells. A usable one becomes a
 `Feature` of one of the `_kinds`, which reads cells as floats and says what `Part`s they have.
 Spaces see only those parts. A `Schema` holds a table's features, and a `Reader` reads further
-tables by it. `_hints` points at what the analyst should check.
+tables by it. `_restrictions` reads which rows may be a query's neighbours, and `_hints` points at
+what the analyst should check.
 """
 
 from nearkin.columns._evidence import is_named_id, is_named_time, runs_in_order
@@ -15,6 +16,7 @@ from nearkin.columns._kinds.number import Number
 from nearkin.columns._kinds.text import Text
 from nearkin.columns._quantity import Quantity
 from nearkin.columns._reader import Batch, Reader
+from nearkin.columns._restrictions import Restrictions, check_degrees, coordinates
 from nearkin.columns._roles import Role, assign_roles, column_notes, role_of
 from nearkin.columns._schema import Schema, upgraded_feature
-from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS
+from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL

@@ -82,6 +82,10 @@ class Feature:
         """Read any table's column, each cell by itself."""
         raise NotImplementedError
 
+    def read_plain(self, cell: str | float) -> float | None:
+        """Return at once what `read` gives for a cell that needs no thought, or else None."""
+        return None
+
     @property
     def parts(self) -> list[Part]:
         """What can be measured in those floats."""
@@ -127,6 +131,11 @@ class Features(tuple[Feature, ...]):
         """The parts that are not derived, each after the position of its feature."""
         return [(j, p) for j, feature in enumerate(self) for p in feature.parts if not p.derive]
 
+    @cached_property
+    def named_parts(self) -> list[dict[str, Part]]:
+        """All the parts of each feature."""
+        return [{part.name: part for part in feature.parts} for feature in self]
+
     def stack(
         self, readings: Mapping[str, Array], n_rows: int, rows: Array | slice = slice(None)
     ) -> Array:
@@ -145,7 +154,8 @@ class Features(tuple[Feature, ...]):
         column: Array = values[:, slots[0]]
         if part.derive is None:
             return column
-        return np.where(np.isnan(column), np.nan, part.derive(np.nan_to_num(column)))
+        is_blank = np.isnan(column)
+        return np.where(is_blank, np.nan, part.derive(np.where(is_blank, 0, column)))
 
 
 def cite_cells(column: Column, rows: Array, first_row: int = 1) -> str:

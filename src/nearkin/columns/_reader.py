@@ -1,7 +1,7 @@
 """Read a further table as the first was read, and warn of what differs."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +18,6 @@ from nearkin.columns._schema import Schema
 from nearkin.tables import (
     Column,
     DateFormat,
-    Expected,
     NumberFormat,
     ReadOptions,
     Table,
@@ -36,7 +35,8 @@ _OPTIONS = {"number": "decimal", "date": "date_order"}
 class Batch(NamedTuple):
     """Some rows of a table, from number ``first_row`` on, with the schema's names for its columns.
 
-    ``values`` has the features' floats, and ``target`` is read only on request.
+    ``values`` has the features' floats, and ``target`` is read only on request. ``strange`` lists,
+    for each column that has any, the rows whose cell doesn't parse or is an unseen category.
     """
 
     table: Table
@@ -44,6 +44,7 @@ class Batch(NamedTuple):
     columns: dict[str, Column]
     values: Array
     target: Reading | None = None
+    strange: Mapping[str, Array] = {}
 
 
 class Reader:
@@ -61,17 +62,12 @@ class Reader:
         targets = [schema.target] if schema.target else []
         self._features = [*schema.features, *targets * with_target]
         self._needed = {*schema.needed, *(target.name for target in targets * with_target)}
-        every = [*schema.features, *targets]
-        self._expected = Expected(
-            schema.header,
-            schema.target.name if schema.target else "",
-            schema.has_header,
-            schema.dialect,
-            {f.name for f in every if isinstance(f, Quantity)},
-            {f.name: f.folded_levels for f in every if isinstance(f, Category)},
-        )
-        options = ReadOptions.from_keywords(reading, ("coverage", "row"))
-        self._options = replace(options, expected=self._expected)
+        self._expected = schema.expected
+        if reading:
+            ReadOptions.from_keywords(
+                reading, ("coverage", "row", "same", "before", "by", "report")
+            )
+        self._options = ReadOptions(**reading, expected=self._expected)
         self._warned: set[tuple[str, str]] = set()
         self._shown: dict[str, str] = {}
 
@@ -89,7 +85,7 @@ class Reader:
     def columns(self, batch: Table) -> dict[str, Column]:
         """Find the first table's columns: by name or, failing headers, by position."""
         schema = self._schema
-        pairs = match_names(schema.header, batch.names)
+        pairs = match_names(schema.header, batch.with_ids().names)
         found = {name: batch.column(pairs[name]) for name in schema.header if name in pairs}
         if not (batch.has_header and (schema.has_header or found.keys() >= {*schema.needed})):
             found = self._by_position(batch)
@@ -128,8 +124,10 @@ class Reader:
     def read(self, table: Table, first_row: int, rows: slice = slice(None)) -> Batch:
         """Read some rows of a batch, of which the first has this number."""
         schema, whole = self._schema, self.columns(table)
-        columns = {name: column.take(rows) for name, column in whole.items()}
+        columns = whole if rows == slice(None) else {n: c.take(rows) for n, c in whole.items()}
         features = [feature for feature in self._features if feature.name in columns]
+        plain = self._plain_cells(features, columns) if len(table) == 1 else {}
+        features = [feature for feature in features if feature.name not in plain]
         readings = {f.name: f.read(columns[f.name]) for f in features if f.kind not in _OPTIONS}
         for kind in _OPTIONS:
             if alike := [f for f in features if f.kind == kind and isinstance(f, Quantity)]:
@@ -143,7 +141,27 @@ class Reader:
                 self._check(feature, columns[feature.name], readings[feature.name], first_row)
         floats = {name: reading.values for name, reading in readings.items()}
         values = schema.features.stack(floats, len(range(len(table))[rows]))
-        return Batch(table, first_row, columns, values, readings.get(self._expected.target))
+        if plain:
+            cells = [plain.get(feature.name) for feature in schema.features]
+            places = [j for j, cell in enumerate(cells) if cell is not None]
+            values[0, places] = [cells[j] for j in places]
+        strange = {name: each.strange for name, each in readings.items() if len(each.strange)}
+        target = readings.get(self._expected.target)
+        return Batch(table, first_row, columns, values, target, strange)
+
+    def _plain_cells(self, features: list[Feature], columns: dict[str, Column]) -> dict[str, float]:
+        """Read what needs no arrays in a single row, which a service asks for again and again."""
+        cells, unsettled = {}, set(filter(self._given, _OPTIONS))
+        for feature in features:
+            cell = None if feature is self._schema.target else columns[feature.name].only
+            if cell is not None and (value := feature.read_plain(cell)) is not None:
+                cells[feature.name] = value
+            elif feature.kind in _OPTIONS:  # How it is written may show in the others of its kind.
+                unsettled.add(feature.kind)
+        for feature in features if unsettled else ():
+            if feature.kind in unsettled and isinstance(columns[feature.name].only, str):
+                cells.pop(feature.name, None)
+        return cells
 
     def _given(self, kind: str) -> str | None:
         """Return the convention that the user gives, unless the first table was given the same."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 from nearkin.columns._feature import KINDS, Feature, Features
 from nearkin.columns._kinds.category import Category
 from nearkin.columns._kinds.number import Number
-from nearkin.tables import Dialect, Table
+from nearkin.columns._quantity import Quantity
+from nearkin.tables import Dialect, Expected, Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +63,20 @@ class Schema:
         """The target's labels. An amount has none."""
         return self.target.levels if isinstance(self.target, Category) else []
 
+    @cached_property
+    def expected(self) -> Expected:
+        every = [*self.features, *filter(None, [self.target])]
+        return Expected(
+            self.header,
+            self.target.name if self.target else "",
+            self.has_header,
+            self.dialect,
+            {f.name for f in every if isinstance(f, Quantity)},
+            {f.name: f.folded_levels for f in every if isinstance(f, Category)},
+        )
+
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "dialect": asdict(self.dialect),
             "features": [feature.to_json() for feature in self.features],
             "target": self.target and self.target.to_json(),

@@ -18,7 +18,7 @@ N_TOKENS = 1 << _BITS
 FIRST_TRIGRAM = N_TOKENS // 2  # Words hash to the numbers below, and 0 is no token.
 TOKEN_SLOTS = 24
 _SHIFTS = _BITS * np.arange(4)
-_MOST = TOKEN_SLOTS * len(_SHIFTS)
+TOKENS_PER_CELL = TOKEN_SLOTS * len(_SHIFTS)
 
 
 def encode_texts(texts: list[str]) -> Array:
@@ -29,11 +29,11 @@ def encode_texts(texts: list[str]) -> Array:
     encoded = np.empty((len(texts), 1 + TOKEN_SLOTS))
     for start in range(0, len(texts), 10_000):
         keys = list(map(name_key, texts[start : start + 10_000]))
-        tokens = np.zeros((len(keys), _MOST), np.int64)
+        tokens = np.zeros((len(keys), TOKENS_PER_CELL), np.int64)
         for row, key in zip(tokens, keys, strict=True):
             words = [_word_tokens(word) for word in re.findall(r"\w+", key)]
             found = dict.fromkeys(chain((w[0] for w in words), *(w[1:] for w in words)))
-            row[: len(found)] = list(found)[:_MOST]
+            row[: len(found)] = list(found)[:TOKENS_PER_CELL]
         block = encoded[start : start + len(keys)]
         block[:, 0] = list(map(_hash, keys))
         block[:, 1:] = (tokens.reshape(len(keys), TOKEN_SLOTS, -1) << _SHIFTS).sum(axis=2)

@@ -74,6 +74,7 @@ def _from_version_2(manifest: dict[str, Any], arrays: dict[str, Array]) -> Conte
         "scored.predicted": arrays["predicted"],
         "scored.uncertainty": arrays["uncertainty"],
     }
+    parts |= {f"recent.{n}": parts[f"scored.{n}"][:0] for n in ("ids", "predicted", "uncertainty")}
     for name, array in arrays.items():
         if name.startswith(("cells", "space.")):
             parts[name.replace("cells", "cells.")] = array
@@ -81,6 +82,8 @@ def _from_version_2(manifest: dict[str, Any], arrays: dict[str, Array]) -> Conte
         "schema": schema,
         "calibration": {key: float(manifest[key]) for key in ("floor", "far_distance")},
         "scoring": summary["scoring"],
+        **dict.fromkeys(("first_added", "next_id"), max(summary["rows"], int(ids.max())) + 1),
+        **dict.fromkeys(("time_column", "group_column")),
         "id_column": id_columns[0].name if id_columns else None,
         "shows_ids": any(is_named_id(c.name) and not is_personal(c) for c in id_columns[:1]),
     }, parts

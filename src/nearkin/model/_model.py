@@ -2,79 +2,73 @@
 
 import copy
 import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from nearkin.base._archive import read_archive, write_archive
 from nearkin.base._messages import Caution, Option, announce, on_command_line, quoted, spelled, warn
-from nearkin.base._validation import Array, check_count
-from nearkin.columns import Keys, Reader, Schema
+from nearkin.columns import Key, Keys, Schema
 from nearkin.model._migration import from_pickle
 from nearkin.model._predict import _explanation, _output, _subject
 from nearkin.model._predict._evaluation import evaluate
-from nearkin.model._predict._findings import Findings, gather_findings
-from nearkin.model._predict._overlap import Fingerprints, Overlap
-from nearkin.model._predict._predictor import Predictor
-from nearkin.model._predict._reasons import MAX_REASONS, Explainer
+from nearkin.model._predict._findings import gather_findings
+from nearkin.model._predict._prediction import Wanted, predictions, unmasked
+from nearkin.model._predict._prepared import Prepared
+from nearkin.model._results import Evaluation, Explanation, Summary
 from nearkin.model._state import State
+from nearkin.model._update import with_rows, without_rows
+from nearkin.report import Findings, result_html
 from nearkin.spaces import Space
-from nearkin.tables import Table, cell_text, check_output, write_table
-
-
-class _Wanted(NamedTuple):
-    """The columns that a caller wants besides the usual ones, and how its table is read."""
-
-    coverage: float | None
-    reasons: int
-    neighbors: int
-    reading: dict[str, Any]
+from nearkin.tables import Result, Table, cell_text, check_output, labelled, write_table
 
 
 class Model:
     """A kNN model of one column of a table. Get one from `train` or `load`.
 
-    Wherever a method takes a ``table``, that is a path, a pandas, Polars or Arrow frame, or a
-    dict of one row's cells, and ``**reading`` are the reading options of `train`. Columns are
-    matched by name, whatever their order and case. Cells that don't parse, unseen categories and
-    rows that the model was trained on give a warning.
+    Wherever a method takes a ``table``, that is a path; a pandas, Polars or Arrow frame; a list of
+    dicts or a dict of lists; or one row, as a dict or a pandas Series. ``**reading`` are the
+    reading options of `train`. Columns are matched by name, whatever their order and case. Cells
+    that don't parse, unseen categories, columns that have drifted and rows that the model was
+    trained on give a warning.
+
+    Threads may share a model. Each call sees it wholly before, or wholly after, an `add` or a
+    `remove`.
     """
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._prepared, self._changing = Prepared(state), threading.Lock()
+
+    @property
+    def _state(self) -> State:
+        return self._prepared.state
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"content": self._state.to_content(), "mode": self._state.mode}
+        state = self._state
+        return {"content": state.to_content(), "mode": state.mode}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         content = pickled.get("content") or from_pickle(pickled["_state"])
-        self._state = State.from_content(content, "The pickle", pickled.get("mode", 0o666))
+        Model.__init__(self, State.from_content(content, "The pickle", pickled.get("mode", 0o666)))
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self._state)
+    def _findings(self) -> Findings:
+        return gather_findings(self._prepared.explainer)
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._predictor)
-
-    @cached_property
-    def _fingerprints(self) -> Fingerprints:
-        return Fingerprints(self._state)
+    def _repr_html_(self) -> str:
+        return result_html("model", self._state.summary)
 
     def __repr__(self) -> str:
         summary = self._state.summary
         return (
-            f"<Model of {quoted(summary['target'])} from {len(self._state.rows):,} rows: "
+            f"<Model of {quoted(summary['target'])} from {summary['training_rows']:,} rows: "
             f"{summary['scoring']} {summary['score']:.3f}, baseline {summary['baseline']:.3f}>"
         )
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Result:
         """What training decided and measured, as ``nearkin train --json`` prints it.
 
         - ``file``, ``rows``, ``columns``: the table as it was read.
@@ -96,8 +90,10 @@ class Model:
         - ``notes``, ``warnings``, ``reading``: what the command shows on standard error, the
           warnings among that, and the routine notes on reading.
         - ``caveat``: what `train` did by itself about drift or people who recur, or None.
+        - ``updates``, after `add` or `remove`: how many rows were ``added`` and ``removed``, and
+          the ``score`` and ``baseline`` of the ``recent_rows``, each predicted before it was added.
         """
-        return copy.deepcopy(self._state.summary)
+        return Summary(copy.deepcopy(self._state.summary))
 
     def predict(
         self,
@@ -106,65 +102,40 @@ class Model:
         coverage: float | None = None,
         reasons: int = 0,
         neighbors: int = 0,
+        same: Keys = (),
+        before: Key | None = None,
         **reading: Any,
-    ) -> dict[str, Array]:
+    ) -> Result:
         """Predict the target of each row.
 
         Parameters
         ----------
-        table : path, data frame or dict
+        table : table
         coverage : float, optional
             Also give sets or intervals that hold the truth for this share of new rows.
         reasons : int, default 0
             Also give so many of the cells that move each prediction most, up to 10.
         neighbors : int, default 0
             Also give the ids, or else the row numbers, of so many nearest training rows, up to k.
+        same : column or list of columns, optional
+            Let only the training rows vote that agree with the row in these.
+        before : column, optional
+            Let only those vote whose date or number here is strictly lower than the row's.
 
         Returns
         -------
-        dict of ndarray
+        Result
             Columns, which any data frame's constructor takes: ``prediction``; for classes, a
             ``probability_<class>`` each; with ``coverage``, ``prediction_set`` (lists of labels)
             or ``lower`` and ``upper``; ``far``, true for rows unlike all training rows; and, if
-            asked for, ``reason_1``, ``neighbor_1`` and so on.
+            asked for, ``reason_1``, ``neighbor_1`` and so on. With ``same`` or ``before``,
+            ``comparables`` counts the rows that voted. Where it is 0, the answers are NaN or None.
         """
-        wanted = _Wanted(coverage, reasons, neighbors, reading)
-        parts = [columns for _, columns in self._predictions(table, wanted)]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-    def _predictions(
-        self, table: Any, wanted: _Wanted, on_notes: Callable[[Iterable[str]], None] = announce
-    ) -> Iterator[tuple[Table, dict[str, Array]]]:
-        state, k = self._state, self._state.settings.k
-        for name, n, most, why in (
-            ("reasons", wanted.reasons, MAX_REASONS, f"A row has at most {MAX_REASONS} reasons"),
-            ("neighbors", wanted.neighbors, k, f"The model uses the nearest {k:,} only"),
-        ):
-            if check_count(name, n, 0) > most:
-                raise ValueError(f"{why}, so {Option(name, n)} is too many.")
-        predictor, overlap = self._predictor, Overlap(self._fingerprints)
-        for batch in Reader(state.schema, wanted.reading, on_notes).batches(table):
-            overlap.add(batch)
-            answers, nearest, neighbors = predictor.voter.answer(batch.values, n=wanted.neighbors)
-            columns = predictor.columns(
-                answers, predictor.far(batch.values, nearest), wanted.coverage
-            )
-            if wanted.reasons:
-                columns |= _output.reason_columns(self._explainer, batch, answers, wanted.reasons)
-            for rank, places in enumerate(neighbors.T, 1):
-                columns[f"neighbor_{rank}"] = state.names[places]
-                batch.table.mode &= state.mode
-            yield batch.table, columns
-        if n := overlap.n_training_rows:
-            which = f"All {n:,}" if n == overlap.n_rows else f"{n:,} of the {overlap.n_rows:,}"
-            fact = f"{which} rows {'is a training row' if n == 1 else 'are training rows'}"
-            remedy = "train --predictions FILE" if on_command_line.get() else "Model.out_of_fold()"
-            note = (
-                f"{fact if overlap.n_rows > 1 else 'This row is a training row'}. A training row "
-                f"votes for itself, so its prediction looks better than it is; {remedy} predicts "
-                "each from the other rows."
-            )
-            on_notes([Caution(note)])
+        wanted = Wanted(coverage, reasons, neighbors, same, before, reading)
+        parts = [columns for _, columns in predictions(self._prepared, table, wanted, announce)]
+        return labelled(
+            {name: unmasked([part[name] for part in parts]) for name in parts[0]}, table
+        )
 
     def write_predictions(
         self,
@@ -174,6 +145,8 @@ class Model:
         coverage: float | None = None,
         reasons: int = 0,
         neighbors: int = 0,
+        same: Keys = (),
+        before: Key | None = None,
         scheduler: str | None = None,
         **reading: Any,
     ) -> dict[str, int]:
@@ -181,11 +154,11 @@ class Model:
 
         Parameters
         ----------
-        table : path or data frame
+        table : table
         path : path, optional
             A CSV, TSV or Parquet file, replaced only if all goes well. The default is CSV on
             standard output.
-        coverage, reasons, neighbors : optional
+        coverage, reasons, neighbors, same, before : optional
             As for `predict`. The labels of a set are joined by ``|``.
         scheduler : str, optional
             The address of a Dask scheduler, or "local" to start one. ``table`` is then a pattern
@@ -196,7 +169,7 @@ class Model:
         dict
             The number of ``rows`` written, and how many of them are ``far``.
         """
-        wanted = _Wanted(coverage, reasons, neighbors, reading)
+        wanted = Wanted(coverage, reasons, neighbors, same, before, reading)
         if scheduler is None:
             return self._write(table, path, wanted, announce)
         if path is None:
@@ -219,13 +192,13 @@ class Model:
         self,
         table: Any,
         path: str | os.PathLike[str] | None,
-        wanted: _Wanted,
+        wanted: Wanted,
         on_notes: Callable[[Iterable[str]], None],
     ) -> dict[str, int]:
         counts = Counter(rows=0, far=0)
 
         def batches() -> Iterator[Table]:
-            for batch, columns in self._predictions(table, wanted, on_notes):
+            for batch, columns in predictions(self._prepared, table, wanted, on_notes):
                 counts.update(rows=len(batch), far=int(columns["far"].sum()))
                 yield _output.joined(batch, columns)
 
@@ -233,7 +206,7 @@ class Model:
         return dict(counts)
 
     def _write_part(
-        self, wanted: _Wanted, as_flags: bool, source: Path, target: Path
+        self, wanted: Wanted, as_flags: bool, source: Path, target: Path
     ) -> tuple[dict[str, int], list[str]]:
         """Write one file on a worker, and hand back the warnings, which no one reads there."""
         notes: list[str] = []
@@ -241,20 +214,26 @@ class Model:
         counts = self._write(source, target, wanted, notes.extend)
         return counts, [spelled(note) for note in notes if isinstance(note, Caution)]
 
-    def out_of_fold(self) -> dict[str, Array]:
+    def out_of_fold(self) -> Result:
         """Predict each training row from other rows, to find wrong labels and odd amounts.
 
         Returns
         -------
-        dict of ndarray
+        Result
             In the training table's order: ``row``, the id column if there is one, the true target
             under its own name, and the columns of `predict`.
         """
-        return _output.out_of_fold_columns(self._predictor)
+        return Result(_output.out_of_fold_columns(self._prepared.predictor))
 
     def evaluate(
-        self, table: Any, *, coverage: float | None = None, **reading: Any
-    ) -> dict[str, Any]:
+        self,
+        table: Any,
+        *,
+        coverage: float | None = None,
+        by: Keys = (),
+        report: str | os.PathLike[str] | None = None,
+        **reading: Any,
+    ) -> Result:
         """Score the model on a table that has the target.
 
         Labels that the model doesn't know count as wrong, with a warning. If all are unknown, that
@@ -262,20 +241,76 @@ class Model:
 
         Parameters
         ----------
-        table : path or data frame
+        table : table
         coverage : float, optional
             Also check the sets or intervals that `predict` gives for this coverage, and warn if
             they hold the truth clearly too seldom.
+        by : column or list of columns, optional
+            Also score each segment of the rows: a label, a fifth of a number, or a period.
+        report : path, optional
+            Write one self-contained HTML page, which shows the ids of the worst misses.
 
         Returns
         -------
-        dict
+        Result
             ``rows`` (those that are scored), the counts of ``training_rows`` and ``far`` rows among
             them, and ``target``, ``task``, ``scoring``, ``score``, ``baseline`` and ``metrics``, as
             in `summary`. With ``coverage``, also that key: the share ``asked``, the share
             ``covered``, and the ``mean_size`` of the sets or intervals.
+
+            Amounts have their ``bias``, the mean of predicted less actual. If nine in ten are above
+            0, ``percent_errors`` has their ``median`` and ``mean`` size and the median ``bias``.
+
+            ``drift`` lists each ``column`` that no longer looks like training's, with its
+            ``typical`` value, that ``typical_in_training``, and a ``note``. With ``by``,
+            ``segments`` lists each one's ``column`` and ``value`` with the measures above.
         """
-        return evaluate(self._predictor, table, reading, coverage, Overlap(self._fingerprints))
+        return Evaluation(evaluate(self._prepared, table, reading, coverage, by, report))
+
+    def add(self, table: Any, *, coverage: float | None = None, **reading: Any) -> Result:
+        """Predict rows that have the target, and then let them vote.
+
+        Their errors recalibrate the sets and intervals. The distance and k stay as they are. A row
+        with no id is called by its number, which counts on from the training table's.
+
+        Parameters
+        ----------
+        table : table
+        coverage : float, optional
+            As for `evaluate`.
+
+        Returns
+        -------
+        Result
+            What `evaluate` gives for the rows before they are added, with their ``ids`` and the
+            ``updates`` of `summary`.
+
+        Raises
+        ------
+        ValueError
+            If any row lacks its target, has an unknown class or a cell that doesn't parse, or is in
+            the model already. Nothing is added then.
+        """
+        with self._changing:
+            self._prepared, result = with_rows(self._prepared, table, coverage, reading)
+        return Evaluation(result)
+
+    def remove(self, ids: Any) -> int:
+        """Forget the rows with an id, or with any of several, and return how many they were.
+
+        A model with no id column takes the rows' numbers. Their cells are gone from the model and
+        from any file that it is then saved to, but the distance was learned with them, and stays so
+        until you train again.
+
+        Raises
+        ------
+        ValueError
+            If an id is no row's, or too few rows would be left. Nothing is removed then.
+        """
+        with self._changing:
+            n_rows = len(self._state.rows)
+            self._prepared = without_rows(self._prepared, ids)
+            return n_rows - len(self._state.rows)
 
     def explain(
         self,
@@ -284,13 +319,15 @@ class Model:
         *,
         id: object = None,
         columns: Keys | None = None,
+        same: Keys = (),
+        before: Key | None = None,
         **reading: Any,
-    ) -> dict[str, Any]:
+    ) -> Result:
         """Give the reasons for one row's prediction, and the neighbours behind it.
 
         Parameters
         ----------
-        table : path, data frame or dict, optional
+        table : table, optional
             Without it, a training row is explained from those of other groups and, if the model
             was scored by time, of earlier times.
         row : int, optional
@@ -299,10 +336,12 @@ class Model:
             Choose the row by its cell in the id column instead.
         columns : column or list of columns, optional
             Keep only these in the ``cells``.
+        same, before : optional
+            As for `predict`. A row with no comparable is an error.
 
         Returns
         -------
-        dict
+        Result
             This is also what ``nearkin explain --json`` prints.
 
             - ``row``, ``id``, ``id_column``, ``cells``: the row, with its cells as they were typed.
@@ -323,31 +362,30 @@ class Model:
               share of the ``vote``, ``target``, ``cells``, and each column's share of the distance
               in ``shares``. For classes it says whether it ``agrees`` with the prediction, and for
               amounts it has its ``adjustment`` and the ``adjusted`` amount.
+            - ``same``, ``before``, ``too_few``: the rules, if any were given, and whether they
+              leave fewer than five comparables.
         """
-        state = self._state
+        model = self._prepared
         if row is not None and id is not None:
             raise ValueError(f"Give {Option('row')} or {Option('id')}, not both.")
         if row is not None and row < 1:
             raise ValueError(f"Rows count from 1, so there is no row {row}.")
-        names = None if columns is None else _explanation.chosen_columns(state, columns)
-        wanted = None if id is None else cell_text(id).strip()
-        reader = Reader(state.schema, reading)
+        names = None if columns is None else model.state.held(columns, "show")
+        wanted, rules = (
+            None if id is None else cell_text(id).strip(),
+            model.comparables(same, before),
+        )
         if table is None:
-            subject = _subject.find_training_row(state, row, wanted)
+            subject = _subject.find_training_row(model.state, row, wanted, rules)
         else:
-            overlap = Overlap(self._fingerprints)
-            subject = _subject.find_row(state, reader, table, row or 1, wanted, overlap)
-        return _explanation.explain(self._explainer, subject, names)
+            subject = _subject.find_row(model, table, row or 1, wanted, rules, reading)
+        return Explanation(_explanation.explain(model.explainer, subject, names, rules))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the model, with the cells that it uses. A failed save leaves the old file whole."""
         check_output(path, "model")
-        write_archive(path, "model", *self._state.to_content(), self._state.mode)
-
-
-def findings_of(model: Model) -> Findings:
-    """Return what a report shows."""
-    return gather_findings(model._explainer)
+        state = self._state
+        write_archive(path, "model", *state.to_content(), state.mode)
 
 
 def space_of(model: Model) -> tuple[Schema, Space]:

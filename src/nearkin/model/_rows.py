@@ -21,13 +21,14 @@ class TrainingSet:
     ----------
     ids : ndarray of int
         What the other parts of a model call each row, wherever it stands: its number in the
-        training table, from 1.
+        training table, from 1. Added rows count on from there.
     values, y : ndarray
         The features' floats; and class codes from 0, or amounts if ``n_classes`` is 0.
     groups : ndarray of int
         Equal for rows that must not predict each other, such as one person's.
     times : ndarray or None
-        The rank of each row's time, if rows are predicted from earlier ones.
+        The rank of each row's time, if rows are predicted from earlier ones. Added rows are later
+        than all that were there before them.
     cells : dict
         Some columns as they were typed, each packed by `Column.pack`.
     """
@@ -63,14 +64,28 @@ class TrainingSet:
         """Return where the rows with these ids stand."""
         return np.asarray(self.by_id[np.searchsorted(self.ids, ids, sorter=self.by_id)])
 
+    def y_of(self, ids: Array) -> Array:
+        return np.asarray(self.y[self.places(ids)])
+
+    @cached_property
+    def _starts(self) -> dict[str, Array]:
+        """Where each cell starts among its column's bytes, and where the last ends."""
+        return {name: np.r_[0, np.flatnonzero(c == 0) + 1] for name, c in self.cells.items()}
+
     def take(self, places: Array | slice) -> Self:
         cells = {}
-        for name, packed in self.cells.items():
-            ends = np.flatnonzero(packed == 0) + 1
-            spans = zip(np.r_[0, ends[:-1]][places], ends[places], strict=True)
-            cells[name] = np.concatenate([packed[:0], *(packed[a:b] for a, b in spans)])
+        for name, starts in self._starts.items():
+            firsts, lengths = starts[:-1][places], starts[1:][places] - starts[:-1][places]
+            shifts = np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
+            cells[name] = self.cells[name][shifts + np.arange(len(shifts))]
         taken = {name: array[places] for name, array in self.arrays.items()}
         return replace(self, cells=cells, **taken)  # type: ignore[arg-type]
+
+    def followed_by(self, other: Self) -> Self:
+        """Return these rows and then some others, which have the same columns."""
+        cells = {name: np.concatenate([c, other.cells[name]]) for name, c in self.cells.items()}
+        arrays = {name: np.concatenate([a, other.arrays[name]]) for name, a in self.arrays.items()}
+        return replace(self, cells=cells, **arrays)  # type: ignore[arg-type]
 
     def text(self, name: str) -> Array:
         """Return one column as it was typed."""
@@ -78,8 +93,10 @@ class TrainingSet:
 
     def originals(self, places: Array) -> list[dict[str, str]]:
         """Return some rows as they were typed."""
-        rows = self.take(places)
-        columns = [rows.text(name).tolist() for name in self.cells]
+        columns = [
+            [self.cells[name][starts[at] : starts[at + 1] - 1].tobytes().decode() for at in places]
+            for name, starts in self._starts.items()
+        ]
         return [dict(zip(self.cells, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
     def voters_for(self, places: Array) -> Filter:
@@ -95,7 +112,7 @@ class TrainingSet:
         if self.times is None:
             return np.full(len(self), np.inf)
         is_first = self.groups == self.groups[self.times.argmin()]
-        earliest = np.where(is_first, self.times[~is_first].min(), self.times.min())
+        earliest = np.where(is_first, self.times[~is_first].min(initial=np.inf), self.times.min())
         return np.where(self.times > earliest, self.times, np.inf)
 
     def class_weights(self, balance: float) -> ClassWeights | None:

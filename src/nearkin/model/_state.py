@@ -6,27 +6,43 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nearkin.base._messages import Option, quoted
 from nearkin.base._validation import Array
-from nearkin.columns import Category, Feature, Schema
+from nearkin.columns import Category, Feature, Keys, Schema, find_columns
 from nearkin.model._migration import upgraded
 from nearkin.model._rows import TrainingSet
 from nearkin.model._tuning._conformal import Calibration
 from nearkin.model._tuning._plain import WEIGHTS
 from nearkin.model._voting import Answers, ModelSpace, Settings, fit_plain
 from nearkin.spaces import SCALERS, Content, LearnedSpace, PlainSpace
+from nearkin.tables import Column, Table
+
+_AS_THEY_ARE = (
+    *("scoring", "first_added", "next_id", "time_column", "group_column"),
+    *("id_column", "shows_ids", "summary"),
+)
 
 
 class Scored(NamedTuple):
-    """The answers that gave the score of this ``name``, for the rows with these ``ids``."""
+    """Answers in which their rows had no part, and the ``ids`` of those rows."""
 
-    name: str
     ids: Array
     answers: Answers
+
+    def take(self, rows: Array | slice) -> "Scored":
+        return Scored(self.ids[rows], self.answers.take(rows))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"ids": self.ids, **self.answers._asdict()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class State:
     """A trained model. Its ``summary`` is only for people to read.
+
+    The ``scored`` answers gave training's score. The ``recent`` ones are those that the latest
+    rows got before they were added, the oldest first. Added rows have the ids from ``first_added``
+    up to ``next_id``. ``time_column`` and ``group_column`` say what the score kept apart.
 
     Rows are called by their cell in ``id_column``, if there is one, and the report does so too if
     it ``shows_ids``. Files that get the rows' cells are no more readable than ``mode``.
@@ -37,7 +53,13 @@ class State:
     settings: Settings
     space: ModelSpace
     calibration: Calibration
+    scoring: str
     scored: Scored
+    recent: Scored
+    first_added: int
+    next_id: int
+    time_column: str | None
+    group_column: str | None
     id_column: str | None
     shows_ids: bool
     summary: dict[str, Any]
@@ -53,6 +75,17 @@ class State:
         """What each row is called: its cell in the id column, or else its number."""
         return self.rows.text(self.id_column).astype(object) if self.id_column else self.rows.ids
 
+    def held(self, keys: Keys, purpose: str) -> list[str]:
+        """Return the names of some of the training table's columns, whose cells the model has."""
+        header = Table([Column(name, [""]) for name in self.schema.header], "The training table")
+        names = find_columns(header, keys)
+        if absent := [name for name in names if name not in self.rows.cells]:
+            raise ValueError(
+                f"Column {quoted(absent[0])} was dropped or is not used, so the model doesn't hold "
+                f"it. To {purpose} it, train with {Option('show', absent[0])}."
+            )
+        return names
+
     def to_content(self) -> Content:
         """Return the model as JSON and arrays."""
         space, fitted = self.space.to_content()
@@ -62,10 +95,7 @@ class State:
             "settings": {**asdict(self.settings), "p": spell_power(self.settings.p)},
             "space": space,
             "calibration": {k: v for k, v in calibration.items() if isinstance(v, float)},
-            "scoring": self.scored.name,
-            "id_column": self.id_column,
-            "shows_ids": self.shows_ids,
-            "summary": self.summary,
+            **{name: getattr(self, name) for name in _AS_THEY_ARE},
         }
         header, cells = self.schema.header, self.rows.cells
         parts = {
@@ -73,7 +103,8 @@ class State:
             "cells": {str(at): cells[name] for at, name in enumerate(header, 1) if name in cells},
             "space": fitted,
             "calibration": {k: v for k, v in calibration.items() if isinstance(v, np.ndarray)},
-            "scored": {"ids": self.scored.ids, **self.scored.answers._asdict()},
+            "scored": self.scored.arrays(),
+            "recent": self.recent.arrays(),
         }
         return manifest, {f"{p}.{k}": v for p, part in parts.items() for k, v in part.items()}
 
@@ -84,8 +115,11 @@ class State:
             state = cls._assembled(*upgraded(*content), mode)
             _require(
                 space=np.isfinite(state.space.points(state.rows.values[:1])).all(),
-                scored=np.isin(state.scored.ids, state.rows.ids).all()
-                and {len(state.scored.ids)} == set(map(len, state.scored.answers)),
+                scored=all(
+                    np.isin(ids, state.rows.ids).all() and {len(ids)} == set(map(len, answers))
+                    for ids, answers in (state.scored, state.recent)
+                ),
+                next_id=max(state.rows.ids.max() + 1, state.first_added) <= state.next_id,
                 limits=state.calibration.limits.shape == (2, len(state.rows.features)),
                 id_column=state.id_column in (None, *state.rows.cells),
             )
@@ -116,18 +150,17 @@ class State:
             space = fit_plain(rows, settings)
         else:
             space = PlainSpace(features, settings.scaler, settings.p, weights, part("space"))
-        scored = part("scored")
+        scored, recent = part("scored"), part("recent")
         return cls(
             schema=schema,
             rows=rows,
             settings=settings,
             space=space,
             calibration=Calibration(**manifest["calibration"], **part("calibration")),
-            scored=Scored(manifest["scoring"], scored.pop("ids"), Answers(**scored)),
-            id_column=manifest["id_column"],
-            shows_ids=manifest["shows_ids"],
-            summary=dict(manifest["summary"]),
+            scored=Scored(scored.pop("ids"), Answers(**scored)),
+            recent=Scored(recent.pop("ids"), Answers(**recent)),
             mode=mode,
+            **{name: manifest[name] for name in _AS_THEY_ARE},
         )
 
 

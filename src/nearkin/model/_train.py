@@ -63,7 +63,7 @@ def train(
 
     Parameters
     ----------
-    table : path or data frame
+    table : path, data frame, list of dicts or dict of lists
         Delimited text, a workbook, Parquet or ARFF; or a pandas, Polars or Arrow frame.
     target : column, optional
         The default is the last.
@@ -83,8 +83,8 @@ def train(
         rows before it. The default is a column of times along which the rows drift, and False is
         none.
     id : column, optional
-        Call the rows by this column, in the model and its report. The default is one that is named
-        as an id and holds nothing personal, or else their numbers.
+        Call the rows by this column, in the model and its report. The default is a frame's named
+        index or a column that is named as an id, if it holds nothing personal; or else numbers.
     show : column or list of columns
         Have the model hold these for `Model.explain`, though it doesn't use them.
     distance : {"plain", "learned"}, optional
@@ -168,13 +168,20 @@ def _state(found: Survey, outcome: Outcome, mode: int) -> State:
     rows, needed = replace(rows, features=features, cells=cells), set(schema.needed) - unused
     tested = outcome.tested[: len(outcome.plan.first_round)]
     ids = rows.ids[np.concatenate([each.rows for each in tested])]
+    scored = Scored(ids, join_answers(each.answers for each in tested))
     return State(
         schema=replace(schema, features=features, needed=sorted(needed)),
         rows=rows,
         settings=settings,
         space=outcome.space or fit_plain(rows, settings),
         calibration=outcome.calibration,
-        scored=Scored(outcome.scorer.name, ids, join_answers(each.answers for each in tested)),
+        scoring=outcome.scorer.name,
+        scored=scored,
+        recent=scored.take(slice(0)),
+        first_added=found.facts["rows"] + 1,
+        next_id=found.facts["rows"] + 1,
+        time_column=found.facts["time"],
+        group_column=next(iter(found.facts["groups"]), None),
         id_column=found.id_column,
         shows_ids=True,
         summary=summary,

@@ -10,6 +10,7 @@ from nearkin.base._validation import Array
 from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import neighbor_weights
 from nearkin.model._rows import TrainingSet
+from nearkin.search import Filter
 from nearkin.spaces import LearnedSpace, PlainSpace
 
 _BLOCK_CELLS = 2_000_000
@@ -95,7 +96,8 @@ class Response(NamedTuple):
     """The answers for a ``block`` of rows, and all that they rest on.
 
     ``distances`` and ``neighbors`` (places among the training rows) have a column for each voter,
-    the nearest first. The vote's targets are the neighbours' classes, or their adjusted amounts.
+    the nearest first, and the place is -1 where a row has too few. The vote's targets
+    are the neighbours' classes, or their adjusted amounts.
     """
 
     block: slice
@@ -105,51 +107,86 @@ class Response(NamedTuple):
     vote: Vote
 
 
+class Answered(NamedTuple):
+    """Answers; the distance to the ``nearest`` voter, the places of a few, and their number."""
+
+    answers: Answers
+    nearest: Array
+    neighbors: Array
+    n_voters: Array
+
+
+def for_rows(allowed: Filter | None, rows: Array | slice) -> Filter | None:
+    """Return a filter for some of its queries."""
+    if allowed is None:
+        return None
+    return Filter(*(pair and (pair[0], np.asarray(pair[1])[rows]) for pair in allowed))
+
+
+class Placed(NamedTuple):
+    """Rows' points and, where amounts are adjusted, the regression's value for each."""
+
+    points: Array
+    expected: Array | None
+
+
 class Voter:
-    """A kNN predictor over training rows. With no ``space``, it fits a plain one."""
+    """A kNN predictor over training rows, which may be ``placed`` already.
+
+    With no ``space``, it fits a plain one.
+    """
 
     def __init__(
-        self, rows: TrainingSet, settings: Settings, space: ModelSpace | None = None
+        self,
+        rows: TrainingSet,
+        settings: Settings,
+        space: ModelSpace | None = None,
+        placed: Placed | None = None,
     ) -> None:
         self.rows, self.settings = rows, settings
         self.class_weights = rows.class_weights(settings.balance)
         self.space = space or fit_plain(rows, settings)
-        self.index = self.space.index(self.space.points(rows.values))
-        self._expected = self._expectation(rows.values)
+        self.placed = placed or self.place(rows.values)
+        self.index = self.space.index(self.placed.points)
 
-    def _expectation(self, values: Array) -> Array | None:
+    def place(self, values: Array) -> Placed:
         if isinstance(self.space, LearnedSpace) and self.settings.adjustment:
-            return self.space.expected(values)
-        return None
+            return Placed(*self.space.with_expected(values))
+        return Placed(self.space.points(values), None)
 
-    def responses(self, values: Array, own: Array | None = None) -> Iterator[Response]:
-        """Answer rows a block at a time. Those that stand for training rows have ``own`` places."""
+    def responses(self, values: Array, allowed: Filter | None = None) -> Iterator[Response]:
+        """Answer rows a block at a time. The answer of a row with no voter means nothing."""
         rows, k = self.rows, self.settings.k
         step = max(1, _BLOCK_CELLS // (k + self.index.n_columns))
         for start in range(0, len(values), step):
             block = slice(start, start + step)
-            allowed = None if own is None else rows.voters_for(own[block])
+            points, shifts = self.place(values[block])
             # The neighbour after the last is the reach of a kernel.
             distances, places = self.index.query(
-                self.space.points(values[block]), min(k + 1, len(rows)), filter=allowed
+                points, min(k + 1, len(rows)), filter=for_rows(allowed, block)
             )
-            shifts = self._expectation(values[block])
-            if shifts is not None and self._expected is not None:
-                shifts = shifts[:, None] - self._expected[places]
-            cast = vote(rows, self.settings, distances, rows.y[places], shifts)
+            if shifts is not None and self.placed.expected is not None:
+                shifts = np.where(places < 0, 0, shifts[:, None] - self.placed.expected[places])
+            voting = distances if allowed is None else np.where(places[:, :1] < 0, 0, distances)
+            cast = vote(rows, self.settings, voting, rows.y[places], shifts)
             answers = count(cast, self.class_weights)
             yield Response(block, answers, distances[:, :k], places[:, :k], cast)
 
-    def answer(
-        self, values: Array, own: Array | None = None, n: int = 1
-    ) -> tuple[Answers, Array, Array]:
-        """Return the answers, the distance to the nearest row, and the places of the n nearest."""
+    def answer(self, values: Array, allowed: Filter | None = None, n: int = 1) -> Answered:
+        """Answer rows, and keep the places of their n nearest voters."""
         parts = [
-            (each.answers, each.distances[:, 0].copy(), each.neighbors[:, :n].copy())
-            for each in self.responses(values, own)
+            (
+                each.answers,
+                each.distances[:, 0].copy(),
+                each.neighbors[:, :n].copy(),
+                (each.neighbors >= 0).sum(axis=1),
+            )
+            for each in self.responses(values, allowed)
         ]
-        answers, distances, neighbors = zip(*parts, strict=True)
-        return join_answers(answers), np.concatenate(distances), np.concatenate(neighbors)
+        if len(parts) == 1:
+            return Answered(*parts[0])
+        answers, *others = zip(*parts, strict=True)
+        return Answered(join_answers(answers), *map(np.concatenate, others))
 
     def column_shares(self, values: Array, neighbors: Array) -> Array:
         """Return each column's share of one row's distance from each of some training rows."""

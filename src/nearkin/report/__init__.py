@@ -1,10 +1,12 @@
-"""A model's results for people to read: one self-contained HTML page, or text for a terminal.
+"""A model's results for people to read: a self-contained HTML page, a notebook's cell, or text.
 
 `_layout` turns results into sentences and grids, as `_explanation` does for one prediction and
-`_findings` for the top of the page. `_terminal`, `_page` and `_figures` then draw them.
+`_findings` for the top of a page. `_terminal`, `_notebook`, `_page` and `_figures` then draw them.
 """
 
-from nearkin.report._page import write_report
+from nearkin.report._findings import Findings, Influence
+from nearkin.report._notebook import result_html
+from nearkin.report._page import write_evaluation, write_report
 from nearkin.report._terminal import result_text
 
-__all__ = ["write_report"]  # The other name is for the command line.
+__all__ = ["write_report"]  # The other names are for nearkin's own packages.

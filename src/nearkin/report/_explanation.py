@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from rich.cells import cell_len, set_cell_size
 
-from nearkin.base._messages import count, printable
+from nearkin.base._messages import count, on_command_line, printable
 from nearkin.report._layout import Block, Grid, Result, amount, percent
 
 NEAREST = 5
@@ -122,6 +122,13 @@ def cautions(result: Result) -> list[str]:
     said = []
     if result["far"]:
         said.append("This row is far from all training rows, so don't trust the prediction.")
+    if "too_few" in result:
+        rules = [f"the same {name(each)}" for each in result["same"]]
+        rules += [f"an earlier {name(result['before'])}"] if result["before"] else []
+        said.append(f"Only rows with {' and '.join(rules)} may vote.")
+        if result["too_few"]:
+            n = len(result["neighbors"])
+            said[-1] += f" There {'is' if n == 1 else 'are'} just {n}, too few to rely on."
     if result["left_out"]:
         actual = f"Its own {name(result['target'])} is {cell(result['actual'])}"
         said.append(f"This training row is predicted from the others. {actual}.")
@@ -198,8 +205,8 @@ def blocks(result: Result, columns: list[str], n_rows: int = NEAREST) -> list[Bl
         nearest(result, columns, n_rows),
     ]
     if n_hidden := len(other_columns(result)) - len(columns):
-        laid.append(
-            f"Not shown: {count(n_hidden, 'more column')}. --columns chooses what is shown, and "
-            "--json has everything."
-        )
+        how = 'columns= chooses what is shown, and the keys, such as "neighbors", have everything'
+        if on_command_line.get():
+            how = "--columns chooses what is shown, and --json has everything"
+        laid.append(f"Not shown: {count(n_hidden, 'more column')}. {how}.")
     return laid

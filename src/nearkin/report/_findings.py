@@ -1,12 +1,12 @@
 """What a decision needs from a model, in words: how good it is, where it errs, what matters."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model import Findings, Influence
 from nearkin.report._explanation import cell, effect, name
 from nearkin.report._layout import Grid, Result, amount, baseline, percent, score, score_name
 
@@ -16,6 +16,40 @@ _ROWS_PER_BIN = 30
 _TOP = 0.2
 _WEAK = 0.25
 _STEADY = 0.7  # Of a curve's rises and falls, so much must go one way for it to have a direction.
+
+
+class Influence(NamedTuple):
+    """How a column moves one output: the ``effects`` of some ``cells``, which ascend if ordered."""
+
+    name: str
+    kind: str
+    strength: float
+    output: int
+    cells: list[str]
+    effects: Array
+    is_ordered: bool
+
+
+class Findings(NamedTuple):
+    """The answers that gave the score, and what stands out in them.
+
+    ``truth`` and ``predicted`` hold class codes or amounts, and ``probabilities`` is None for
+    amounts. ``focus`` is the rarer of two classes. A miss is a place in them, and a name. The
+    page is no more readable than ``mode``.
+    """
+
+    target: str
+    labels: list[str]
+    focus: int | None
+    truth: Array
+    predicted: Array
+    probabilities: Array | None
+    id_column: str | None
+    misses: list[tuple[int, str]]
+    mode: int = 0o666
+    influences: Sequence[Influence] = ()
+    n_used: int = 0
+    examples: Sequence[Result] = ()
 
 
 class Bins(NamedTuple):
@@ -148,6 +182,8 @@ def misses(findings: Findings) -> Grid:
 
 def misses_scope(summary: Result, findings: Findings) -> str:
     """Say which rows the misses are from, unless that is all of them."""
+    if "validation" not in summary or "updates" in summary:
+        return ""
     n, total = len(findings.truth), summary["training_rows"]
     which = "the later periods" if "later period" in summary["validation"] else "the hold-out"
     return f" This covers only {which}: {n:,} of the {total:,} rows." if n < total else ""

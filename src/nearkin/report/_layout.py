@@ -1,13 +1,16 @@
 """Results as sentences and grids of plain text, for the terminal and the page alike."""
 
+from collections.abc import Callable
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from nearkin.base._messages import count
+from nearkin.base._messages import count, listed
 
 Result = dict[str, Any]
 
 MAX_CONFUSION_CLASSES = 30
 _MAX_COLUMNS = 60
+_MAX_SEGMENTS = 50
 _SCORE_NAMES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -153,7 +156,7 @@ def _confusion(metrics: Result) -> Block:
     return Grid(caption, ["", *labels], rows, "<" + ">" * len(labels))
 
 
-def _coverage(result: Result) -> str:
+def coverage(result: Result) -> str:
     asked, covered, size = (result["coverage"][key] for key in ("asked", "covered", "mean_size"))
     what, how_large = "label sets", f"have {size:.2f} labels"
     if result["task"] == "regression":
@@ -164,6 +167,50 @@ def _coverage(result: Result) -> str:
     )
 
 
+def percent_errors(result: Result) -> str:
+    errors = result["percent_errors"]
+    side = "high" if errors["bias"] > 0 else "low"
+    return (
+        f"Half of the predictions are within {errors['median']:.1f}% of the actual value. They are "
+        f"off by {errors['mean']:.1f}% on average, and typically {abs(errors['bias']):.1f}% too "
+        f"{side}."
+    )
+
+
+def segments(result: Result, found: list[Result], most: int | None = _MAX_SEGMENTS) -> list[Grid]:
+    """Return a grid for each column's segments, or for its ``most`` largest."""
+    grids = []
+    for column, group in groupby(found, lambda each: each["column"]):
+        shown = every = list(group)
+        if most and len(every) > most:
+            shown = sorted(every, key=lambda each: -each["rows"])[:most]
+        lines = [_segment(result, each) for each in shown]
+        rows = [[each["value"], *line.values()] for each, line in zip(shown, lines, strict=True)]
+        caption = f"The {most} largest of {len(every):,} segments" * (shown is not every)
+        grids.append(Grid(caption, [column, *lines[0]], rows, "<" + ">" * len(lines[0])))
+    return grids
+
+
+def _segment(result: Result, each: Result) -> dict[str, str]:
+    """Amounts show their errors, as an R² within a narrow segment says little."""
+    cells, name = {"Rows": f"{each['rows']:,}"}, result["scoring"]
+    if result["task"] == "classification":
+        cells |= {score_name(name): score(each["score"], name)}
+        cells |= {"Baseline": score(each["baseline"], name)}
+        for other in "accuracy", "auc":
+            value = each["metrics"][other]
+            cells.setdefault(score_name(other), "" if value is None else score(value, other))
+    else:
+        cells["MAE"] = amount(each["metrics"]["mae"], 3)
+        cells["Bias"] = "+" * (each["bias"] > 0) + amount(each["bias"], 3)
+        if result["percent_errors"]:
+            errors = each["percent_errors"]
+            cells["Median error"] = f"{errors['median']:.1f}%" if errors else ""
+    if "coverage" in each:
+        cells["Covered"] = f"{each['coverage']['covered']:.0%}"
+    return cells
+
+
 def _scores(result: Result, source: str) -> list[Block]:
     name = result["scoring"]
     lines = [
@@ -171,9 +218,12 @@ def _scores(result: Result, source: str) -> list[Block]:
         *([result["caveat"]] if result.get("caveat") else []),
         f"Baseline: {score(result['baseline'], name)} ({baseline(result)})",
         ", ".join(f"{other} {value}" for other, value in other_scores(result).items()),
-        *([_coverage(result)] if "coverage" in result else []),
+        *([percent_errors(result)] if result.get("percent_errors") else []),
+        *([coverage(result)] if "coverage" in result else []),
     ]
     metrics = result["metrics"]
+    if name == "r2" and metrics["r2"] is None:
+        lines[:2] = [f"Scores {source}, which is too few for R²"]
     return [*lines, *([classes(metrics), _confusion(metrics)] if "classes" in metrics else [])]
 
 
@@ -189,14 +239,53 @@ def training(summary: Result) -> list[Block]:
     ]
 
 
-def evaluation(result: Result) -> list[Block]:
-    """Lay out the result of `Model.evaluate`."""
+def scored_rows(result: Result) -> str:
     far = f", {result['far']:,} of them far from all training rows" if result["far"] else ""
     if n := result["training_rows"]:
         far += f" ({count(n, 'training row')}, each predicted without itself)"
+    return f"on {count(result['rows'], 'row')}{far}"
+
+
+def evaluation(result: Result) -> list[Block]:
+    """Lay out the result of `Model.evaluate`, or of `Model.add`."""
+    source = scored_rows(result) + ", predicted before adding" * ("updates" in result)
     return [
         f"Target: {result['target']} ({result['task']})",
-        *_scores(result, f"on {count(result['rows'], 'row')}{far}"),
+        *_scores(result, source),
+        *segments(result, result.get("segments", [])),
+        *_updates(result),
+    ]
+
+
+def _updates(result: Result) -> list[Block]:
+    if not (updates := result.get("updates")):
+        return []
+    line = f"Since training: {count(updates['added'], 'row')} added, {updates['removed']:,} removed"
+    if updates["score"] is not None:
+        name = result["scoring"]
+        line += (
+            f"; {score_name(name)} {score(updates['score'], name)} on the last "
+            f"{updates['recent_rows']:,} (baseline {score(updates['baseline'], name)})"
+        )
+    return [line]
+
+
+def update(result: Result) -> list[Block]:
+    """Lay out what ``nearkin update`` did. It has scores only if it added rows."""
+    return evaluation(result) if "score" in result else _updates(result)
+
+
+def model(summary: Result) -> list[Block]:
+    """Say in a few lines what a model is."""
+    name, used = summary["scoring"], [each["name"] for each in summary["decisions"] if each["used"]]
+    return [
+        f"A model of {summary['target']}, from {count(summary['training_rows'], 'row')}",
+        f"Columns: {listed(used, 12)}",
+        f"Settings: {settings(summary)}",
+        f"{score_name(name)}: {score(summary['score'], name)} on rows that tuning never saw; "
+        f"baseline {score(summary['baseline'], name)}",
+        *([summary["caveat"]] if summary.get("caveat") else []),
+        *_updates(summary),
     ]
 
 
@@ -205,8 +294,18 @@ def inspection(result: Result) -> list[Block]:
     if result["kind"] == "model":
         return [
             f"A model that contains {count(result['training_rows'], 'training row')}",
+            *_updates(result),
             *training(result),
         ]
     if result["kind"] == "index":
         return [f"An index of {shape(result)}, metric {result['metric']}"]
     return [f"{result['file']}: {shape(result)}", decisions(result)]
+
+
+LAYOUTS: dict[str, Callable[[Result], list[Block]]] = {
+    "train": training,
+    "evaluate": evaluation,
+    "update": update,
+    "inspect": inspection,
+    "model": model,
+}

@@ -2,14 +2,25 @@
 
 import os
 from importlib import resources
+from typing import Any, Protocol
 
 from nearkin.base._atomic import atomic_path
 from nearkin.base._messages import shortened
-from nearkin.model import Model, findings_of, mode_of
+from nearkin.base._validation import Array
 from nearkin.report import _explanation, _findings, _layout
+from nearkin.report._findings import Findings
 from nearkin.tables import check_output
 
 _EXAMPLE_COLUMNS = 6
+
+
+class Model(Protocol):
+    """What the page needs of a `nearkin.Model`."""
+
+    @property
+    def summary(self) -> _layout.Result: ...
+
+    def _findings(self) -> Findings: ...
 
 
 def write_report(model: Model, path: str | os.PathLike[str]) -> None:
@@ -24,30 +35,48 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
         Replaced only if all goes well.
     """
     check_output(path, "report")
-    import jinja2
+    from nearkin.report._figures import training_figures
 
-    from nearkin.report._figures import figures
-
-    summary, findings = model.summary, findings_of(model)
+    summary, findings = model.summary, model._findings()
     warnings = summary.get("warnings", [])
     notes = [note for note in summary["notes"] if note != summary.get("caveat")]
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = resources.files("nearkin.report").joinpath("page.html").read_text("utf-8")
-    page = environment.from_string(template).render(
+    _write(
+        "training.html",
+        path,
+        findings,
         summary=summary,
-        layout=_layout,
-        shortened=shortened,
-        words=_findings,
-        explanation=_explanation,
-        findings=findings,
-        figures=figures(summary, findings),
+        figures=training_figures(summary, findings),
         warnings=[note for note in notes if note in warnings],
         advice=[note for note in notes if note not in warnings],
         examples=[(each, _example(each)) for each in findings.examples],
     )
-    with atomic_path(path, mode_of(model)) as temporary:
+
+
+def write_evaluation(
+    result: _layout.Result, findings: Findings, degrees: Array | None, path: str | os.PathLike[str]
+) -> None:
+    """Write the page of `Model.evaluate`. ``degrees`` has the rows' latitudes and longitudes."""
+    from nearkin.report._figures import evaluation_figures
+
+    figures = evaluation_figures(result, findings, degrees)
+    _write("evaluation.html", path, findings, summary=result, figures=figures)
+
+
+def _write(template: str, path: str | os.PathLike[str], findings: Findings, **values: Any) -> None:
+    import jinja2
+
+    templates = resources.files("nearkin.report") / "templates"
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: templates.joinpath(name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"layout": _layout, "words": _findings, "explanation": _explanation}
+    environment.globals["shortened"] = shortened
+    page = environment.get_template(template).render(findings=findings, **values)
+    with atomic_path(path, findings.mode) as temporary:
         temporary.write_text(page, "utf-8")
 
 

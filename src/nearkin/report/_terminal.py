@@ -34,8 +34,7 @@ def result_text(command: str, result: Result) -> str:
     """Return the result of a command as text."""
     if command == "explain":
         return explanation_text(result)
-    layouts = {"train": _layout.training, "evaluate": _layout.evaluation}
-    return as_text(layouts.get(command, _layout.inspection)(result))
+    return as_text(_layout.LAYOUTS[command](result))
 
 
 def explanation_text(result: Result) -> str:

@@ -1,7 +1,7 @@
 """A learned distance: each column moves a row's point by itself, and the moves add up."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.base._validation import Array
 from nearkin.columns import Features
 from nearkin.spaces._space import Content, Space
-from nearkin.spaces._terms import Sparse, Terms, project
+from nearkin.spaces._terms import Sparse, Terms, padded, project
 
 _BLOCK_TERMS = 1_000_000
 
@@ -36,21 +36,26 @@ class LearnedSpace(Space):
     matrix: Array
     regression: Regression | None
 
+    @cached_property
+    def _map(self) -> Array:
+        """The matrix and then the slopes, as `project` takes them without a copy."""
+        slopes = [] if self.regression is None else [self.regression.slopes]
+        return padded(np.column_stack([self.matrix, *slopes]))
+
     def points(self, values: Array) -> Array:
-        points = np.empty((len(values), self.matrix.shape[1]), np.float32)
-        return self._by_blocks(values, lambda terms: project(terms, self.matrix), points)
+        return self.with_expected(values)[0]
 
-    def expected(self, values: Array) -> Array | None:
-        """Return the regression's value for each row, if there is one."""
-        if self.regression is None:
-            return None
-        return self._by_blocks(values, self.regression.of, np.empty(len(values)))
-
-    def _by_blocks(self, values: Array, function: Callable[[Sparse], Array], out: Array) -> Array:
-        step = 1 + _BLOCK_TERMS // (10 * len(self.terms.groups) + 100)
+    def with_expected(self, values: Array) -> tuple[Array, Array | None]:
+        """Return the rows' points, and the regression's value for each if there is one."""
+        n_axes, step = self.matrix.shape[1], 1 + _BLOCK_TERMS // (10 * len(self.terms.groups) + 100)
+        points, last = np.empty((len(values), n_axes), np.float32), np.empty(len(values))
         for start in range(0, len(values), step):
-            out[start : start + step] = function(self.terms.of(values[start : start + step]))
-        return out
+            block = slice(start, start + step)
+            projected = project(self.terms.of(values[block]), self._map)
+            points[block] = projected[:, :n_axes]
+            if self.regression is not None:
+                last[block] = projected[:, n_axes]
+        return points, None if self.regression is None else last * self.regression.scale
 
     def gaps(self, values: Array, others: Array) -> Array:
         """Return the square of how far each column moves one row from each of some others."""

@@ -4,7 +4,7 @@ A number gives its z-score, and ramps between its quantiles, so that the map can
 A level gives a term of its own, as does each token and a blank. Most terms of any one row are zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -13,7 +13,7 @@ import numpy as np
 
 import nearkin._core as core
 from nearkin.base._validation import Array
-from nearkin.columns import FIRST_TRIGRAM, N_TOKENS, Features, Part
+from nearkin.columns import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL, Features, Part
 from nearkin.search._machine import simd_level
 
 _RAMPS = 24  # Half as many for a small table, and fewer for a wide one.
@@ -26,6 +26,7 @@ _LEAST_ROWS = 3
 _MOST_TOKENS = 1500
 _BLANK = -1
 _PANEL = 16
+_CACHED_CELLS = 50_000
 
 
 class Sparse(NamedTuple):
@@ -59,14 +60,19 @@ class Sparse(NamedTuple):
         return matrix[:, :-1]
 
 
+def padded(matrix: Array) -> Array:
+    """Return a matrix of float32 with columns of zeros up to a width that the core takes."""
+    if extra := -matrix.shape[1] % _PANEL:
+        matrix = np.hstack([matrix, np.zeros((len(matrix), extra), np.float32)])
+    return np.ascontiguousarray(matrix, np.float32)
+
+
 def project(terms: Sparse, matrix: Array) -> Array:
     """Return terms times a matrix, with each row's sums in a fixed order, which BLAS lacks."""
-    n_terms, width = matrix.shape
-    padded = np.zeros((n_terms, width + -width % _PANEL), np.float32)
-    padded[:, :width] = matrix
-    points = np.empty((len(terms.starts) - 1, padded.shape[1]), np.float32)
-    core.project(simd_level(), terms, padded, points)
-    return np.ascontiguousarray(points[:, :width])
+    wide = padded(matrix)
+    points = np.empty((len(terms.starts) - 1, wide.shape[1]), np.float32)
+    core.project(simd_level(), terms, wide, points)
+    return np.ascontiguousarray(points[:, : matrix.shape[1]])
 
 
 @dataclass(frozen=True)
@@ -103,18 +109,6 @@ class Ramps:
             feature, part, float(median), float(scale), knots.tolist() if n_ramps > 1 else []
         )
 
-    def terms(self, values: Array) -> tuple[Array, Array]:
-        values = np.where(np.isnan(values), self.median, values / 4)
-        terms = np.empty((len(values), self.size), np.float32)
-        with np.errstate(over="ignore"):
-            z = np.clip((values - self.median) / self.scale, -1e6, 1e6)
-        terms[:, 0] = z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2)
-        if self.knots:
-            low, high = np.array(self.knots[:-1]), np.array(self.knots[1:])
-            rises = np.clip(values[:, None], low, high) - np.clip(self.median, low, high)
-            terms[:, 1:] = _RAMP * (rises / (high - low))
-        return np.arange(self.size), terms
-
 
 @dataclass(frozen=True)
 class Indicators:
@@ -139,26 +133,20 @@ class Indicators:
             cls(feature, part, sorted(codes[usable][commonest].tolist())) if usable.any() else None
         )
 
-    def terms(self, values: Array) -> tuple[Array, Array]:
-        codes, known = _codes(values).reshape(len(values), -1), np.array(self.codes)
-        places = np.minimum(np.searchsorted(known, codes), self.size - 1)
-        heights = np.where(known < FIRST_TRIGRAM, _WORD, _TRIGRAM)[places]
-        return places, (known[places] == codes) * (heights if self.part == "tokens" else 1.0)
-
 
 def _evenly(ordered: Array, n: int) -> Array:
     return np.take(ordered, np.linspace(0, len(ordered) - 1, n).round().astype(np.intp))
 
 
 def _codes(values: Array) -> Array:
-    return np.nan_to_num(values, nan=_BLANK).astype(np.int64)
+    return np.where(np.isnan(values), _BLANK, values).astype(np.int64)
 
 
 def _measure(features: Features, values: Array, j: int, name: str) -> Array:
     """Return what one group of terms is made from: a part of a feature, or its blanks."""
     if name == "blank":
         return np.isnan(values[:, j]).astype(np.float64)
-    return features.measure(values, j, {part.name: part for part in features[j].parts}[name])
+    return features.measure(values, j, features.named_parts[j][name])
 
 
 @dataclass(frozen=True)
@@ -198,31 +186,128 @@ class Terms:
 
     def of(self, values: Array) -> Sparse:
         """Return the terms of some rows. Those of one row don't depend on the others."""
-        places, heights, first = [], [], 0
-        for group in self.groups:
-            local, terms = group.terms(_measure(self.features, values, group.feature, group.part))
-            places.append(np.broadcast_to((first + local).astype(np.int32), terms.shape))
-            heights.append(terms.astype(np.float32, copy=False))
-            first += group.size
-        dense = np.hstack(heights)
-        present = dense != 0
-        starts = np.r_[0, np.count_nonzero(present, axis=1).cumsum()]
-        return Sparse(starts, np.hstack(places)[present], dense[present])
+        return self._layout.terms(values)
 
-    def by_feature(self, values: Array, matrix: Array) -> Iterator[Array]:
-        """Yield each feature's part of the rows' terms times a matrix."""
+    @cached_property
+    def _layout(self) -> "_Layout":
+        return _Layout(self.features, self.groups)
+
+    @cached_property
+    def _by_feature(self) -> list["Terms"]:
         groups: list[list[Ramps | Indicators]] = [[] for _ in self.features]
         for group in self.groups:
             groups[group.feature].append(group)
-        for j, own in enumerate(groups):
-            if own:
-                yield project(Terms(self.features, own).of(values), matrix[self.owners == j])
+        return [Terms(self.features, own) for own in groups]
+
+    def by_feature(self, values: Array, matrix: Array) -> Iterator[Array]:
+        """Yield each feature's part of the rows' terms times a matrix."""
+        for j, own in enumerate(self._by_feature):
+            if own.groups:
+                yield project(own.of(values), matrix[self.owners == j])
             else:
                 yield np.zeros((len(values), matrix.shape[1]), np.float32)
 
     @classmethod
     def from_json(cls, features: Features, groups: list[dict[str, Any]]) -> Self:
         return cls(features, [(Ramps if "knots" in g else Indicators)(**g) for g in groups])
+
+
+class _Sources(NamedTuple):
+    """The floats that some groups read, and the places of the groups that must derive theirs."""
+
+    slots: Array
+    derived: list[tuple[slice, Ramps | Indicators]]
+
+    @classmethod
+    def of(cls, features: Features, groups: Iterable[Ramps | Indicators]) -> Self:
+        slots, derived = list[int](), []
+        for group in groups:
+            part = features.named_parts[group.feature].get(group.part)
+            width = TOKENS_PER_CELL if group.part == "tokens" else 1
+            if part is None or part.derive or width > 1:
+                derived.append((slice(len(slots), len(slots) + width), group))
+            slots += [features.slots[group.feature][part.slot if part else 0]] * width
+        return cls(np.array(slots, np.intp), derived)
+
+
+class _Layout:
+    """All groups side by side, so that a row takes a few steps however many columns it has.
+
+    A line has a place for every term of a number, for one of a level, and for each of a text's
+    tokens. It is first filled as if all were ramps.
+    """
+
+    def __init__(self, features: Features, groups: list[Ramps | Indicators]) -> None:
+        self._features, self._n_groups = features, len(groups)
+        widths = [
+            g.size if isinstance(g, Ramps) else TOKENS_PER_CELL if g.part == "tokens" else 1
+            for g in groups
+        ]
+        starts, firsts = np.cumsum([0, *widths]), np.cumsum([0, *(g.size for g in groups)])
+        owners = np.repeat(np.arange(len(groups)), widths)
+        self._indices = (np.arange(starts[-1]) + (firsts - starts)[owners]).astype(np.int32)
+        is_number = np.array([isinstance(group, Ramps) for group in groups])
+        self._numbers = _Sources.of(features, (g for g in groups if isinstance(g, Ramps)))
+        self._others = _Sources.of(features, (g for g in groups if isinstance(g, Indicators)))
+        self._z_places, self._code_places = (
+            starts[:-1][is_number],
+            np.flatnonzero(~is_number[owners]),
+        )
+        self._sources = np.maximum(is_number.cumsum() - 1, 0)[owners]
+        self._code_owners = owners[self._code_places]
+        self._low, self._high = np.zeros(starts[-1]), np.ones(starts[-1])
+        numbers, keys, indices, heights = [], [], list[int](), []
+        for at, group in enumerate(groups):
+            if isinstance(group, Ramps):
+                numbers.append((group.median, group.scale))
+                ramps = slice(starts[at] + 1, starts[at + 1])
+                self._low[ramps], self._high[ramps] = group.knots[:-1], group.knots[1:]
+            else:
+                keys += [code * len(groups) + at for code in group.codes]
+                indices += range(firsts[at], firsts[at + 1])
+                own = (_WORD, _TRIGRAM) if group.part == "tokens" else (1.0, 1.0)
+                heights += [own[code >= FIRST_TRIGRAM] for code in group.codes]
+        self._medians, self._scales = np.array(numbers or [(0.0, 1.0)]).T
+        self._bases = np.clip(self._medians[self._sources], self._low, self._high)
+        self._spans = self._high - self._low
+        order = np.argsort(keys)
+        self._keys, self._coded, self._heights = (
+            np.take(a, order) for a in (keys, indices, heights)
+        )
+
+    def _measured(self, values: Array, which: _Sources) -> Array:
+        """Return what some groups are made from. Most of it stands among the floats as it is."""
+        measured = values.take(which.slots, axis=1)
+        for at, group in which.derived:
+            part = _measure(self._features, values, group.feature, group.part)
+            measured[:, at] = part if part.ndim == 2 else part[:, None]
+        return measured
+
+    def terms(self, values: Array) -> Sparse:
+        dense = np.empty((len(values), len(self._indices)), np.float32)
+        indices = np.repeat(self._indices[None], len(values), axis=0)
+        if len(self._numbers.slots):
+            numbers = self._measured(values, self._numbers)
+            numbers = np.where(np.isnan(numbers), self._medians, numbers / 4)
+            step = 1 + _CACHED_CELLS // len(self._indices)
+            for start in range(0, len(values), step):
+                rises = numbers[start : start + step].take(self._sources, axis=1)
+                np.minimum(np.maximum(rises, self._low, out=rises), self._high, out=rises)
+                rises -= self._bases
+                rises /= self._spans
+                np.multiply(rises, _RAMP, out=dense[start : start + step])
+            with np.errstate(over="ignore"):
+                z = np.minimum(np.maximum((numbers - self._medians) / self._scales, -1e6), 1e6)
+            dense[:, self._z_places] = z / np.sqrt(1 + (z / _SOFT_LIMIT) ** 2)
+        if len(self._others.slots):
+            keys = _codes(self._measured(values, self._others)) * self._n_groups
+            keys += self._code_owners
+            found = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
+            dense[:, self._code_places] = (self._keys[found] == keys) * self._heights[found]
+            indices[:, self._code_places] = self._coded[found]
+        present = (dense != 0).ravel().nonzero()[0]
+        starts = present.searchsorted(np.arange(0, dense.size + 1, dense.shape[1]))
+        return Sparse(starts, indices.take(present), dense.take(present))
 
 
 def _fit_groups(

@@ -9,14 +9,15 @@ both judge each row by itself. ARFF, Parquet and data frames declare their own c
 they declare is never overruled. A column also keeps its cells as they came, to be written back.
 """
 
+from nearkin.base._public import publish
 from nearkin.tables._cells import cell_text
-from nearkin.tables._column import Column, Parsed
+from nearkin.tables._column import Column, Declared, Parsed
 from nearkin.tables._dates import DateFormat
 from nearkin.tables._expected import Dialect, Expected
 from nearkin.tables._numbers import NumberFormat, currencies, decimal_mark, shared_unit, unit_of
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._read import join_batches, read_batches, read_table
-from nearkin.tables._results import as_columns, clear_of, with_answers
+from nearkin.tables._results import Result, as_columns, clear_of, labelled, with_answers
 from nearkin.tables._table import NoRowsError, Table, is_placeholder, match_names
 from nearkin.tables._text import (
     MISSING,
@@ -28,3 +29,5 @@ from nearkin.tables._text import (
     spelling,
 )
 from nearkin.tables._write import check_output, write_table
+
+publish("nearkin", globals(), ["Result"])

@@ -1,6 +1,7 @@
 """Python values and arrays as the compact arrays that a column keeps, and back to text."""
 
 import numbers
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -14,6 +15,7 @@ from nearkin.tables._formulas import unguarded
 
 # ASCII cells up to this long are kept as fixed-width bytes: about what they take in the file.
 _SHORT_TEXT = 32
+_SIMPLE = re.compile(rf"[0-9A-z]([ -~]{{0,{_SHORT_TEXT - 2}}}[!-~])?")
 _PLAIN = (int, float, np.bool_, np.number)
 TIME_UNITS = ("D", "s", "ms", "us", "ns")
 
@@ -41,8 +43,13 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
             return Stored(array / np.timedelta64(1, "s"), null)
         if array.dtype.kind in "biufM":
             return Stored(array.astype(np.float32) if array.dtype == np.float16 else array, null)
-        values = array.tolist()
+        values = values.tolist()
     kinds = set(map(type, values))
+    if len(values) == 1:  # A service gets one row at a time.
+        if kinds == {float} or (kinds == {int} and abs(values[0]) < 2**63):
+            return Stored(np.array(values), null)
+        if kinds == {str} and _SIMPLE.fullmatch(values[0]):
+            return Stored(np.array(values, "S"), null)
     if kinds and all(issubclass(kind, _PLAIN) for kind in kinds):
         array = np.array(values)
         if array.dtype.kind in "biuf":

@@ -128,6 +128,16 @@ class Column:
         return text
 
     @property
+    def only(self) -> str | float | None:
+        """The cell of a column that has just one, if it has no markers. A time comes as text."""
+        if len(self._cells) != 1 or self.markers or self._null is not None:
+            return None
+        if self._cells.dtype.kind == "M":
+            return str(self._cells[0])
+        cell = self._cells.item() if self._cells.dtype.kind in "STif" else None
+        return cell.decode() if isinstance(cell, bytes) else cell
+
+    @property
     def verbatim(self) -> NDArray[Any]:
         """The cells as text to be written: with their outer spaces, and times in their zone."""
         if self.original is not None and self._cells.dtype.kind == "M":
@@ -338,12 +348,16 @@ class Column:
     def _is_among(self, words: frozenset[str]) -> NDArray[np.bool_]:
         """Find cells that are one of some words, each of which sorts before "-" or after "9"."""
         cells, kind = self._cells, self._cells.dtype.kind
+        if len(cells) == 1:
+            return np.array([cells.astype("T").item() in words])
         among: NDArray[np.bool_] = (cells < np.array("-", kind)) | (cells >= np.array(":", kind))
         if among.any():
             among[among] = np.isin(cells[among], np.array(sorted(words), kind))
         return among
 
     def _distinct(self) -> tuple[list[str], NDArray[np.intp]]:
+        if len(self) == 1:
+            return self.text.tolist(), np.zeros(1, np.intp)
         distinct, codes = np.unique(
             self._cells if self._is_text else self.text, return_inverse=True
         )

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,9 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
 
     Parameters
     ----------
-    source : path, data frame or Table
-        Delimited text or ARFF (perhaps compressed), a workbook or Parquet; or a pandas, Polars
-        or Arrow frame.
+    source : path, data frame, dict, list or Table
+        Delimited text or ARFF (perhaps compressed), a workbook or Parquet; a pandas, Polars or
+        Arrow frame; or rows in dicts and lists.
     options : ReadOptions
 
     Raises
@@ -41,7 +41,7 @@ def read_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
         If the source holds no table, or one that can't be read without guessing.
     """
     table = _joined(_batches(source, options))
-    empty = _empty(table, options)
+    empty = _empty(table.columns, options)
     if len(empty) == len(table.columns):
         raise ValueError(f"{table.name} has no data: all its cells are blank.")
     if named := [name for name in empty if not is_placeholder(name)]:
@@ -63,16 +63,21 @@ def read_batches(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Tabl
         if strays is None:
             # With no header, the expected columns are found by position, so a blank one must stay.
             keeps_all = options.expected and not batch.has_header
-            strays = set(filter(is_placeholder, [] if keeps_all else _empty(batch, options)))
+            unnamed = [] if keeps_all else [c for c in batch.columns if is_placeholder(c.name)]
+            strays = set(_empty(unnamed, options))
         for name in strays:
             if not batch.column(name).is_empty:
                 raise ValueError(
                     f"In {batch.name}, {name} has no name and starts blank, but holds cells "
                     "further down. Give it a name, or clear it."
                 )
-        batch = with_markers(_without(batch, strays), options)
+        batch = _without(batch, strays) if strays or isinstance(source, Table) else batch
+        batch = with_markers(batch, options)
         batch.is_expected = options.expected is not None
         step = batch_rows(len(batch.columns))
+        if 0 < len(batch) <= step:
+            yield batch
+            continue
         for start in range(0, len(batch), step):
             yield batch.take(slice(start, start + step))
             batch.notes = []
@@ -157,24 +162,25 @@ def _joined(tables: Iterable[Table]) -> Table:
     """Join as the batches come, a column at a time, so that the table is never held twice."""
     batches = iter(tables)
     first = next(batches)
-    pieces, notes = [[column] for column in (*first.columns, *first.index)], first.notes.copy()
+    pieces = [[column] for column in (*first.columns, *first.index, *first.ids)]
+    notes = first.notes.copy()
     for batch in batches:
         notes += batch.notes
-        for parts, column in zip(pieces, (*batch.columns, *batch.index), strict=True):
+        for parts, column in zip(pieces, (*batch.columns, *batch.index, *batch.ids), strict=True):
             parts.append(column)
             if 4 * sum(map(len, parts[1:])) > len(parts[0]):
                 parts[:] = [Column.concatenate(parts)]
     for parts in pieces:
         parts[:] = [Column.concatenate(parts)]
-    joined = [parts[0] for parts in pieces]
-    table = first.with_columns(joined[: len(first.columns)])
-    table.notes, table.index = notes, joined[len(first.columns) :]
+    joined = (parts[0] for parts in pieces)
+    table = first.with_columns(islice(joined, len(first.columns)))
+    table.notes, table.index, table.ids = notes, [*islice(joined, len(first.index))], [*joined]
     return table
 
 
-def _empty(table: Table, options: ReadOptions) -> list[str]:
-    known = options.known_names
-    return [c.name for c in table.columns if c.is_empty and loose_key(c.name) not in known]
+def _empty(columns: list[Column], options: ReadOptions) -> list[str]:
+    known = options.known_names if columns else ()
+    return [c.name for c in columns if c.is_empty and loose_key(c.name) not in known]
 
 
 def _without(table: Table, names: set[str]) -> Table:

@@ -1,5 +1,7 @@
-"""Answers beside the columns that they came from, and tables as dicts of arrays."""
+"""Answers beside the columns that they came from, and results as dicts."""
 
+import json
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,9 +9,51 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.tables._column import Column
+from nearkin.tables._frames import index_of
 from nearkin.tables._read import join_batches
 from nearkin.tables._table import Table
 from nearkin.tables._text import name_key
+
+
+class Result(dict[str, Any]):
+    """A dict that nearkin returns, which also turns into JSON or a data frame."""
+
+    _index: Any = None
+
+    def to_json(self) -> str:
+        """Return what the command prints with ``--json``. Blanks are null, and dates are text."""
+        return json.dumps(_plain(self), default=str, allow_nan=False)
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame. Its rows have the labels that they had in a pandas input."""
+        import pandas
+
+        frame = pandas.DataFrame(self._tabular())
+        return frame if self._index is None else frame.set_axis(self._index)
+
+    def _tabular(self) -> Any:
+        return dict(self)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key if isinstance(key, str) else str(key): _plain(v) for key, v in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "M":
+        return [None if cell == "NaT" else cell for cell in np.datetime_as_string(value).tolist()]
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    is_blank = type(value).__name__ in ("NAType", "NaTType")  # pandas has its own.
+    return None if is_blank or (isinstance(value, float) and not math.isfinite(value)) else value
+
+
+def labelled(columns: Mapping[str, Any], source: Any, rows: Any = slice(None)) -> Result:
+    """Return columns that have a line for each of some ``rows`` of a source, counted from 0."""
+    result = Result(columns)
+    if (index := index_of(source)) is not None:
+        result._index = index[rows]
+    return result
 
 
 def with_answers(
@@ -34,13 +78,13 @@ def clear_of(names: list[str], new: list[str]) -> list[str]:
     return cleared
 
 
-def as_columns(tables: Iterable[Table]) -> dict[str, NDArray[Any]]:
+def as_columns(tables: Iterable[Table]) -> Result:
     """Join batches as arrays. A blank is NaN among floats, NaT among dates, and otherwise None.
 
     A column of a frame or of Parquet that an ndarray would change comes as another kind of array.
     """
     table = join_batches(tables)
-    return dict(zip(table.keys(), map(_array, table.columns), strict=True))
+    return Result(zip(table.keys(), map(_array, table.columns), strict=True))
 
 
 def _array(column: Column) -> Any:

@@ -1,7 +1,6 @@
 """Named columns of one length, with notes on where they came from."""
 
 import difflib
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -47,6 +46,8 @@ class Table:
         Whether it was read as `Expected`, so that no row may bear on the reading of another.
     index : list of Column
         The unnamed index that pandas stored in a Parquet file. It is no part of the table.
+    ids : list of Column
+        The named levels of a pandas frame's index. They are found by name, and have no position.
     metadata : dict
         What pandas and GeoPandas noted in a Parquet file, to be written back.
     """
@@ -57,6 +58,7 @@ class Table:
     mode = 0o666
     is_expected = False
     index: Sequence[Column] = ()
+    ids: Sequence[Column] = ()
     metadata: Mapping[bytes, bytes] = {}
 
     def __init__(
@@ -78,7 +80,7 @@ class Table:
 
     @cached_property
     def _folded(self) -> dict[str, Column]:
-        return {name_key(column.name): column for column in reversed(self.columns)}
+        return {name_key(column.name): column for column in (*self.ids, *self.columns[::-1])}
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -123,7 +125,7 @@ class Table:
     def take(self, rows: NDArray[Any] | Sequence[int] | slice) -> "Table":
         """Return the rows at some positions, or where a mask is true."""
         table = self.with_columns(column.take(rows) for column in self.columns)
-        table.index = [column.take(rows) for column in self.index]
+        table.index, table.ids = ([c.take(rows) for c in each] for each in (self.index, self.ids))
         return table
 
     def with_columns(self, columns: Iterable[Column]) -> "Table":
@@ -131,7 +133,16 @@ class Table:
         table = Table(columns, self.name, self.notes, self.has_header, self.dialect)
         table.empty, table.ends_empty, table.mode = self.empty, self.ends_empty, self.mode
         table.is_expected, table.metadata = self.is_expected, self.metadata
-        table.index = self.index if len(table) == len(self) else ()
+        if len(table) == len(self):
+            table.index, table.ids = self.index, self.ids
+        return table
+
+    def with_ids(self) -> "Table":
+        """Return the table with its ``ids`` as its last columns."""
+        if not self.ids:
+            return self
+        table = self.with_columns([*self.columns, *self.ids])
+        table.ids = ()
         return table
 
     def keys(self) -> list[Any]:
@@ -142,7 +153,7 @@ class Table:
 
 def is_placeholder(name: str) -> bool:
     """Whether this is the name given to a column that has none."""
-    return re.fullmatch(r"column\d+", name) is not None
+    return name.startswith("column") and name[6:].isdecimal()
 
 
 def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[str]:
@@ -151,6 +162,8 @@ def column_names(cells: Sequence[str], source: str, notes: list[str]) -> list[st
         raise ValueError(f"{source} has {len(cells):,} columns; the limit is {MAX_COLUMNS:,}.")
     names = [" ".join(cell.replace("\0", "").split()) for cell in cells]
     names = [unguarded(name) if name.strip(",;") else "" for name in names]
+    if all(names) and len(set(names)) == len(names):
+        return names
     taken, copies, renamed = set(names), dict.fromkeys(names, 0), []
     for position, name in enumerate(names):
         copies[name] += 1
@@ -187,8 +200,9 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]
 
     No name is paired twice, and none that could be paired in two ways.
     """
-    pairs: dict[str, str] = {}
-    for key in (str, name_key, loose_key):
+    exact = set(present)
+    pairs = {name: name for name in wanted if name in exact}
+    for key in (name_key, loose_key) if len(pairs) < min(len(wanted), len(exact)) else ():
         taken = set(pairs.values())
         groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for name in wanted:

@@ -2,8 +2,8 @@
 
 `_columns` chooses what to compare from the roles that training would give, and `_encoder` offers
 the resulting points as a transformer. `_candidates` searches the rows that each query may have,
-`_restrictions` reads which those are, and `_assignment` pairs rows one to one. `_similar`,
-`_outliers` and `_fill` put these together, the last with the rows that `_donors` finds.
+and `_assignment` pairs rows one to one. `_similar`, `_outliers` and `_fill` put these together, the
+last with the rows that `_donors` finds.
 """
 
 from nearkin.base._public import publish

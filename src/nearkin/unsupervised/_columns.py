@@ -106,10 +106,10 @@ def choose(table: Table, choice: Choice, with_constants: bool = False) -> Compar
     return Compared(features, each, values, named, roles)
 
 
-def id_columns(columns: Iterable[Column], roles: dict[str, Role] | None = None) -> list[str]:
+def id_columns(table: Table, roles: dict[str, Role] | None = None) -> list[str]:
     """Return the names of the columns that name their rows. Some may have ``roles`` already."""
-    names, roles = [], roles or {}
-    for column in columns:
+    names, roles = [column.name for column in table.ids], roles or {}
+    for column in table.columns:
         with suppress(ValueError):  # Dates or numbers with two readings are no ids.
             if is_named_id(column.name) or (roles.get(column.name) or role_of(column)).kind == "id":
                 names.append(column.name)

@@ -16,9 +16,11 @@ from nearkin.spaces import MixedSpace
 from nearkin.tables import (
     Column,
     ReadOptions,
+    Result,
     Table,
     as_columns,
     join_batches,
+    labelled,
     read_batches,
     with_answers,
 )
@@ -40,7 +42,7 @@ def fill(
     mark: bool = False,
     progress: bool = False,
     **reading: Any,
-) -> dict[str, Array]:
+) -> Result:
     """Fill missing numbers and categories from the nearest rows, and leave all else as it is.
 
     A number becomes the median of the neighbours' and a category their commonest, with nearer rows
@@ -58,12 +60,12 @@ def fill(
 
     Returns
     -------
-    dict of arrays
+    Result
         The table's columns, in the types that it gave them. Those of a text file are text.
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(fill).parameters))
     choice = Choice(columns, drop, weight, categorical)
-    return as_columns([filled_table(table, k, choice, mark, progress, reading)])
+    return labelled(as_columns([filled_table(table, k, choice, mark, progress, reading)]), table)
 
 
 def filled_table(

@@ -12,7 +12,7 @@ from nearkin.base._progress import progress_bar
 from nearkin.base._validation import Array, check_count
 from nearkin.columns import Key, Keys, find_columns
 from nearkin.spaces import MixedSpace
-from nearkin.tables import ReadOptions, Table, as_columns, with_answers
+from nearkin.tables import ReadOptions, Result, Table, as_columns, labelled, with_answers
 from nearkin.unsupervised._candidates import Candidates, Rows
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read
 
@@ -33,7 +33,7 @@ def outliers(
     show: Keys = (),
     progress: bool = False,
     **reading: Any,
-) -> dict[str, Array]:
+) -> Result:
     """Score how unlike the others each row is, and name the cells that make it so.
 
     Parameters
@@ -46,14 +46,14 @@ def outliers(
 
     Returns
     -------
-    dict of arrays
+    Result
         In the table's order: ``row``, from 1; ``score``, the row's mean distance from its k nearest
         rows as a multiple of the average row's; ``reason_1`` to ``reason_3``, such as
         ``age = 212``, or None; and then the id columns and those of ``show``.
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(outliers).parameters))
     choice = Choice(columns, drop, weight, categorical)
-    return as_columns([outlier_table(table, k, choice, show, progress, reading)])
+    return labelled(as_columns([outlier_table(table, k, choice, show, progress, reading)]), table)
 
 
 def outlier_table(
@@ -65,9 +65,9 @@ def outlier_table(
     n = len(table)
     if n < 3:
         raise ValueError(f"A row can only stand out among three or more, and {table.name} has {n}.")
-    asked = sorted(find_columns(table, show), key=table.names.index)
+    asked = sorted(find_columns(table, show), key=table.with_ids().names.index)
     features, weights, values, _, roles = choose(table, choice)
-    shown = dict.fromkeys(id_columns(table.columns, roles) + asked)
+    shown = dict.fromkeys(id_columns(table, roles) + asked)
     announce([describe(features)])
     space = MixedSpace.fit(features, values, weights)
     rows = Rows(space.points(values))

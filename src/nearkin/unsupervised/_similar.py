@@ -13,21 +13,32 @@ from scipy import sparse
 from nearkin.base._messages import Option, announce, count, listed, warn
 from nearkin.base._progress import progress_bar
 from nearkin.base._validation import Array, check_count
-from nearkin.columns import Batch, Key, Keys, Reader, Schema, find_columns
+from nearkin.columns import (
+    Batch,
+    Key,
+    Keys,
+    Reader,
+    Restrictions,
+    Schema,
+    check_degrees,
+    coordinates,
+    find_columns,
+)
 from nearkin.model import Model, load, space_of
 from nearkin.spaces import Earth, MixedSpace, Space
 from nearkin.tables import (
     Column,
     ReadOptions,
+    Result,
     Table,
     as_columns,
     clear_of,
     join_batches,
+    labelled,
     with_answers,
 )
 from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
 from nearkin.unsupervised._columns import Choice, Compared, choose, describe, id_columns, read
-from nearkin.unsupervised._restrictions import Restrictions, check_degrees, coordinates
 
 _SEARCHED = "the searched table"
 
@@ -50,7 +61,7 @@ def similar(
     show: Keys = (),
     progress: bool = False,
     **reading: Any,
-) -> dict[str, Array]:
+) -> Result:
     """Find each row's most similar rows, in the same table or in another.
 
     A column is given by name or, if none has that name, by position from 1 in the searched table.
@@ -92,7 +103,7 @@ def similar(
 
     Returns
     -------
-    dict of arrays
+    Result
         ``row``, ``rank``, ``neighbor_row`` and ``distance``; then the id columns and those of
         ``show``, the neighbour's with ``neighbor_`` in front. Rows count from 1. A row with no
         candidate is left out, with a warning.
@@ -100,7 +111,8 @@ def similar(
     ReadOptions.from_keywords(reading, list(inspect.signature(similar).parameters))
     choice = Choice(columns, drop, weight, categorical)
     question = Question(k, choice, model, location, same, before, within, one_to_one)
-    return as_columns(similar_tables(table, other, question, show, progress, reading))
+    found = as_columns(similar_tables(table, other, question, show, progress, reading))
+    return labelled(found, table, found["row"] - 1)
 
 
 @dataclass(frozen=True)
@@ -156,7 +168,7 @@ def similar_tables(
         if isinstance(basis, Compared)
         else (basis, {})
     )
-    shown = _Shown(first[0], searched.table, id_columns(searched.table.columns, roles), show)
+    shown = _Shown(first[0], searched.table, id_columns(searched.table, roles), show)
     if roles and question.choice.columns is None and shown.ignored:
         warn(f"The searched table lacks these, so they don't count: {listed(shown.ignored)}.")
 
@@ -297,7 +309,15 @@ class _Shown:
         self._theirs = ids + [name for name in searched.names if name in asked.difference(ids)]
         own = [names[name] for name in self._theirs if name in names]
         own += [column.name for column in unshared if column.name in asked]
-        self._own = list(dict.fromkeys([*id_columns(unshared), *own]))
+        self._own = list(
+            dict.fromkeys(
+                [
+                    *id_columns(first.table.with_columns(unshared)),
+                    *(c.name for c in first.table.ids),
+                    *own,
+                ]
+            )
+        )
         self.ignored = [c.name for c in unshared if not (c.name in self._own or c.is_empty)]
 
     def table(self, batch: Table, found: Found, first_row: int) -> Table:

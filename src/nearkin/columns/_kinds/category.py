@@ -1,6 +1,7 @@
 """Labels, each of which is its place in a list."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -11,6 +12,8 @@ from nearkin.base._validation import Array
 from nearkin.columns._feature import Feature, Part, Reading
 from nearkin.columns._levels import MAX_LEVELS, Levels, find_levels
 from nearkin.tables import MISSING, Column, folded, spelling
+
+_FORGOTTEN = "(forgotten) "
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,15 @@ class Category(Feature):
         values = np.array([*map(code, labels), np.nan])[codes]
         return Reading(values, np.flatnonzero(values == unseen))
 
+    def read_plain(self, cell: str | float) -> float | None:
+        return self._common.get(str(cell)) if isinstance(cell, (str, int)) else None
+
+    @cached_property
+    def _common(self) -> dict[str, float]:
+        levels = self.levels[:MAX_LEVELS]
+        codes = self.read(Column(self.name, levels)).values.tolist() if levels else []
+        return {level: code for code, level in enumerate(levels) if codes[code] == code}
+
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         """Each level's place by its spelling, and by its folded one where that is its alone."""
@@ -69,6 +81,19 @@ class Category(Feature):
 
     def marked(self, column: Column) -> Column:
         return column.with_missing(self.markers, MISSING.intersection(self.levels))
+
+    def extended(self, column: Column) -> Self:
+        """Return the feature with the unseen labels of another column, as rare levels."""
+        unseen = self.marked(column).take(self.read(column).strange)
+        return (
+            replace(self, levels=self.levels + find_levels(unseen).names) if len(unseen) else self
+        )
+
+    def forgetting(self, codes: Iterable[int]) -> Self:
+        """Return the feature without the names of some levels. The others keep their codes."""
+        gone = set(codes)
+        levels = [f"{_FORGOTTEN}{c}" if c in gone else name for c, name in enumerate(self.levels)]
+        return replace(self, levels=levels)
 
     def without_cells(self) -> Self:
         return replace(self, levels=[], n_encoded=0)

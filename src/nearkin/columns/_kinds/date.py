@@ -1,5 +1,6 @@
 """Dates, as seconds since 1970, and times of day, as seconds since midnight."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from nearkin.tables import Column, DateFormat
 
 DAY = 86_400
 YEAR = 365 * DAY
+_ISO = re.compile(r"[12]\d{3}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d)?)?)?", re.ASCII)
 # What databases and spreadsheets write for "always" and "never".
 _CODES = np.array(
     [
@@ -61,6 +63,17 @@ class Date(Quantity):
         codes, sizes = np.unique(present[is_code], return_counts=True)
         gaps = np.maximum(low - codes, codes - high)
         return list(codes[gaps > np.where(sizes > 1, 5, 100) * YEAR].tolist())
+
+    def read_plain(self, cell: str | float) -> float | None:
+        form = self.form
+        assert isinstance(form, DateFormat)
+        if self.markers or form.pattern or form.clock or not _ISO.fullmatch(str(cell)):
+            return None
+        try:
+            seconds = float(np.datetime64(str(cell), "s").astype(np.int64))
+        except ValueError:
+            return None
+        return None if seconds in self.codes else seconds
 
     @property
     def parts(self) -> list[Part]:

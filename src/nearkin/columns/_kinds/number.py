@@ -1,5 +1,7 @@
 """Numbers. A duration is its seconds."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,6 +13,7 @@ from nearkin.columns._feature import Reading
 from nearkin.columns._quantity import Format, Quantity
 from nearkin.tables import Column, NumberFormat, currencies
 
+_BARE = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 _NINES = [10.0**n - 1 for n in range(2, 11)] + [99.9, 999.9, 9999.9, 999.99, 9999.99]
 _CODES = frozenset([*_NINES, *(-code for code in _NINES), -9.0, -99.99, -999.25])
 _TICKS_PER_SECOND = (10**9, 10**6, 10**3, 1)
@@ -59,6 +62,15 @@ class Number(Quantity):
             sample = column.take(slice(None, None, len(column) // 10_000 + 1)).text.tolist()
             form = replace(form, currency="".join(currencies(sample)[:1]))
         return super().fit(column, form)
+
+    def read_plain(self, cell: str | float) -> float | None:
+        if isinstance(cell, str):
+            match = _BARE.fullmatch(cell)
+            if not match or (match[1] and self.form.convention != "."):
+                return None
+        value = float(cell)
+        is_plain = math.isfinite(value) and not (self.markers or self.ticks or value in self.codes)
+        return value if is_plain else None
 
     def finish(self, column: Column, parsed: Reading) -> Reading:
         if self.ticks and (unit := column.declared.ticks_per_second):

@@ -90,7 +90,7 @@ def measure_dependence(predictor: Predictor) -> list[Dependence]:
     for j, grid in grids.items():
         own = np.repeat(background, len(grid.donors))
         varied = with_cells(rows, rows.values[own], j, np.tile(grid.donors, len(background)))
-        outputs = outputs_of(predictor.voter.answer(varied, own)[0])
+        outputs = outputs_of(predictor.voter.answer(varied, rows.voters_for(own)).answers)
         moves = outputs.reshape(len(background), len(grid.donors), -1)
         moves = moves - np.average(moves, 1, grid.shares)[:, None]
         effects = np.average(moves, 0, weights)

@@ -1,55 +1,75 @@
 """Score a trained model on a table that has the target."""
 
+import os
 from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import count, listed, quoted, warn
+from nearkin.base._messages import announce, count, listed, quoted, warn
 from nearkin.base._validation import Array
-from nearkin.columns import Reader
+from nearkin.columns import Keys, Reader
+from nearkin.model._predict._drift import Sample, drift_notes
+from nearkin.model._predict._findings import errors_found
 from nearkin.model._predict._overlap import Overlap
 from nearkin.model._predict._predictor import Predictor
-from nearkin.model._tuning._scoring import Scorer, measure
+from nearkin.model._predict._prepared import Prepared
+from nearkin.model._predict._scores import Scores
+from nearkin.model._predict._segments import Context
 from nearkin.model._voting import Answers, join_answers
-
-_UNKNOWN = "(unknown)"
+from nearkin.report import write_evaluation
+from nearkin.tables import check_output
 
 
 def evaluate(
-    predictor: Predictor,
+    model: Prepared,
     table: Any,
     reading: dict[str, Any],
     coverage: float | None,
-    overlap: Overlap,
+    by: Keys,
+    report: str | os.PathLike[str] | None,
 ) -> dict[str, Any]:
     """Return the result of `Model.evaluate`. Unknown labels become one more class."""
-    state = predictor.state
+    if report is not None:
+        check_output(report, "report")
+    state, predictor, overlap = model.state, model.predictor, Overlap(model.fingerprints)
     labels, name, parts = state.schema.classes, state.target.name, []
+    sample, context = Sample(), Context(state, by, report is not None)
     strangers: dict[str, None] = {}
     for batch in Reader(state.schema, reading, with_target=True).batches(table):
         assert batch.target is not None
         y, strange = batch.target
         strangers |= dict.fromkeys(batch.columns[name].take(strange[:1000]).text.tolist())
-        answers, nearest, _ = predictor.voter.answer(batch.values)
+        context.add(batch)
+        sample.add(batch.values)
+        answers, nearest, *_ = predictor.voter.answer(batch.values)
         far, known = predictor.far(batch.values, nearest), ~np.isnan(y)
         parts.append((answers.take(known), y, far[known], overlap.add(batch, y)))
     answers = join_answers(part[0] for part in parts)
     y, far, keys = (np.concatenate([part[i] for part in parts]) for i in (1, 2, 3))
+    rows = np.flatnonzero(~np.isnan(y))
     y, places = _scorable(name, labels, y, list(strangers)), overlap.places(keys)
     kept = _without_own_votes(predictor, answers, places)
-    y, answers, scorer = y[kept], answers.take(kept), Scorer(state.scored.name, state.rows)
-    return {
-        "rows": len(y),
-        "training_rows": int(np.sum(places[kept] >= 0)),
-        "target": name,
-        "task": "classification" if labels else "regression",
-        "scoring": scorer.name,
-        "score": scorer(y, answers),
-        "baseline": scorer.baseline(y),
-        "far": int(far[kept].sum()),
-        "metrics": measure(y, answers, [*labels, _UNKNOWN] if labels and strangers else labels),
-        **({} if coverage is None else {"coverage": _covered(predictor, y, answers, coverage)}),
-    }
+    rows, scores = rows[kept], Scores(predictor, y[kept], answers.take(kept), coverage)
+    result = scores.overall(far[kept])
+    result["training_rows"] = int(np.sum(places[kept] >= 0))
+    if context.by:
+        result["segments"] = [
+            each for by in context.by for each in scores.of(by, context.segments(by, rows))
+        ]
+    drift = [] if overlap.n_training_rows else model.reference.drift(sample.values)
+    result["drift"], warnings = drift, drift_notes(drift) + scores.shortfall()
+    announce(warnings)
+    if report is not None:
+        known = np.flatnonzero(scores.y < len(labels) if labels else np.isfinite(scores.y))
+        names, answers = context.names(rows[known]), scores.answers.take(known)
+        findings = errors_found(state, scores.y[known], answers, names.item, batch.table.mode)
+        if not context.has_ids:
+            findings = findings._replace(id_column=None)
+        periods = context.periods(rows)
+        page = result | {"file": batch.table.name, "spread": scores.spread(), "warnings": warnings}
+        page["periods"] = scores.of(*periods) if periods else []
+        write_evaluation(page, findings, context.degrees(rows[known]), report)
+    return result
 
 
 def _without_own_votes(predictor: Predictor, answers: Answers, places: Array) -> Array:
@@ -60,34 +80,13 @@ def _without_own_votes(predictor: Predictor, answers: Answers, places: Array) ->
     for own, other in zip(answers, predictor.out_of_fold()[0], strict=True):
         own[is_old] = other[places[is_old]]
     # A learned distance has seen every row but those that were set aside for the score.
-    kept = ~is_old | np.isin(state.rows.ids[places], state.scored.ids)
+    ids = state.rows.ids[places]
+    kept = ~is_old | np.isin(ids, state.scored.ids) | (ids >= state.first_added)
     if (state.settings.distance == "plain" and state.rows.times is None) or not kept.any():
         return np.ones(len(places), bool)
     if n := int(np.sum(~kept)):
         warn(f"Left out {count(n, 'training row')}, which training never set aside for scoring.")
     return kept
-
-
-def _covered(predictor: Predictor, y: Array, answers: Answers, asked: float) -> dict[str, float]:
-    """Measure how often the sets or intervals hold the truth, and warn if clearly too seldom."""
-    columns = predictor.columns(answers, np.zeros(len(y), bool), asked)
-    if predictor.labels is None:
-        held = (columns["lower"] <= y) & (y <= columns["upper"])
-        sizes = columns["upper"] - columns["lower"]
-    else:
-        labels, sets = [*predictor.labels.tolist(), None], columns["prediction_set"]
-        held = np.array([labels[code] in each for code, each in zip(y, sets, strict=True)])
-        sizes = np.array(list(map(len, sets)))
-    covered = float(held.mean())
-    # Both the rows that set the widths and the rows that check them are samples.
-    variance = asked * (1 - asked) * (1 / len(y) + 1 / len(predictor.state.rows))
-    if covered < asked - 3 * np.sqrt(variance):
-        what = "intervals" if predictor.labels is None else "label sets"
-        warn(
-            f"The {100 * asked:g}% {what} hold the truth for only {covered:.0%} of these rows, "
-            "which therefore differ from the training rows. Don't rely on them for such rows."
-        )
-    return {"asked": asked, "covered": covered, "mean_size": float(sizes.mean())}
 
 
 def _scorable(target: str, labels: list[str], y: Array, strangers: list[str]) -> Array:

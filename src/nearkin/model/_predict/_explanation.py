@@ -4,38 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.base._messages import Option, quoted
-from nearkin.base._validation import Array
-from nearkin.columns import Keys, find_columns
+from nearkin.base._messages import listed, quoted
+from nearkin.model._predict._comparables import Comparables
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._predict._subject import Subject
-from nearkin.model._state import State
 from nearkin.model._voting import Answers
-from nearkin.tables import Column, Table
-
-
-def chosen_columns(state: State, keys: Keys) -> list[str]:
-    """Return the names of some of the training table's columns, in the order given."""
-    header = Table([Column(name, [""]) for name in state.schema.header], "The training table")
-    names = find_columns(header, keys)
-    if absent := [name for name in names if name not in state.rows.cells]:
-        raise ValueError(
-            f"Column {quoted(absent[0])} was dropped or is not used, so the model doesn't hold it. "
-            f"To show it, train with {Option('show', absent[0])}."
-        )
-    return names
 
 
 def explain(
-    explainer: Explainer, subject: Subject, columns: list[str] | None = None
+    explainer: Explainer,
+    subject: Subject,
+    columns: list[str] | None = None,
+    rules: Comparables | None = None,
 ) -> dict[str, Any]:
     """Return the result of `Model.explain`."""
     predictor = explainer.predictor
     state, voter, rows = predictor.state, predictor.voter, predictor.state.rows
-    own = None if subject.place is None else np.array([subject.place])
-    (response,) = voter.responses(subject.values[None], own)
+    (response,) = voter.responses(subject.values[None], subject.allowed)
     answers, y, target = response.answers, rows.y, state.target.name
     nearest = response.neighbors[response.neighbors >= 0]
+    if not len(nearest):
+        same = [f"the same {listed(rules.same)}"] if rules and rules.same else []
+        same += [f"an earlier {quoted(rules.before)}"] if rules and rules.before else []
+        raise ValueError(
+            f"Row {subject.row:,} has no comparable, and so no prediction: no other training row "
+            f"has {' and '.join(same) or 'another group'}."
+        )
 
     def shown(cells: dict[str, str]) -> dict[str, str]:
         return cells if columns is None else {name: cells.get(name, "") for name in columns}
@@ -69,12 +63,20 @@ def explain(
     ]
     # What a distance that was learned without a training row predicted for it.
     unseen = state.scored.answers.predicted[state.scored.ids == subject.row]
-    is_scored = own is not None and state.settings.distance == "learned" and len(unseen)
+    is_scored = (
+        subject.is_training and not rules and state.settings.distance == "learned" and len(unseen)
+    )
     result = {"prediction": predictor.spelled(answers.predicted).item(0)}
     if labels := state.schema.classes:
         result["probabilities"] = dict(zip(labels, answers.uncertainty[0].tolist(), strict=True))
         result["label"] = labels[answers.predicted[0]]
         result["class_weighted"] = voter.class_weights is not None
+    if rules:
+        result |= {
+            "same": rules.same,
+            "before": rules.before,
+            "too_few": len(nearest) < rules.enough,
+        }
     return {
         "row": subject.row,
         "id": subject.cells.get(state.id_column or ""),
@@ -86,18 +88,16 @@ def explain(
         **result,
         "overall": float(np.mean(y == answers.predicted[0] if labels else y)),
         "far": bool(predictor.far(subject.values[None], response.distances[:, 0])[0]),
-        "left_out": own is not None,
+        "left_out": subject.is_training,
         "out_of_fold": predictor.spelled(unseen).item(0) if is_scored else None,
-        "reasons": _reasons(explainer, subject, answers, own),
+        "reasons": _reasons(explainer, subject, answers),
         "neighbors": neighbors,
     }
 
 
-def _reasons(
-    explainer: Explainer, subject: Subject, answers: Answers, own: Array | None
-) -> list[dict[str, Any]]:
+def _reasons(explainer: Explainer, subject: Subject, answers: Answers) -> list[dict[str, Any]]:
     rows = explainer.predictor.state.rows
-    (places,), (effects,) = explainer.reasons(subject.values[None], answers, own)
+    (places,), (effects,) = explainer.reasons(subject.values[None], answers, subject.allowed)
     middles = rows.originals(np.array([explainer.dependence[j].grid.middle for j in places]))
     features = (rows.features[j] for j in places)
     return [

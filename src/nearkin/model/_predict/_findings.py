@@ -1,6 +1,6 @@
 """What the report shows beyond the summary, all from rows that didn't vote for themselves."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from nearkin.base._validation import Array
 from nearkin.model._predict._explanation import explain
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._predict._subject import training_subject
+from nearkin.model._state import State
+from nearkin.model._voting import Answers
+from nearkin.report import Findings, Influence
 
 _MISSES = 10
 _EXAMPLES = 3
@@ -15,73 +18,50 @@ _COLUMNS = 15
 _RARE = 0.01  # A category with a smaller share of the rows doesn't speak for its column.
 
 
-class Influence(NamedTuple):
-    """How a column moves one output: the ``effects`` of some ``cells``, which ascend if ordered."""
-
-    name: str
-    kind: str
-    strength: float
-    output: int
-    cells: list[str]
-    effects: Array
-    is_ordered: bool
-
-
-class Findings(NamedTuple):
-    """The answers that gave the score, and what stands out in them.
-
-    ``truth`` and ``predicted`` hold class codes or amounts, and ``probabilities`` is None for
-    amounts. ``focus`` is the rarer of two classes. A miss is a place in them, and a name.
-    """
-
-    target: str
-    labels: list[str]
-    focus: int | None
-    truth: Array
-    predicted: Array
-    probabilities: Array | None
-    id_column: str | None
-    misses: list[tuple[int, str]]
-    influences: list[Influence]
-    n_used: int
-    examples: list[dict[str, Any]]
+def errors_found(
+    state: State, y: Array, answers: Answers, name_of: Callable[[int], object], mode: int
+) -> Findings:
+    """Return the findings on any rows' answers. ``name_of`` says what a row may be called."""
+    labels, shares = state.schema.classes, answers.uncertainty
+    if labels:
+        errors = shares.max(axis=1) - shares[np.arange(len(y)), y]
+    else:
+        errors = np.abs(y - answers.predicted)
+    worst = np.argsort(-errors, kind="stable")[:_MISSES]
+    return Findings(
+        state.target.name,
+        labels,
+        int(np.sum(state.rows.y) <= len(state.rows) / 2) if len(labels) == 2 else None,
+        y,
+        answers.predicted,
+        shares if labels else None,
+        state.id_column if state.shows_ids else None,
+        [(place, str(name_of(place))) for place in worst.tolist() if errors[place] > 0],
+        mode,
+    )
 
 
 def gather_findings(explainer: Explainer) -> Findings:
+    """Return the findings on the answers that gave training's score."""
     state = explainer.predictor.state
     labels, answers = state.schema.classes, state.scored.answers
     tested = state.rows.places(state.scored.ids)
     if not len(tested):  # Files of format version 1 don't hold the answers that gave the score.
         answers, tested = explainer.predictor.out_of_fold()[0], np.arange(len(state.rows))
-    y = state.rows.y[tested]
-    focus = int(np.sum(state.rows.y) <= len(state.rows) / 2) if len(labels) == 2 else None
-    if labels:
-        shares = answers.uncertainty
-        errors = shares.max(axis=1) - shares[np.arange(len(y)), y]
-        scale = shares[:, 0 if focus is None else focus]
-    else:
-        errors, scale = np.abs(y - answers.predicted), answers.predicted
+    y, names = state.rows.y[tested], state.names if state.shows_ids else state.rows.ids
+    found = errors_found(state, y, answers, names[tested].item, state.mode)
     if len(labels) > 2:  # The surest row of each of the commonest classes.
         commonest = np.argsort(-np.bincount(y), kind="stable")[:_EXAMPLES]
         examples = answers.uncertainty[:, commonest].argmax(axis=0)
     else:
+        scale = answers.uncertainty[:, found.focus] if labels else answers.predicted
         quantiles = np.array([1, 0.8, 0.1] if labels else [0.95, 0.5, 0.05])
         examples = np.argsort(scale, kind="stable")[(quantiles * (len(y) - 1)).astype(int)]
-    names = state.names if state.shows_ids else state.rows.ids
     hidden = {} if state.shows_ids else dict.fromkeys(("id", "id_column"))
-    worst = np.argsort(-errors, kind="stable")[:_MISSES]
-    return Findings(
-        state.target.name,
-        labels,
-        focus,
-        y,
-        answers.predicted,
-        answers.uncertainty if labels else None,
-        state.id_column if state.shows_ids else None,
-        [(place, str(names[tested[place]])) for place in worst.tolist() if errors[place] > 0],
-        _influences(explainer, focus),
-        len(explainer.dependence),
-        [
+    return found._replace(
+        influences=_influences(explainer, found.focus),
+        n_used=len(explainer.dependence),
+        examples=[
             explain(explainer, training_subject(state, place)) | hidden
             for place in dict.fromkeys(tested[examples].tolist())
         ],

@@ -10,15 +10,16 @@ from nearkin.columns import Batch
 from nearkin.model._predict._predictor import Predictor
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._voting import Answers
+from nearkin.search import Filter
 from nearkin.tables import Table, cell_text, clear_of, with_answers
 
 
 def reason_columns(
-    explainer: Explainer, batch: Batch, answers: Answers, n: int
+    explainer: Explainer, batch: Batch, answers: Answers, allowed: Filter | None, n: int
 ) -> dict[str, Array]:
     """Spell each row's n largest reasons, such as ``tenure = 1 (+0.21)``."""
     rows = explainer.predictor.state.rows
-    features, effects = explainer.reasons(batch.values, answers)
+    features, effects = explainer.reasons(batch.values, answers, allowed)
     spelt = np.full((n, len(features)), "", object)
     for j in np.unique(features[:, :n]):
         name = rows.features[j].name
@@ -53,6 +54,8 @@ def out_of_fold_columns(predictor: Predictor) -> dict[str, Array]:
 def joined(batch: Table, columns: dict[str, Any]) -> Table:
     """Return the batch followed by the new columns, with the labels of each set in one cell."""
     if "prediction_set" in columns:
-        sets = ["|".join(map(cell_text, labels)) for labels in columns["prediction_set"]]
+        sets = [
+            "|".join(map(cell_text, labels or ())) for labels in columns["prediction_set"].tolist()
+        ]
         columns = {**columns, "prediction_set": np.array(sets, object)}
     return with_answers(batch, columns)

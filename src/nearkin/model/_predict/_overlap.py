@@ -5,8 +5,6 @@ nature. So equal rows count only if there are clearly more than the training row
 themselves, or if they are the whole training table.
 """
 
-from functools import cache
-
 import numpy as np
 
 from nearkin.base._validation import Array
@@ -14,6 +12,7 @@ from nearkin.columns import Batch
 from nearkin.model._state import State
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK_CELLS = 50_000
 
 
 class Fingerprints:
@@ -22,20 +21,31 @@ class Fingerprints:
     def __init__(self, state: State) -> None:
         self.state = state
         self._used = np.flatnonzero(state.settings.column_weights)
-        self.known = cache(self._known)
+        self._salts = np.arange(1, len(self._used) + 2, dtype=np.uint64) * _MIXER
+        self._kept: dict[tuple[bool, bool], tuple[Array, Array, float]] = {}
 
     def of(self, values: Array, y: Array | None, names: Array | None) -> Array:
-        keys = np.zeros(len(values), np.uint64)
+        keys, step = np.zeros(len(values), np.uint64), 1 + _BLOCK_CELLS // len(self._salts)
         if names is not None:
             keys = np.fromiter(map(hash, names.tolist()), np.int64, len(names)).view(np.uint64)
-        for column in [*(values[:, j] for j in self._used), *([] if y is None else [y * 1.0])]:
-            bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
-            keys = (keys ^ (bits + 2048) >> 12) * _MIXER  # Parsers differ in a number's last bits.
-            keys = (keys ^ keys >> 32) * _MIXER
+        for start in range(0, len(values), step):
+            block = slice(start, start + step)
+            cells = values[block].take(self._used, axis=1)
+            cells = cells if y is None else np.column_stack([cells, y[block]])
+            bits = np.where(np.isnan(cells), np.inf, cells + 0.0).view(np.uint64)
+            # Parsers differ in a number's last bits.
+            bits = (((bits + 2048) >> 12) ^ self._salts[: bits.shape[1]]) * _MIXER
+            bits = (bits ^ bits >> 32) * _MIXER
+            keys[block] += (bits ^ bits >> 32).sum(axis=1)
         return keys
 
-    def _known(self, labelled: bool, named: bool) -> tuple[Array, Array, float]:
+    def known(self, labelled: bool, named: bool) -> tuple[Array, Array, float]:
         """Return the training rows' sorted hashes, their places, and a new row's chance of one."""
+        if (labelled, named) not in self._kept:
+            self._kept[labelled, named] = self._known(labelled, named)
+        return self._kept[labelled, named]
+
+    def _known(self, labelled: bool, named: bool) -> tuple[Array, Array, float]:
         rows, names = self.state.rows, self.state.names if named else None
         y = rows.y if labelled else None
         keys = self.of(rows.values, y, names)
@@ -63,7 +73,7 @@ class Overlap:
         self._known, self._places, self._chance = self._prints.known(y is not None, ids is not None)
         self.n_rows += len(keys)
         self._n_matched += int(
-            np.sum(self._known.take(self._known.searchsorted(keys), mode="clip") == keys)
+            np.count_nonzero(self._known.take(self._known.searchsorted(keys), mode="clip") == keys)
         )
         self._total = (self._total + int(keys.sum())) % 2**64
         return keys
@@ -71,7 +81,9 @@ class Overlap:
     @property
     def n_training_rows(self) -> int:
         """How many of the rows are training rows, or 0 if chance explains the matches."""
-        n, chance = max(self.n_rows, 1), self._chance
+        if not self._n_matched:
+            return 0
+        n, chance = self.n_rows, self._chance
         is_whole = n == len(self._known) and self._total == int(self._known.sum())
         error = np.sqrt(chance * (1 - chance) * (1 / n + 2 / len(self._known)))
         return self._n_matched if is_whole or self._n_matched / n > chance + 3 * error else 0

@@ -20,9 +20,11 @@ from nearkin.model._predict._dependence import (
     with_cells,
 )
 from nearkin.model._predict._predictor import Predictor
-from nearkin.model._voting import Answers
+from nearkin.model._voting import Answers, for_rows
+from nearkin.search import Filter
 
 MAX_REASONS = 10
+_BLOCK_CELLS = 50_000
 _NEGLIGIBLE = 0.005  # Of a probability, or of the target's standard deviation.
 
 
@@ -42,8 +44,14 @@ class Explainer:
         rows = predictor.state.rows
         self._negligible = _NEGLIGIBLE * (1.0 if rows.n_classes else float(rows.y.std()))
 
-    def reasons(self, values: Array, answers: Answers, without: Array | None = None) -> Reasons:
+    def reasons(self, values: Array, answers: Answers, allowed: Filter | None = None) -> Reasons:
         """Return the effects on the amount, or on the probability of each row's predicted class."""
+        step = 1 + _BLOCK_CELLS // (values.shape[1] + self.predictor.state.rows.n_classes)
+        blocks = (slice(start, start + step) for start in range(0, len(values), step))
+        parts = [self._reasons(values[b], answers.take(b), for_rows(allowed, b)) for b in blocks]
+        return Reasons(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _reasons(self, values: Array, answers: Answers, allowed: Filter | None) -> Reasons:
         if self.predictor.labels is None:
             outputs, own = np.zeros(len(values), np.intp), answers.predicted
         else:
@@ -58,13 +66,9 @@ class Explainer:
             promise[unknown, c] = np.abs(each.effects).max(axis=0)[outputs[unknown]]
             promise[:, c] += each.interaction[outputs]
         chosen = np.argsort(-promise, axis=1, kind="stable")[:, :MAX_REASONS]
-        effects = np.zeros(chosen.shape)
-        for c, each in enumerate(columns):
-            rows, places = np.nonzero(chosen == c)
-            left_out = None if without is None else without[rows]
-            loss = self._loss(each, values[rows], outputs[rows], own[rows], left_out)
-            gain = gains[rows, c]
-            effects[rows, places] = np.where(np.isnan(gain), loss, (loss + gain) / 2)
+        losses = self._losses(values, outputs, own, chosen, allowed)
+        gains = np.take_along_axis(gains, chosen, 1)
+        effects = np.where(np.isnan(gains), losses, (losses + gains) / 2)
         effects[np.abs(effects) <= self._negligible] = 0
         order = np.argsort(-np.abs(effects), axis=1, kind="stable")
         features = np.array(list(self.dependence))[np.take_along_axis(chosen, order, 1)]
@@ -75,20 +79,36 @@ class Explainer:
             return np.full(len(values), np.nan)
         return column.at(values[:, column.feature], outputs)
 
-    def _loss(
-        self, column: Dependence, values: Array, outputs: Array, own: Array, without: Array | None
+    def _losses(
+        self, values: Array, outputs: Array, own: Array, chosen: Array, allowed: Filter | None
     ) -> Array:
-        grid, training = column.grid, self.predictor.state.rows
-        slots, loss = training.features.slots[column.feature], np.zeros(len(values))
-        for place in np.flatnonzero(grid.typical):
-            donor, found = grid.donors[place], own.copy()
-            rows = np.flatnonzero(~same(values[:, slots], training.values[donor, slots]).all(1))
-            changed = with_cells(training, values[rows], column.feature, donor)
-            for each in self.predictor.voter.responses(
-                changed, None if without is None else without[rows]
-            ):
-                block = rows[each.block]
-                found[block] = outputs_of(each.answers)[np.arange(len(block)), outputs[block]]
+        """Give each chosen column of each row its typical values, and ask about all at once."""
+        training, trials, changed, asked = self.predictor.state.rows, [], [], []
+        columns = list(self.dependence.values())
+        for c in np.unique(chosen).tolist():
+            column, (rows, places) = columns[c], np.nonzero(chosen == c)
+            typical, slots = (
+                np.flatnonzero(column.grid.typical),
+                training.features.slots[column.feature],
+            )
+            donors = column.grid.donors[typical]
+            differs = ~same(values[rows][:, slots], training.values[donors][:, None, slots]).all(2)
+            which, row = np.nonzero(differs)
+            asked.append(rows[row])
+            changed.append(with_cells(training, values[asked[-1]], column.feature, donors[which]))
+            trials.append((column, rows, places, typical, differs))
+        every = np.concatenate(asked)
+        found, losses, start = np.empty(len(every)), np.zeros(chosen.shape), 0
+        for each in self.predictor.voter.responses(np.vstack(changed), for_rows(allowed, every)):
+            wanted = outputs[every[each.block]]
+            found[each.block] = outputs_of(each.answers)[np.arange(len(wanted)), wanted]
+        for (column, rows, places, typical, differs), n in zip(
+            trials, map(len, asked), strict=True
+        ):
+            drops = np.zeros(differs.shape)
+            drops[differs] = own[every[start : start + n]] - found[start : start + n]
             # The donor's usual effect is added back, as a few values don't average to the table.
-            loss += grid.typical[place] * (own - found + column.effects[place, outputs])
-        return loss
+            drops += column.effects[typical][:, outputs[rows]]
+            losses[rows, places] = sum(column.grid.typical[typical, None] * drops)
+            start += n
+        return losses

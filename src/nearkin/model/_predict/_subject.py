@@ -7,28 +7,39 @@ import numpy as np
 from nearkin.base._messages import Option, count, quoted, warn
 from nearkin.base._validation import Array
 from nearkin.columns import Reader
+from nearkin.model._predict._comparables import Comparables
 from nearkin.model._predict._overlap import Overlap
+from nearkin.model._predict._prepared import Prepared
 from nearkin.model._state import State
+from nearkin.search import Filter
 from nearkin.tables import Table
 
 
 class Subject(NamedTuple):
-    """A row to explain. ``place`` is its place among the training rows, if it must not vote."""
+    """A row to explain. One that ``is_training`` is kept from voting by what is ``allowed``."""
 
     row: int
     cells: dict[str, str]
     values: Array
-    place: int | None = None
+    allowed: Filter | None
+    is_training: bool = False
 
 
-def training_subject(state: State, place: int) -> Subject:
-    (cells,) = state.rows.originals(np.array([place]))
-    return Subject(int(state.rows.ids[place]), cells, state.rows.values[place], place)
+def training_subject(state: State, place: int, rules: Comparables | None = None) -> Subject:
+    rows, places = state.rows, np.array([place])
+    allowed = (
+        rules.of_training(places, rows.voters_for(places)) if rules else rows.voters_for(places)
+    )
+    return Subject(
+        int(rows.ids[place]), rows.originals(places)[0], rows.values[place], allowed, True
+    )
 
 
-def find_training_row(state: State, row: int | None, id: str | None) -> Subject:
+def find_training_row(
+    state: State, row: int | None, id: str | None, rules: Comparables | None
+) -> Subject:
     """Return the training row with an id or a number, or else the first that can be explained."""
-    rows, n_rows = state.rows, state.summary["rows"]
+    rows, n_rows = state.rows, state.next_id - 1
     has_voters = np.isfinite(rows.horizons) | (rows.times is None)
     if id is not None:
         row = _only(
@@ -41,22 +52,27 @@ def find_training_row(state: State, row: int | None, id: str | None) -> Subject:
         why = (
             "no earlier row to be predicted from"
             if len(places)
-            else "no target, so the model doesn't hold it"
+            else "no target or was removed, so the model doesn't hold it"
         )
         raise ValueError(
             f"Row {row:,} of the training table has {why}. Give the table to explain it."
         )
-    return training_subject(state, int(places[0]))
+    return training_subject(state, int(places[0]), rules)
 
 
 def find_row(
-    state: State, reader: Reader, source: Any, row: int, id: str | None, overlap: Overlap
+    model: Prepared,
+    source: Any,
+    row: int,
+    id: str | None,
+    rules: Comparables | None,
+    reading: dict[str, Any],
 ) -> Subject:
     """Read the row of a table that has an id, or else a number."""
+    state, reader = model.state, Reader(model.state.schema, reading)
     matches: list[tuple[bool, int]] = []
-    held: dict[
-        bool, tuple[Table, int]
-    ] = {}  # The first batch with an exact match, and with another.
+    # The first batch with an exact match, and the first with another.
+    held: dict[bool, tuple[Table, int]] = {}
     for table, first in reader.tables(source):
         if id is None and row < first + len(table):
             break
@@ -74,13 +90,16 @@ def find_row(
             raise _no_row(table.name, first + len(table) - 1, row)
         row = _only(matches, id, _id_column(state), table.name)
         table, first = held[max(held)]
-    overlap.add(batch := reader.read(table, row, slice(row - first, row - first + 1)))
-    if overlap.n_training_rows:
+    overlap, chosen = Overlap(model.fingerprints), slice(row - first, row - first + 1)
+    overlap.add(batch := reader.read(table, row, chosen))
+    if overlap.n_training_rows and not (rules and rules.before):
         warn(
             f"Row {row:,} is a training row, so it votes for itself. Leave out the table to "
             "explain a training row from the other rows."
         )
-    return Subject(row, {name: c.text[0] for name, c in batch.columns.items()}, batch.values[0])
+    cells = {name: column.text[0] for name, column in batch.columns.items()}
+    allowed = rules.of(rules.reader(reading), batch, chosen) if rules else None
+    return Subject(row, cells, batch.values[0], allowed)
 
 
 def _id_column(state: State) -> str:

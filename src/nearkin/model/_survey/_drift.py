@@ -51,10 +51,15 @@ def find_drift(
     return name, times, caveat
 
 
+def is_named_birth(name: str) -> bool:
+    """Say whether the name marks the date on which someone was born or something was built."""
+    return _ATTRIBUTE.search(" ".join(name_words(name))) is not None
+
+
 def _times_of(column: Column, role: Role) -> Array | None:
     """Return a column's values if they may say when each row came about, unlike a birth date."""
     is_named = is_named_time(column.name) and role.kind not in ("target", "leak")
-    if role.kind not in ("date", "dropped") and not is_named:
+    if role.kind not in ("date", "dropped", "id") and not is_named:
         return None
     times, kind = role.values, role.kind
     if times is None:
@@ -66,7 +71,7 @@ def _times_of(column: Column, role: Role) -> Array | None:
     present = times[~np.isnan(times)]
     distinct, sizes = np.unique(present, return_counts=True)
     words = " ".join(name_words(column.name))
-    if len(present) < 0.8 * len(times) or len(distinct) < 4 or _ATTRIBUTE.search(words):
+    if len(present) < 0.8 * len(times) or len(distinct) < 4 or is_named_birth(column.name):
         return None
     short, long = np.quantile(np.diff(distinct), [0.1, 0.9])
     is_even = np.mean(sizes == np.median(sizes)) >= 0.9 and long <= 3 * short

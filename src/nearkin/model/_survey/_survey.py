@@ -64,6 +64,7 @@ def survey(table: Table, asked: Asked, learned: bool, seed: int, reading: dict[s
     )
     if name is None:
         name, notes = table.names[-1], [*notes, default_target(table)]
+    index, table = {column.name for column in table.ids}, table.with_ids()
     if clash := drop & {*keep, *categorical, *show, id_column}:
         raise ValueError(f"Column {quoted(min(clash))} is both dropped and to be used. Choose one.")
     if name in (*drop, group, time, id_column):
@@ -83,7 +84,8 @@ def survey(table: Table, asked: Asked, learned: bool, seed: int, reading: dict[s
             return role_of(column, True, own in categorical, learned)
         if own == id_column:
             return Role(own, "id", "as asked", repeats=len(column.categories()[0]) < len(column))
-        return _people.usual_role(column, learned, asked.group is not False)
+        role = _people.usual_role(column, learned, asked.group is not False)
+        return Role(own, "id", "the frame's index") if own in index and role.kind != "id" else role
 
     def open_roles() -> list[Role]:
         return [role for role in roles.values() if role.feature and role.name not in chosen]
@@ -130,8 +132,8 @@ def survey(table: Table, asked: Asked, learned: bool, seed: int, reading: dict[s
         ranks = np.unique(np.nan_to_num(times[order], nan=-np.inf), return_inverse=True)[1]
         rows = replace(rows, times=ranks * 1.0, groups=rows.groups if groups is None else groups)
 
-    id_column = id_column or _id_column(table, roles)
-    held = {name, *show, *filter(None, [id_column])}
+    id_column = id_column or _id_column(table, roles, index)
+    held = {name, *show, *filter(None, [id_column, time])} - drop
     packed = (c for c in table.columns if c.name in held or roles[c.name].feature)
     rows = replace(rows, cells={column.name: column.take(order).pack() for column in packed})
     notes += columns.column_notes(table, list(roles.values()), {} if n_classes else {name: amounts})
@@ -180,12 +182,14 @@ def _stack(
     )
 
 
-def _id_column(table: Table, roles: dict[str, Role]) -> str | None:
-    """Return the column named as an id that tells most rows apart, and holds nothing personal."""
+def _id_column(table: Table, roles: dict[str, Role], index: set[str]) -> str | None:
+    """Return the index or the named id that tells most rows apart, and holds nothing personal."""
     ids = (c for c in table.columns if roles[c.name].kind in ("id", "group"))
-    named = [c for c in ids if columns.is_named_id(c.name) and not _people.is_personal(c)]
+    named = [c for c in ids if columns.is_named_id(c.name)]
+    named += [c for c in table.columns if c.name in index and roles[c.name].kind != "dropped"]
+    named = [column for column in named if not _people.is_personal(column)]
     if len(named) > 1:
-        named.sort(key=lambda column: -len(column.categories()[0]))
+        named.sort(key=lambda column: (-len(column.categories()[0]), column.name not in index))
     return named[0].name if named else None
 
 

@@ -10,7 +10,7 @@ from nearkin.tables import MISSING, Column, Table, is_placeholder, last_word
 TASKS = ("classification", "regression")
 MAX_CLASSES = 1000
 _FEW_CLASSES = 10
-_LARGEST = 1e150  # Errors are squared.
+LARGEST_AMOUNT = 1e150  # Errors are squared.
 _CLASS_WORDS = {"class", "label", "type", "category", "species", "cluster", "code", "id"}
 
 
@@ -62,8 +62,10 @@ def read_target(column: Column, task: str | None, notes: list[str]) -> tuple[Fea
             f"Choose another column with {Option('target')}."
             + (f" {spelled(_left_out(column, missing, True))}" if missing.any() else "")
         )
-    if np.nanmax(np.abs(values)) > _LARGEST:
-        raise ValueError(f"The target {name} has values beyond {_LARGEST:g}. Use larger units.")
+    if np.nanmax(np.abs(values)) > LARGEST_AMOUNT:
+        raise ValueError(
+            f"The target {name} has values beyond {LARGEST_AMOUNT:g}. Use larger units."
+        )
     if missing.any():
         notes.append(_left_out(column, missing, task != "regression"))
     return target, values

@@ -1,8 +1,8 @@
 """What out-of-fold answers say about new ones: how wide a set must be, and what is far."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from nearkin.model._voting import Answers, Voter, join_answers
 
 _KNOTS = np.linspace(0, 1, 21)
 _PRIOR_ROWS = 10
+RECENT_ROWS = 500  # So many added rows take the calibration over from training's.
 EVEN_WIDTHS = np.array([[0.0], [1.0]])
 
 
@@ -47,6 +48,21 @@ class Calibration:
             )
         return float(self.nonconformity[max(rank, 1) - 1])
 
+    def following(self, y: Array, answers: Answers) -> Self:
+        """Return the calibration by recent answers. Training's scores make up for too few."""
+        if answers.uncertainty.ndim == 2:
+            scores = 1 - answers.uncertainty[np.arange(len(y)), y]
+        else:
+            scores = np.abs(y - answers.predicted) / (answers.uncertainty + self.floor)
+            scores /= np.interp(answers.predicted, *self.widths)
+        old = self.nonconformity
+        n_old = min(len(old), max(RECENT_ROWS - len(scores), 0))
+        kept = old[((np.arange(n_old) + 0.5) * len(old) / max(n_old, 1)).astype(np.intp)]
+        scores = np.sort(np.concatenate([kept, scores]))
+        n = max(len(old), len(scores))  # Repeated, they serve every coverage that the old ones did.
+        ranks = -(-np.arange(1, n + 1) * (len(scores) + 1) // (n + 1))
+        return replace(self, nonconformity=scores.take(ranks - 1, mode="clip"))
+
     def label_sets(self, answers: Answers, coverage: float) -> Array:
         """Return which classes are in each row's set. The predicted one always is."""
         members: Array = 1 - answers.uncertainty <= self.allowance(coverage)
@@ -74,7 +90,7 @@ class Tested(NamedTuple):
 
 def answer_rows(voter: Voter, rows: TrainingSet, test: Array) -> Tested:
     """Answer some of the rows, which the voter must not hold."""
-    answers, nearest, _ = voter.answer(rows.values[test])
+    answers, nearest, *_ = voter.answer(rows.values[test])
     steps = np.diff(voter.index.rows[:1000].astype(np.float64), axis=0)
     usual = float(np.sqrt((steps**2).sum(axis=1)).mean())
     return Tested(test, answers, nearest, usual)

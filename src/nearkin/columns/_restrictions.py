@@ -1,29 +1,25 @@
 """Read the columns that say which rows are a query's candidates, and where on Earth rows lie."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from nearkin.base._messages import Option, announce, quoted
 from nearkin.base._validation import Array
-from nearkin.columns import (
-    Batch,
-    Category,
-    Date,
-    Feature,
-    Features,
-    Key,
-    Keys,
-    Number,
-    cite_cells,
-    find_columns,
-    kind_of,
-)
+from nearkin.columns._feature import Feature, Features, cite_cells, kind_of
+from nearkin.columns._keys import Key, Keys, find_columns
+from nearkin.columns._kinds.category import Category
+from nearkin.columns._kinds.date import Date
+from nearkin.columns._kinds.number import Number
+from nearkin.columns._quantity import Quantity
+from nearkin.columns._reader import Batch
 from nearkin.tables import Column, Table
 
 
 class Restrictions:
     """The columns of ``same`` and ``before``, as the searched table has them.
+
+    Those that are ``known`` have been read already, each as a feature and its floats.
 
     Attributes
     ----------
@@ -32,24 +28,34 @@ class Restrictions:
         That table's cells in them, as floats.
     """
 
-    def __init__(self, table: Table, same: Keys, before: Key | None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        same: Keys,
+        before: Key | None,
+        known: Mapping[str, tuple[Feature, Array]] = {},
+    ) -> None:
         for key in same if isinstance(same, list | tuple) else [same]:
             if table.left_out(str(key)):
                 table.column(str(key))  # It says that the column is empty.
-        read = [_labels(table.column(name)) for name in sorted(find_columns(table, same))]
+        names = sorted(find_columns(table, same))
+        read = [known.get(name) or _labels(table.column(name)) for name in names]
         self._n_same = len(read)
         if before is not None:
             column = table.column(before)
             if column.name in (feature.name for feature, _ in read):
                 raise ValueError(f"No row is both the same and earlier in {quoted(column.name)}.")
-            read.append(_quantity(column, (Number, Date), Option("before")))
+            if column.name in known and isinstance(known[column.name][0], Quantity):
+                read.append(known[column.name])
+            else:
+                read.append(_quantity(column, (Number, Date), Option("before")))
         self.features = [feature for feature, _ in read]
         self.values = np.column_stack([np.empty((len(table), 0)), *(cells for _, cells in read)])
         self._groups = np.unique(self._keys(self.values))
 
     def _keys(self, values: Array) -> Array:
         """Return each row's values of ``same`` as one item, which sorts."""
-        keys = np.ascontiguousarray(np.c_[values[:, : self._n_same], np.zeros(len(values))])
+        keys = np.ascontiguousarray(np.c_[values[:, : self._n_same] + 0.0, np.zeros(len(values))])
         return keys.view(f"V{8 * keys.shape[1]}")[:, 0]
 
     def of(self, values: Array) -> tuple[Array, Array | None]:
