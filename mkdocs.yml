@@ -67,6 +67,7 @@ nav:
       - faiss.md
   - Topics:
       - training.md
+      - serving.md
       - tables.md
       - search.md
       - estimators.md
