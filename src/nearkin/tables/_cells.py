@@ -43,7 +43,7 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
             return Stored(array / np.timedelta64(1, "s"), null)
         if array.dtype.kind in "biufM":
             return Stored(array.astype(np.float32) if array.dtype == np.float16 else array, null)
-        values = values.tolist()
+        values = array.tolist()
     kinds = set(map(type, values))
     if len(values) == 1:  # A service gets one row at a time.
         if kinds == {float} or (kinds == {int} and abs(values[0]) < 2**63):

@@ -91,7 +91,8 @@ def _columns(
 
 
 def _masked(column: Array, absent: Array) -> Array:
-    return np.ma.MaskedArray(column, absent)
+    cells = np.where(absent, np.array(None), column) if column.dtype == object else column
+    return np.ma.MaskedArray(cells, absent)
 
 
 def unmasked(parts: list[Array]) -> Array:
