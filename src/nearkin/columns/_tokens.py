@@ -4,6 +4,7 @@ A row's tokens are packed, four to a float, so that they travel in one matrix wi
 """
 
 import re
+import unicodedata
 import zlib
 from functools import lru_cache
 from itertools import chain
@@ -19,6 +20,40 @@ FIRST_TRIGRAM = N_TOKENS // 2  # Words hash to the numbers below, and 0 is no to
 TOKEN_SLOTS = 24
 _SHIFTS = _BITS * np.arange(4)
 TOKENS_PER_CELL = TOKEN_SLOTS * len(_SHIFTS)
+
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+# Letters that Unicode doesn't take apart into a base and an accent.
+_BASES = dict(zip("øłđðħŧıŋĸ", "olddhtinq", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
+_ACCENTED_SCRIPTS = ("LATIN", "GREEK", "CYRILLIC")
+# A letter of those scripts with its accents, once taken apart.
+_ACCENTS = re.compile(r"(?<=[\x00-\u052f])[\u0300-\u036f]+")
+
+
+def words_of(text: str) -> list[str]:
+    """Return a text's words, casefolded and without Latin, Greek or Cyrillic accents.
+
+    The marks of other scripts, such as vowel signs, stay in their words.
+    """
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    bare = _ACCENTS.sub("", "".join(map(_bare, folded)))
+    return bare.split()
+
+
+@lru_cache(maxsize=20_000)
+def _bare(character: str) -> str:
+    """Return what a character is within a word: a space if it parts words."""
+    category = unicodedata.category(character)
+    name = unicodedata.name(character, "")
+    if (category == "Cf" and character != "\u200b") or name.startswith("VARIATION SELECTOR"):
+        return ""  # Joiners and soft hyphens only change how a word is drawn.
+    if category[0] not in "LMN":
+        return " "
+    if not name.startswith(_ACCENTED_SCRIPTS):
+        return character
+    base = unicodedata.normalize("NFD", character)[0]
+    return _BASES.get(base, base)
 
 
 def encode_texts(texts: list[str]) -> Array:
