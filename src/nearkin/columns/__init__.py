@@ -7,13 +7,19 @@ tables by it. `_restrictions` reads which rows may be a query's neighbours, and 
 what the analyst should check.
 """
 
-from nearkin.columns._evidence import is_named_id, is_named_time, runs_in_order
+from nearkin.columns._evidence import (
+    are_digit_codes,
+    is_named_code,
+    is_named_id,
+    is_named_time,
+    runs_in_order,
+)
 from nearkin.columns._feature import KINDS, Feature, Features, Part, Reading, cite_cells, kind_of
 from nearkin.columns._keys import Key, Keys, find_columns
 from nearkin.columns._kinds.category import Category
 from nearkin.columns._kinds.date import Date
 from nearkin.columns._kinds.number import Number
-from nearkin.columns._kinds.text import Text
+from nearkin.columns._kinds.text import Code, Text
 from nearkin.columns._quantity import Quantity
 from nearkin.columns._reader import Batch, Reader
 from nearkin.columns._restrictions import Restrictions, check_degrees, coordinates

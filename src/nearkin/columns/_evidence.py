@@ -1,6 +1,7 @@
-"""Evidence in a column's name and values that it holds ids, postal codes or times."""
+"""Evidence in a column's name and values that it holds ids, codes or times."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,6 +16,15 @@ _SERIAL_WORDS = {"no", "nr", "num", "number", "key", "code", "serial", "idx", "r
 _PARTY = re.compile("customer|client|patient|subject|participant|user|account|household")
 _POSTAL = re.compile(r"(\w+ )?(zip|zip ?code|postal|post(al)? ?code|plz|pin ?code)")
 _CODE = re.compile(r"[A-Za-z]{1,5}[-_ ]?\d{3,}|[\da-f]{8}[-\da-f]{8,}")
+_CODE_NAME = re.compile(
+    r"(.* )?(\w*phone|tel|tele?fon\w*|tel[eé]fono|mobile?|cell|fax|msisdn|whatsapp|bar ?code|ean"
+    r"|upc|gtin|is[bs]n|imei|ssn|iban|sku|npi|passport|(card|account|tracking|vat) (no|nr|number))"
+    r"( (no|nr|num|number|code|#|home|work|office))? ?\d*"
+)
+_DIGITS = re.compile(r"([A-Za-z]{2}|\+)?[\d ()./-]+[Xx]?")
+_PHONE = re.compile(r"\+\d[\d ()./-]{8,}|\(\d{2,5}\) ?[\d .-]{6,}|\d{3}([-. ])\d{3}\1\d{4}")
+# Counts of seconds or their thousandths since 1970, and dates with the time run on.
+_MOMENT = re.compile(r"1\d{9}(\d{3})*|(19|20)\d\d[01]\d[0-3]\d(\d\d){1,3}")
 _TIME = re.compile("date|time|timestamp|year|yr|month|week|day|period|quarter")
 
 
@@ -34,6 +44,41 @@ def is_named_party(name: str, n_distinct: int) -> bool:
 def are_codes(levels: list[str]) -> bool:
     """Say whether many values all look like C-1042, or like hashes."""
     return len(levels) > _MANY and all(map(_CODE.fullmatch, levels))
+
+
+def is_named_code(name: str) -> bool:
+    """Say whether the name suggests phone numbers, barcodes or the like."""
+    return _CODE_NAME.fullmatch(" ".join(name_words(name))) is not None
+
+
+def are_digit_codes(name: str, cells: list[str]) -> bool:
+    """Say whether some distinct cells are strings of digits whose size means nothing."""
+
+    def mostly(signs: Iterable[object]) -> bool:
+        return sum(map(bool, signs)) >= 0.8 * len(cells)
+
+    if is_named_code(name):
+        digits = (c for c in cells if _DIGITS.fullmatch(c) and not re.fullmatch(r"-?\d*\.\d*", c))
+        return mostly(sum(map(str.isdigit, cell)) >= 7 for cell in digits)
+    if len(cells) < _FEW or is_named_time(name):
+        return False
+    if mostly(_PHONE.fullmatch(cell) and not re.fullmatch(r"\+[\d.]+", cell) for cell in cells):
+        return True
+    whole = [cell for cell in cells if cell.isdecimal() and len(cell) >= 8]
+    if mostly(map(_has_check_digit, whole)):
+        return True
+    # Amounts so large vary in length, or are rounded.
+    is_even = len({*map(len, whole)}) == 1 and len({cell[-1] for cell in whole}) > 2
+    return (
+        is_even
+        and mostly(len(c) >= 10 for c in whole)
+        and not mostly(map(_MOMENT.fullmatch, whole))
+    )
+
+
+def _has_check_digit(digits: str) -> bool:
+    """Say whether the last digit is the one that a barcode would have."""
+    return sum(int(d) * (1, 3)[place % 2] for place, d in enumerate(reversed(digits))) % 10 == 0
 
 
 def is_named_postal(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -9,10 +10,14 @@ import numpy as np
 
 from nearkin.base._messages import Caution, listed, quoted
 from nearkin.base._validation import Array
+from nearkin.columns._tokens import words_of
 from nearkin.tables import Column, folded, spelling
 
 MAX_LEVELS, FEW_LEVELS = 256, 20
 _COMPARED_LEVELS = 200
+# What tells labels apart besides their words, as in C++, A-, <5, -1 and 1.5.
+_SIGNS = re.compile(r"[^\w\s.,;:'\"!?*`()\u2019-]|(?<![^\W\d])-|-(?![^\W\d])|[.,:](?=\d)")
+_SHORT_LABEL = 3
 
 
 class Levels(NamedTuple):
@@ -76,6 +81,23 @@ def find_levels(column: Column) -> Levels:
         respelled,
         apart,
     )
+
+
+def gist(label: str) -> str:
+    """Return what labels share if they differ only in stops, spaces, accents and letter case.
+
+    In a very short label, each of those may be the whole point.
+    """
+    key = folded(label)
+    letters = "".join(words_of(key))
+    if len(letters) <= _SHORT_LABEL:
+        return spelling(label).replace(".", "") if letters.isalpha() else spelling(label)
+    numbers = re.findall(r"\d+", key)
+    return " ".join([letters, *numbers, *(s for s in _SIGNS.findall(key) if not _is_mark(s))])
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")
 
 
 def _is_common(size: int, total: int) -> bool:

@@ -6,13 +6,14 @@ A row's tokens are packed, four to a float, so that they travel in one matrix wi
 import re
 import unicodedata
 import zlib
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.tables import name_key
+from nearkin.tables import name_key, spelling
 
 _BITS = 13
 N_TOKENS = 1 << _BITS
@@ -36,9 +37,12 @@ def words_of(text: str) -> list[str]:
     """
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
+    return _bare_text(text).replace("_", " ").split()
+
+
+def _bare_text(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
-    bare = _ACCENTS.sub("", "".join(map(_bare, folded)))
-    return bare.split()
+    return _ACCENTS.sub("", "".join(map(_bare, folded)))
 
 
 @lru_cache(maxsize=20_000)
@@ -48,7 +52,7 @@ def _bare(character: str) -> str:
     name = unicodedata.name(character, "")
     if (category == "Cf" and character != "\u200b") or name.startswith("VARIATION SELECTOR"):
         return ""  # Joiners and soft hyphens only change how a word is drawn.
-    if category[0] not in "LMN":
+    if category[0] not in "LMN" and character != "_":
         return " "
     if not name.startswith(_ACCENTED_SCRIPTS):
         return character
@@ -56,18 +60,34 @@ def _bare(character: str) -> str:
     return _BASES.get(base, base)
 
 
-def encode_texts(texts: list[str]) -> Array:
+def word_tokens(key: str, any_script: bool) -> Iterable[int]:
+    """Return the words' tokens, and then their runs'. Unless ``any_script``, marks part words."""
+    spelt = _bare_text(key).split() if any_script and not key.isascii() else re.findall(r"\w+", key)
+    words = list(map(_word_tokens, spelt))
+    return chain((w[0] for w in words), *(w[1:] for w in words))
+
+
+def digit_tokens(key: str) -> Iterable[int]:
+    """Return the tokens of a code: each digit with its place from the right, and runs of three.
+
+    Separators and leading zeros don't count.
+    """
+    digits = "".join(words_of(spelling(key))).lstrip("0")
+    placed = (_word_tokens(f"{digit}{place}")[0] for place, digit in enumerate(reversed(digits)))
+    return chain(placed, _word_tokens(digits)[1:])
+
+
+def encode_texts(texts: list[str], tokens_of: Callable[[str], Iterable[int]]) -> Array:
     """Return a row for each text: a hash of it all, and then its packed tokens.
 
-    If there are too many, the words come first.
+    If there are too many, the first are kept.
     """
     encoded = np.empty((len(texts), 1 + TOKEN_SLOTS))
     for start in range(0, len(texts), 10_000):
         keys = list(map(name_key, texts[start : start + 10_000]))
         tokens = np.zeros((len(keys), TOKENS_PER_CELL), np.int64)
         for row, key in zip(tokens, keys, strict=True):
-            words = [_word_tokens(word) for word in re.findall(r"\w+", key)]
-            found = dict.fromkeys(chain((w[0] for w in words), *(w[1:] for w in words)))
+            found = dict.fromkeys(tokens_of(key))
             row[: len(found)] = list(found)[:TOKENS_PER_CELL]
         block = encoded[start : start + len(keys)]
         block[:, 0] = list(map(_hash, keys))

@@ -5,16 +5,18 @@ Two categories that differ, two texts with nothing in common, and a blank and an
 """
 
 from collections import Counter
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.columns import FIRST_TRIGRAM, N_TOKENS, Features, Part
+from nearkin.columns import FIRST_TRIGRAM, N_TOKENS, Category, Features, Part
 from nearkin.spaces._plain import fit_scaling, scaled
 from nearkin.spaces._space import Space
 
 _HEIGHT = 0.5**0.5
+_SLIP = 0.05  # The squared difference of two labels that are nearly the same.
 _BLOCK_TERMS = 1_000_000
 # Beyond so many axes for each column, sparse points are quicker to search. No distance changes.
 _MOST_DENSE_AXES = 30
@@ -23,16 +25,18 @@ _MOST_DENSE_AXES = 30
 class MixedSpace(Space):
     """The axes of each feature, fitted on some rows. A weight of 0 leaves a feature without any.
 
-    A number has one axis, a category one for each level, and a text one for each token that was
-    seen. Categories and texts then have an axis for whatever was not seen, so that the distance to
-    a fitted row is as if that had an axis of its own. Each part's last axis is for blanks.
+    A number or an ordered category has one axis, any other category one for each level, and a text
+    one for each token that was seen. Categories and texts then have an axis for whatever was not
+    seen, so that the distance to a fitted row is as if that had an axis of its own. Each part's
+    last axis is for blanks.
 
     Attributes
     ----------
     owners : ndarray of int
         The feature that each axis belongs to.
     fitted : dict of ndarray
-        The features' ``weights``, the numbers' scaling, and the tokens that were seen.
+        The features' ``weights``, the numbers' scaling, the ordered categories' scores, and the
+        tokens that were seen, with their rarity. Format version 2 has no rarity.
     """
 
     def __init__(self, features: Features, fitted: dict[str, Array]) -> None:
@@ -48,11 +52,27 @@ class MixedSpace(Space):
         fitted = {"weights": weights, **fit_scaling(_numbers(features, values, parts), "standard")}
         for j, part in parts:
             if part.scale == "tokens":
-                seen = np.zeros(N_TOKENS, bool)
+                counts = np.zeros(N_TOKENS, np.int64)
                 for block in _blocks(values, parts):
-                    seen[_tokens(features, block, j, part)] = True
-                fitted[f"seen{j}"] = 1 + np.flatnonzero(seen[1:])
+                    counts += np.bincount(_tokens(features, block, j, part).ravel(), None, N_TOKENS)
+                fitted[f"seen{j}"] = seen = 1 + np.flatnonzero(counts[1:])
+                n_texts = np.count_nonzero(~np.isnan(values[:, j]))
+                # The last is for unseen tokens, which count as much as those that were seen once.
+                fitted[f"rarity{j}"] = 1 + np.log(max(n_texts, 1) / np.r_[counts[seen], 1])
+            elif isinstance(feature := features[j], Category) and feature.ordered:
+                ranks = values[~np.isnan(values[:, j]), j]
+                places = np.arange(len(part.levels)) - np.median(ranks)
+                fitted[f"scores{j}"] = places / (ranks.std() or 1)
         return cls(features, fitted)
+
+    @cached_property
+    def blank_axes(self) -> Array:
+        """Each feature's last axis, or -1 if it has none, or is a tick box, whose blank is "no"."""
+        axes = np.full(len(self.features), -1)
+        for (j, part), end in zip(self._parts, np.cumsum(self._sizes), strict=True):
+            if part.scale != "level" or len(part.levels) > 1:
+                axes[j] = end - 1
+        return axes
 
     def names(self) -> list[str]:
         """Return the name of each axis."""
@@ -77,20 +97,37 @@ class MixedSpace(Space):
     def _axes(self, j: int, part: Part) -> list[str]:
         if part.scale == "number":
             return ["", " is blank"]
+        if f"scores{j}" in self.fitted:
+            return ["", " is unseen", " is blank"]
         seen = self.fitted[f"seen{j}"].tolist() if part.scale == "tokens" else []
         known = [*(f"#{token}" for token in seen), *(f"={level}" for level in part.levels)]
         return [*known, " is unseen", " is blank"]
 
     def _text_terms(self, values: Array, j: int, part: Part) -> tuple[Array, Array]:
-        """Return a vector of length 1, which is spread evenly over the tokens."""
+        """Return a vector of length 1, in which each token is as long as it is rare."""
         tokens = np.sort(_tokens(self.features, values, j, part), axis=1)
         axes, seen = np.full(N_TOKENS, -1), self.fitted[f"seen{j}"]
         axes[seen] = np.arange(len(seen))
         places = axes[tokens]
-        known, sizes = places >= 0, np.count_nonzero(tokens, axis=1)
-        counts = np.column_stack([known, sizes - known.sum(axis=1)])
-        heights = np.sqrt(counts / np.maximum(sizes, 1)[:, None])
+        rarity = self.fitted.get(f"rarity{j}", np.ones(len(seen) + 1))
+        known = places >= 0
+        n_unseen = np.count_nonzero(tokens, axis=1) - known.sum(axis=1)
+        squares = np.column_stack([known * rarity[places] ** 2, n_unseen * rarity[-1] ** 2])
+        totals = squares.cumsum(axis=1)[:, -1:]  # Unlike a sum's, its rounding ignores padding.
+        heights = np.sqrt(squares / np.maximum(totals, 1))
         return np.column_stack([places, np.full(len(values), len(seen))]), heights
+
+    def _level_terms(self, values: Array, j: int, part: Part) -> tuple[Array, Array]:
+        """Return a level's own axis, or mostly that of one that is nearly the same, or its rank."""
+        present, unseen = ~np.isnan(values[:, j]), len(part.levels)
+        codes = np.nan_to_num(self.features.measure(values, j, part)).astype(np.intp)
+        if (scores := self.fitted.get(f"scores{j}")) is not None:
+            return codes == unseen, np.r_[scores, 1][codes] * present
+        if not isinstance(feature := self.features[j], Category):
+            return codes, present
+        heads = np.r_[feature.heads, unseen].astype(np.intp)[codes]
+        shared = np.where(heads == codes, 1, 1 - _SLIP)
+        return np.c_[heads, codes], np.c_[shared, np.sqrt(1 - shared**2)] * present[:, None]
 
     def _block(self, values: Array) -> tuple[Array, Array, Array]:
         """Return the three arrays of the rows' points in CSR form."""
@@ -104,7 +141,7 @@ class MixedSpace(Space):
             elif part.scale == "tokens":
                 local, terms = self._text_terms(values, j, part)
             else:
-                local, terms = np.nan_to_num(self.features.measure(values, j, part)), ~blank
+                local, terms = self._level_terms(values, j, part)
             height = _HEIGHT * self.fitted["weights"][j] / self._n_parts[j] ** 0.5
             places += [(first + local).astype(np.int32), np.full(n, first + size - 1, np.int32)]
             heights += [terms * height, blank * height]

@@ -120,7 +120,7 @@ class ArrowValues(NDArrayOperatorsMixin):
 def from_arrow(array: Any, field: Any) -> tuple[NDArray[Any], Declared, Original]:
     """Return an array's cells, what its type declares, and the array itself."""
     array = _chunked(array)
-    return _cells(array), _declared(array.type), Original(array, field)
+    return _cells(array), _declared(array), Original(array, field)
 
 
 def from_pandas(series: Any) -> tuple[NDArray[Any], Declared, Original]:
@@ -131,19 +131,27 @@ def from_pandas(series: Any) -> tuple[NDArray[Any], Declared, Original]:
         array = None
     original = Original(series.array, None if array is None else pa.field("", array.type))
     if array is not None and (series.dtype.kind in "biufmM" or "pyarrow" in str(series.dtype)):
-        return _cells(array), _declared(array.type), original
+        return _cells(array), _declared(array), original
     cells = np.fromiter(series.tolist(), object, len(series))
     cells[np.asarray(series.isna())] = ""
-    return cells, Declared("category" if series.dtype == "category" else None, True), original
+    if series.dtype != "category":
+        return cells, Declared(None, True), original
+    order = tuple(map(str, series.dtype.categories)) if series.dtype.ordered else ()
+    return cells, Declared("category", True, order=order), original
 
 
 def _chunked(array: Any) -> Any:
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
-def _declared(kind: Any) -> Declared:
+def _declared(array: Any) -> Declared:
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        labels = (label for chunk in array.chunks for label in chunk.dictionary.to_pylist())
+        order = tuple(dict.fromkeys(map(str, labels))) if kind.ordered else ()
+        return Declared("category", True, order=order)
     ticks = 1000 ** ("s", "ms", "us", "ns").index(kind.unit) if pa.types.is_duration(kind) else None
-    return Declared("category" if pa.types.is_dictionary(kind) else None, True, None, ticks)
+    return Declared(None, True, None, ticks)
 
 
 def _is_numpy(kind: Any) -> bool:

@@ -57,12 +57,15 @@ class Declared:
         The form of its dates, as `datetime.strptime` takes it.
     ticks_per_second : int or None
         The unit in which it holds durations. They are read as seconds all the same.
+    order : tuple of str
+        The labels of an ordered category, from least to greatest.
     """
 
     kind: str | None = None
     nulls: bool = False
     date_pattern: str | None = None
     ticks_per_second: int | None = None
+    order: tuple[str, ...] = ()
 
 
 class Column:

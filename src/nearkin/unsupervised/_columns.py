@@ -12,6 +12,7 @@ from nearkin.base._messages import Caution, Option, announce, listed, quoted
 from nearkin.base._validation import Array
 from nearkin.columns import (
     Category,
+    Code,
     Date,
     Feature,
     Features,
@@ -19,17 +20,20 @@ from nearkin.columns import (
     Keys,
     Role,
     Text,
+    are_digit_codes,
     assign_roles,
     column_notes,
     find_columns,
+    is_named_code,
     is_named_id,
     role_of,
 )
-from nearkin.tables import Column, ReadOptions, Table, read_table
+from nearkin.tables import Column, ReadOptions, Table, read_table, spelling
 
 _MOST_CATEGORIES = 50
 _LARGEST_WEIGHT = 1e6
 _SAMPLE = 1000
+_MAY_BE_CODES = ("number", "category", "id", "free text")
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,10 @@ def _weights(table: Table, given: Mapping[Key, float]) -> dict[str, float]:
 def _role(column: Column, named: bool, categorical: bool, with_constants: bool) -> Role:
     """Return training's role, amended where a distance with no target needs something else."""
     role = role_of(column, categorical=categorical)
+    if not categorical and _holds_codes(column, role, named):
+        return Role(
+            role.name, "id" if role.kind == "id" else "code", role.reason, *Code.fit(column)
+        )
     if role.feature is None and named:
         role = role_of(column, keep=True)
     elif role.kind == "constant" and with_constants and not is_named_id(column.name):
@@ -157,6 +165,12 @@ def _role(column: Column, named: bool, categorical: bool, with_constants: bool) 
     is_open = n_levels > min(_MOST_CATEGORIES, max(2, np.count_nonzero(~column.missing) / 2))
     if is_open and not categorical and column.declared.kind != "category":
         return _as_text(role, column)
+    if isinstance(feature, Category):
+        feature = replace(feature, lenient=True)
+        if (order := list(column.declared.order)) and not categorical:
+            ordered = replace(feature, levels=order, n_encoded=0, ordered=True)
+            if not len((reading := ordered.read(column)).strange):
+                return replace(role, feature=ordered, values=reading.values)
     if isinstance(feature, Date):
         feature = replace(feature, calendar_only=False)
     return replace(role, feature=replace(feature, in_plain=True))
@@ -166,10 +180,27 @@ def _is_distinct(column: Column) -> bool:
     return len(column.categories()[0]) == len(column)
 
 
+def _sample(column: Column) -> list[str]:
+    present = np.flatnonzero(~column.missing)
+    return list(column.take(present[:: len(present) // _SAMPLE + 1]).text.tolist())
+
+
+def _holds_codes(column: Column, role: Role, named: bool) -> bool:
+    """Say whether to compare by digits. An id stays out, unless it is a phone or the like."""
+    if role.kind not in _MAY_BE_CODES or column.declared.kind == "category":
+        return False
+    if column.declared.ticks_per_second or not (
+        role.feature or named or is_named_code(column.name)
+    ):
+        return False
+    if isinstance(role.feature, Category) and len(role.feature.levels) < 2:
+        return False
+    return are_digit_codes(column.name, list({*map(spelling, _sample(column))}))
+
+
 def _holds_names(column: Column) -> bool:
     """Say whether distinct cells are names or addresses, which can be alike, and not codes."""
-    present = np.flatnonzero(~column.missing)
-    cells = column.take(present[:: len(present) // _SAMPLE + 1]).text.tolist()
+    cells = _sample(column)
     are_codes = [any(map(str.isdigit, cell)) and not {*" @"} & {*cell} for cell in cells]
     return not is_named_id(column.name) and sum(are_codes) < len(cells) / 2
 

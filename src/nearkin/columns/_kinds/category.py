@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.columns._feature import Feature, Part, Reading
-from nearkin.columns._levels import MAX_LEVELS, Levels, find_levels
+from nearkin.columns._levels import MAX_LEVELS, Levels, find_levels, gist
 from nearkin.tables import MISSING, Column, folded, spelling
 
 _FORGOTTEN = "(forgotten) "
@@ -20,13 +20,16 @@ _FORGOTTEN = "(forgotten) "
 class Category(Feature):
     """A category. The ``levels`` after the first ``n_encoded`` are too rare to tell apart.
 
-    A label that is none of them reads as one past the last.
+    A label that is none of them reads as one past the last. If the category is ``lenient``, it
+    first tries those with its gist. If it is ``ordered``, the levels go from least to greatest.
     """
 
     kind, plural = "category", "categories"
 
     levels: list[str] = field(default_factory=list)
     n_encoded: int = 0
+    lenient: bool = False
+    ordered: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.n_encoded <= min(len(self.levels), MAX_LEVELS):
@@ -48,7 +51,9 @@ class Category(Feature):
                 return spelt[key]
             if label in MISSING:
                 return np.nan if label in gaps else unseen
-            return forgiving.get(folded(label), unseen)
+            if (key := folded(label)) in forgiving:
+                return forgiving[key]
+            return self._by_gist.get(gist(label), unseen) if self.lenient else unseen
 
         values = np.array([*map(code, labels), np.nan])[codes]
         return Reading(values, np.flatnonzero(values == unseen))
@@ -70,6 +75,15 @@ class Category(Feature):
             {spelling(level): code for code, level in enumerate(self.levels)},
             {key: code for code, key in enumerate(keys) if counts[key] == 1},
         )
+
+    @cached_property
+    def _by_gist(self) -> dict[str, int]:
+        return {gist(level): code for code, level in reversed(list(enumerate(self.levels)))}
+
+    @cached_property
+    def heads(self) -> list[int]:
+        """For each level, the first that is nearly the same, which is most often itself."""
+        return [self._by_gist[gist(s)] if self.lenient else c for c, s in enumerate(self.levels)]
 
     @cached_property
     def folded_levels(self) -> Counter[str]:
