@@ -28,10 +28,13 @@ def houses():
 
 @pytest.fixture
 def by_definition():
-    """Compute every distance between two tables of houses, as the manual defines it."""
+    """Compute every distance between two tables of houses, as the manual defines it.
 
-    def distances(first, searched, **weights):
-        total = 0
+    A blank in the first table adds ``own_blank``, or with None is a cell like any other.
+    """
+
+    def distances(first, searched, own_blank=None, **weights):
+        total, is_copy = 0, True
         for name in "area", "rooms", "town", "style", "sold":
             a, b = first[name], searched[name]
             if name in ("town", "style"):
@@ -42,7 +45,10 @@ def by_definition():
                 x, y = (each.fillna(b.median()).to_numpy() for each in (a, b))
                 one_blank = a.isna().to_numpy()[:, None] != b.isna().to_numpy()
                 squares = (((x[:, None] - y) / y.std()) ** 2 + one_blank) / 2
+            is_copy &= squares == 0
+            if own_blank is not None:
+                squares = np.where(a.isna().to_numpy()[:, None], own_blank, squares)
             total = total + weights.get(name, 1) ** 2 * squares
-        return np.sqrt(total)
+        return np.sqrt(total) * ~is_copy
 
     return distances

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_blank_gets_the_median_or_the_vote_of_brute_force(houses, by_definition, name):
     frame = houses(200)
     cells, blank = frame[name].to_numpy(), frame[name].isna().to_numpy()
-    distances = by_definition(frame, frame, **{name: 0})
+    distances = by_definition(frame, frame, 0, **{name: 0})
     distances[:, blank] = np.inf
     filled = nearkin.fill(frame, 6)[name]
     assert blank.any()

@@ -1,17 +1,20 @@
 """Search only the rows that a query may have: those of its group, and perhaps only earlier ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from nearkin.base._validation import Array
-from nearkin.search import Filter
+from nearkin.search import Filter, Index
 from nearkin.search._machine import require_memory
-from nearkin.spaces import Space
+from nearkin.spaces import MixedSpace, Space
 
 NO_ROW = -1
 _STEPS, _LEAST_STEP = 20, 5000
+_UNSHARED = 1e-8  # Keeps a copy ahead of a row that only has more cells.
 
 
 class Rows(NamedTuple):
@@ -30,6 +33,9 @@ class Found(NamedTuple):
 
     distances: Array
     rows: Array
+
+
+_Search = Callable[[Any, int, Filter], Found]
 
 
 class Candidates:
@@ -58,19 +64,120 @@ class Candidates:
         require_memory(64 * n * k, "The results", "Ask for fewer neighbours.")
         found = Found(np.empty((n, k)), np.empty((n, k), np.int64))
         step = max(_LEAST_STEP, len(self) // _STEPS)
-        for block in (slice(start, start + step) for start in range(0, n, step)):
+        for block, search in self._searches(queries.points, step):
             points, own_groups, own_times = queries.take(block)
             allowed = Filter(
                 same=_sides(groups, own_groups),
                 other=_sides(np.arange(len(self)), None if own is None else own[block]),
                 before=_sides(times, own_times),
             )
-            found.distances[block], found.rows[block] = self._index.query(points, k, filter=allowed)
+            found.distances[block], found.rows[block] = search(points, k, allowed)
             advance(points.shape[0])
         np.multiply(found.distances, self._unit, out=found.distances)
         beyond = found.distances > self._within
         found.distances[beyond], found.rows[beyond] = np.inf, NO_ROW
         return found
+
+    def _searches(self, points: Any, step: int) -> Iterator[tuple[Array | slice, _Search]]:
+        """Yield blocks of queries, each with the way to answer it."""
+        for start in range(0, points.shape[0], step):
+            yield slice(start, start + step), self._by_all_axes
+
+    def _by_all_axes(self, points: Any, k: int, allowed: Filter) -> Found:
+        return Found(*self._index.query(points, k, filter=allowed))
+
+
+class KnownCells(Candidates):
+    """Rows to search by the cells that each query has, so that its blanks favour no row.
+
+    If they are ``charged``, each blank adds as much as two unrelated cells, to all but a copy.
+
+    No one Euclidean space gives that distance. But its square is linear in a row's point and in the
+    squared length of each of its features, so those are searched by the inner product.
+    """
+
+    def __init__(
+        self, space: MixedSpace, rows: Rows, within: float = np.inf, charged: bool = True
+    ) -> None:
+        super().__init__(space, rows, within)
+        self._space, self._charged = space, charged
+
+    def _blanks(self, points: Any) -> Array:
+        """Return the height of each feature's blank, which is 0 where there is a cell."""
+        heights = points[:, axes := self._space.blank_axes]
+        return np.asarray(
+            (heights.toarray() if sparse.issparse(heights) else heights) * (axes >= 0)
+        )
+
+    def _searches(self, points: Any, step: int) -> Iterator[tuple[Array | slice, _Search]]:
+        has_blanks = self._blanks(points).any(axis=1)
+        for chosen, search in (~has_blanks, self._by_all_axes), (has_blanks, self._by_known_axes):
+            rows = np.flatnonzero(chosen)
+            yield from ((rows[start : start + step], search) for start in range(0, len(rows), step))
+
+    def _lengths(self, points: Any) -> Any:
+        owners = self._space.owners
+        stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
+        return points**2 @ sparse.csr_array(stored, (len(owners), len(self._space.features)))
+
+    @cached_property
+    def _products(self) -> "_Products":
+        points = self._rows.points.astype(np.float64)
+        return _Products(points, self._lengths(points))
+
+    def _by_known_axes(self, points: Any, k: int, allowed: Filter) -> Found:
+        heights, points = self._blanks(points), points.astype(np.float64)
+        blank, axes = heights > 0, self._space.blank_axes
+        kept = sparse.coo_array(points)
+        kept.data[blank[kept.row, self._space.owners[kept.col]]] = 0
+        own = np.bincount(kept.row, kept.data**2, len(blank))
+        queries = kept.tocsr()
+        if self._charged:
+            rows, features = np.nonzero(blank)
+            bonus = _UNSHARED / 2 / heights[blank].astype(np.float64), (rows, axes[features])
+            queries += sparse.csr_array(bonus, points.shape)
+            own += _UNSHARED * blank.sum(axis=1)
+        squares, found = self._products.nearest(queries, ~blank, k, allowed)
+        squares += own[:, None]
+        squares[squares < _UNSHARED / 2 + 1e-14 * (own[:, None] + self._products.magnitude)] = 0
+        if self._charged:
+            squares += (squares > 0) * (blank * self._space.fitted["weights"] ** 2).sum(1)[:, None]
+        return Found(np.sqrt(squares), found)
+
+
+class _Products:
+    """Points, each followed by its features' squared lengths, to search by the inner product.
+
+    Sparse rows have no such metric. So a further axis makes them all as long, whereupon the nearest
+    has the largest product. Rounding then grows with ``magnitude``.
+    """
+
+    def __init__(self, points: Any, lengths: Any) -> None:
+        self._is_sparse, self.magnitude = sparse.issparse(points), 0.0
+        if not self._is_sparse:
+            self._index = Index(np.hstack([points, lengths]), "inner_product", copy=False)
+            return
+        self._scale = float(lengths.max()) ** 0.5 or 1.0
+        rows = sparse.hstack([points, lengths / self._scale], "csr")
+        squares = (rows**2).sum(axis=1)
+        self._square = squares.max()
+        # Later rows are a hair longer, so that rounding doesn't settle ties.
+        rest = self._square - squares + np.linspace(0, _UNSHARED / 10, len(squares))
+        self._index = Index(sparse.hstack([rows, np.sqrt(rest)[:, None]], "csr"), "sqeuclidean")
+        self.magnitude = self._square + lengths.shape[1] * self._scale**2
+
+    def nearest(self, points: Any, counted: Array, k: int, allowed: Filter) -> tuple[Array, Array]:
+        """Return the least squared distances over the counted features, and their rows.
+
+        The queries' own squared lengths are left out.
+        """
+        if not self._is_sparse:
+            queries = np.hstack([2 * points.toarray(), -1.0 * counted])
+            return self._index.query(queries, k, filter=allowed)
+        more = np.c_[counted * -self._scale / 2, np.zeros(len(counted))]
+        queries = sparse.hstack([points, sparse.csr_array(more)], "csr")
+        squares, rows = self._index.query(queries, k, filter=allowed)
+        return squares - ((queries**2).sum(axis=1) + self._square)[:, None], rows
 
 
 def _sides(rows: Array | None, queries: Array | None) -> tuple[Array, Array] | None:

@@ -1,5 +1,7 @@
 """Find the rows that are nearest to a row in all columns but one, and that have a cell in that one.
 
+Only the cells that the row has count, and a donor must have one of those too.
+
 A search for each column takes time that grows as the square of the columns. So in a wide table each
 row is searched for once, and a column's own part is taken out of the distances. That answer stands
 where no row beyond those that were found could be nearer, and only the others are searched again.
@@ -12,7 +14,7 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.spaces import MixedSpace
-from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
+from nearkin.unsupervised._candidates import NO_ROW, Found, KnownCells, Rows
 
 _WIDE = 150
 _SHORTLIST = 512
@@ -27,8 +29,9 @@ def find_donors(
     k: int,
     advance: Callable[[int], object],
 ) -> dict[int, Found]:
-    """Return k donors for each of the rows that are asked about in each feature, itself apart."""
+    """Return up to k donors for each row that is asked about in each feature, itself apart."""
     points, known = space.points(values), ~np.isnan(values)
+    telling = known[:, : len(space.features)] | (space.blank_axes < 0)
     found = {
         j: Found(np.full((len(rows), k), np.nan), np.full((len(rows), k), NO_ROW))
         for j, rows in asked.items()
@@ -37,19 +40,33 @@ def find_donors(
         _from_one_search(space, points, known, asked, found)
     for j, (distances, donors) in found.items():
         if len(rows := asked[j][left := np.isnan(distances[:, 0])]):
-            others = points[:, space.owners != j]
-            candidates = Candidates(space, Rows(others, known[:, j] * 1))
+            others = points * (space.owners != j)
+            others = others if isinstance(others, np.ndarray) else others.tocsr()
+            candidates = KnownCells(space, Rows(others, known[:, j] * 1), charged=False)
             distances[left], donors[left] = candidates.nearest(
                 Rows(others[rows], np.ones_like(rows)), k, rows
             )
+        _drop_unrelated(found[j], asked[j], j, telling)
         advance(1)
     return found
+
+
+def _drop_unrelated(found: Found, rows: Array, j: int, telling: Array) -> None:
+    """Take away the donors that have no cell in any column where their row has, but for j."""
+    own = telling[rows]
+    own[:, j] = False
+    for distances, donors in zip(found.distances.T, found.rows.T, strict=True):
+        unrelated = ~(own & telling[donors]).any(axis=1)
+        distances[unrelated], donors[unrelated] = np.inf, NO_ROW
+    order = np.argsort(found.distances, axis=1, kind="stable")
+    for array in found:
+        array[:] = np.take_along_axis(array, order, 1)
 
 
 def _from_one_search(
     space: MixedSpace, points: Any, known: Array, asked: dict[int, Array], found: dict[int, Found]
 ) -> None:
-    candidates = Candidates(space, Rows(points))
+    candidates = KnownCells(space, Rows(points), charged=False)
     by_column = points.T.copy() if isinstance(points, np.ndarray) else points.T.tocsr()
     every = np.unique(np.concatenate(list(asked.values())))
     for block in np.split(every, range(_BLOCK_ROWS, len(every), _BLOCK_ROWS)):
@@ -66,11 +83,15 @@ def _from_one_search(
             lines = np.searchsorted(block, rows[here])
             others = listed[lines]
             own = sum((axis[rows[here], None] - axis[others]) ** 2 for axis in axes)
+            counted = known[rows[here], j]  # A blank has no part in the distances.
+            own *= counted[:, None]
             rest = np.where(known[others, j], np.maximum(squares[lines] - own, 0).round(9), np.inf)
             best = np.argsort(rest, axis=1, kind="stable")[:, : found[j].rows.shape[1]]
             rest, others = np.take_along_axis(rest, best, 1), np.take_along_axis(others, best, 1)
             lengths = np.sqrt((axes**2).sum(axis=0))
-            sure = rest[:, -1] < beyond[lines] - (lengths[rows[here]] + lengths.max()) ** 2
+            sure = (
+                rest[:, -1] < beyond[lines] - counted * (lengths[rows[here]] + lengths.max()) ** 2
+            )
             found[j].distances[here[sure]], found[j].rows[here[sure]] = (
                 np.sqrt(rest[sure]),
                 others[sure],

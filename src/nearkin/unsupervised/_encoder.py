@@ -29,9 +29,12 @@ retire(
 class TableEncoder(Transformer):
     """Turn a table of numbers, categories, dates, blanks and short text into rows of numbers.
 
-    The Euclidean distance between two of its rows is the distance of `similar`. A table is a path,
-    or a pandas, Polars or Arrow frame. Later tables are matched to the first by their columns'
-    names. Ids and constant columns are left out.
+    The Euclidean distance between two of its rows is the distance of `similar`, unless the row that
+    is asked about has blanks. Here two blanks are equal, and a blank number lies by the median,
+    whereas `similar` puts a row's blank equally far from every cell.
+
+    A table is a path, or a pandas, Polars or Arrow frame. Later tables are matched to the first by
+    their columns' names. Ids and constant columns are left out.
 
     Parameters
     ----------
@@ -44,7 +47,7 @@ class TableEncoder(Transformer):
     Attributes
     ----------
     kinds_ : dict
-        Whether each column in use is a "number", "date", "category" or "text".
+        Whether each column in use is a "number", "date", "category", "text" or "code".
     """
 
     columns: Keys | None = None

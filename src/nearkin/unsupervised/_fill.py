@@ -24,7 +24,7 @@ from nearkin.tables import (
     read_batches,
     with_answers,
 )
-from nearkin.unsupervised._candidates import Found
+from nearkin.unsupervised._candidates import NO_ROW, Found
 from nearkin.unsupervised._columns import Choice, choose
 from nearkin.unsupervised._donors import find_donors
 
@@ -46,8 +46,9 @@ def fill(
     """Fill missing numbers and categories from the nearest rows, and leave all else as it is.
 
     A number becomes the median of the neighbours' and a category their commonest, with nearer rows
-    counting for more. For each column, a warning says how many cells were filled, and how well
-    that works on cells that are known.
+    counting for more. Rows are near by the cells that both have, and a row that has none gets the
+    column's median or commonest. For each column, a warning says how many cells were filled, and
+    how well that works on cells that are known.
 
     Parameters
     ----------
@@ -126,7 +127,18 @@ def _gaps(feature: Feature, column: Column, values: Array) -> Array:
 
 
 def _chosen(feature: Feature, values: Array, found: Found) -> Array:
-    """Return the donor whose cell is the weighted median of numbers, or else the commonest."""
+    """Return the donor whose cell is the weighted median of numbers, or else the commonest.
+
+    A row without donors gets the column's median, or its commonest.
+    """
+    if (alone := found.rows[:, 0] == NO_ROW).any():
+        every = np.flatnonzero(~np.isnan(values))[None]
+        sources = np.repeat(
+            _chosen(feature, values, Found(np.ones(every.shape), every)), len(alone)
+        )
+        if not alone.all():
+            sources[~alone] = _chosen(feature, values, Found._make(a[~alone] for a in found))
+        return sources
     cells = np.nan_to_num(values[found.rows])
     weights = neighbor_weights(found.distances, "distance", cells.shape[1])
     assert weights is not None

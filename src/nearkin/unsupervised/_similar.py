@@ -37,7 +37,7 @@ from nearkin.tables import (
     labelled,
     with_answers,
 )
-from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, Rows
+from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, KnownCells, Rows
 from nearkin.unsupervised._columns import Choice, Compared, choose, describe, id_columns, read
 
 _SEARCHED = "the searched table"
@@ -185,7 +185,12 @@ def similar_tables(
             f"In {searched.table.name}, {count(len(unusable), 'row')} can be no neighbour, for a "
             f"blank {where}in every compared column: {_cite_rows(unusable, len(unusable))}."
         )
-    candidates = Candidates(space, rows, np.inf if question.within is None else question.within)
+    within = np.inf if question.within is None else question.within
+    candidates = (
+        KnownCells(space, rows, within)
+        if isinstance(space, MixedSpace)
+        else Candidates(space, rows, within)
+    )
     queries = (
         (b.table, rows if alone else rows_of(b, keys)) for b, keys in chain([first], batches)
     )
