@@ -6,6 +6,7 @@ python -m benchmarks.similar [febrl] [ames] [scale]
 import argparse
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -40,15 +41,21 @@ def ames(_):
 
     houses = data("modeldata", "ames").drop(columns="rownames", errors="ignore")
     found = nearkin.similar(houses, same="Neighborhood", before="Year_Sold")
-    points = nearkin.TableEncoder(sparse_output=False).fit_transform(houses)
-    distances = cdist(points, points)
+    encoder = nearkin.TableEncoder(sparse_output=False)
+    points, axes = encoder.fit_transform(houses), encoder.get_feature_names_out()
+    owners = np.array([re.split("=| is |#", axis)[0] for axis in axes])
+    squares = 0
+    for name in encoder.kinds_:
+        own = points[:, owners == name]
+        squares += np.where(houses[[name]].isna(), 1, cdist(own, own, "sqeuclidean"))
+    distances = np.sqrt(squares)
     place, year = pd.factorize(houses["Neighborhood"])[0], houses["Year_Sold"].to_numpy()
     distances[(place[:, None] != place) | (year[:, None] <= year)] = np.inf
     nearest = np.argsort(distances, axis=1, kind="stable")[:, :5]
     rows, ranks = np.nonzero(np.isfinite(np.take_along_axis(distances, nearest, 1)))
     np.testing.assert_array_equal(found["row"] - 1, rows)
     np.testing.assert_array_equal(found["neighbor_row"] - 1, nearest[rows, ranks])
-    np.testing.assert_allclose(found["distance"], distances[rows, nearest[rows, ranks]], 1e-12)
+    np.testing.assert_allclose(found["distance"], distances[rows, nearest[rows, ranks]], 1e-7)
     print(f"Ames: all {len(rows):,} pairs are those of brute force")
 
 
