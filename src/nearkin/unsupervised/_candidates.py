@@ -115,15 +115,14 @@ class KnownCells(Candidates):
             rows = np.flatnonzero(chosen)
             yield from ((rows[start : start + step], search) for start in range(0, len(rows), step))
 
-    def _lengths(self, points: Any) -> Any:
-        owners = self._space.owners
-        stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
-        return points**2 @ sparse.csr_array(stored, (len(owners), len(self._space.features)))
-
     @cached_property
     def _products(self) -> "_Products":
-        points = self._rows.points.astype(np.float64)
-        return _Products(points, self._lengths(points))
+        points, owners = self._rows.points, self._space.owners
+        stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
+        members = sparse.csr_array(stored, (len(owners), len(self._space.features)))
+        blocks = (points[start : start + _LEAST_STEP] for start in range(0, len(self), _LEAST_STEP))
+        lengths = [sparse.csr_array(block.astype(np.float64) ** 2 @ members) for block in blocks]
+        return _Products(points, sparse.vstack(lengths, "csr"))
 
     def _by_known_axes(self, points: Any, k: int, allowed: Filter) -> Found:
         heights, points = self._blanks(points), points.astype(np.float64)
@@ -155,15 +154,16 @@ class _Products:
     def __init__(self, points: Any, lengths: Any) -> None:
         self._is_sparse, self.magnitude = sparse.issparse(points), 0.0
         if not self._is_sparse:
-            self._index = Index(np.hstack([points, lengths]), "inner_product", copy=False)
+            self._index = Index(np.hstack([points, lengths.toarray()]), "inner_product", copy=False)
             return
         self._scale = float(lengths.max()) ** 0.5 or 1.0
-        rows = sparse.hstack([points, lengths / self._scale], "csr")
-        squares = (rows**2).sum(axis=1)
+        shrunk = lengths / self._scale
+        squares = lengths.sum(axis=1) + (shrunk**2).sum(axis=1)
         self._square = squares.max()
         # Later rows are a hair longer, so that rounding doesn't settle ties.
         rest = self._square - squares + np.linspace(0, _UNSHARED / 10, len(squares))
-        self._index = Index(sparse.hstack([rows, np.sqrt(rest)[:, None]], "csr"), "sqeuclidean")
+        rows = sparse.hstack([points, shrunk, sparse.csr_array(np.sqrt(rest)[:, None])], "csr")
+        self._index = Index(rows, "sqeuclidean", copy=False)
         self.magnitude = self._square + lengths.shape[1] * self._scale**2
 
     def nearest(self, points: Any, counted: Array, k: int, allowed: Filter) -> tuple[Array, Array]:
