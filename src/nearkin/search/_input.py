@@ -38,6 +38,8 @@ EXACT_WHOLES = 2.0**53  # float64 holds every whole number up to this.
 
 def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
     """Return X as rows of a stored type, whatever its values, and whether that is a new array."""
+    if (stacked := _stacked(X, name)) is not None:
+        return dense_rows(stacked, name)[0], True
     source = given = np.asarray(X) if hasattr(X, "columns") else X
     is_array = isinstance(source, np.ndarray)
     if is_array and source.dtype.kind in "biu" and source.dtype not in STORED_TYPES:
@@ -48,6 +50,37 @@ def dense_rows(X: Any, name: str) -> tuple[Matrix, bool]:
         _warn_of_digits(name, cell)
     is_new = rows.dtype != source.dtype if is_array else isinstance(X, list | tuple)
     return rows, is_new
+
+
+def _stacked(X: Any, name: str) -> Matrix | None:
+    """Return a column of lists, of pandas, Polars, Arrow or NumPy, as a new matrix. Else None."""
+    if len(getattr(X, "shape", [0])) != 1 or not hasattr(X, "__array__"):
+        return None
+    if isinstance(X, np.ndarray) and X.dtype != object:
+        return None
+    if hasattr(X, "null_count") and hasattr(X, "is_null"):  # A null may become a row of NaN.
+        n_nulls = X.null_count() if callable(X.null_count) else X.null_count
+        if n_nulls and np.ndim(X) == 2:
+            raise _no_list(name, int(np.argmax(np.asarray(X.is_null()))))
+    if (cells := np.asarray(X)).ndim != 1 or cells.dtype != object:
+        return None
+    lengths = np.array([len(c) if isinstance(c, list | tuple | np.ndarray) else -1 for c in cells])
+    if not (lengths >= 0).any():
+        return None
+    if lengths.min() < 0:
+        raise _no_list(name, int(lengths.argmin()))
+    if odd := int(np.argmax(lengths != lengths[0])):
+        raise ValueError(
+            f"The rows of {name} differ in length: row 0 has {lengths[0]} values "
+            f"and row {odd} has {lengths[odd]}."
+        )
+    return np.array(cells.tolist())
+
+
+def _no_list(name: str, row: int) -> ValueError:
+    return ValueError(
+        f"{name} is a column of lists, but row {row} is null or not a list. Fill it in or drop it."
+    )
 
 
 def _rounded_cell(X: Any, rows: Matrix) -> tuple[int, int] | None:
