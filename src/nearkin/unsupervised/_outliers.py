@@ -15,6 +15,7 @@ from nearkin.spaces import MixedSpace
 from nearkin.tables import ReadOptions, Result, Table, as_columns, labelled, with_answers
 from nearkin.unsupervised._candidates import Candidates, Rows
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read
+from nearkin.unsupervised._contradictions import Contradiction, find_contradictions
 
 _REASONS = 3
 _LEAST_SHARE = 0.1
@@ -49,7 +50,9 @@ def outliers(
     Result
         In the table's order: ``row``, from 1; ``score``, the row's mean distance from its k nearest
         rows as a multiple of the average row's; ``reason_1`` to ``reason_3``, such as
-        ``age = 212``, or None; and then the id columns and those of ``show``.
+        ``age = 212``, or None; and then the id columns and those of ``show``. A row whose numbers
+        contradict each other scores by that, if it is more, with a reason such as
+        ``total = 7000 (expected about 140)``.
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(outliers).parameters))
     choice = Choice(columns, drop, weight, categorical)
@@ -77,6 +80,10 @@ def outlier_table(
     scores = distances / (distances.mean() or 1)
     gaps = _gaps(rows.points, found.rows, space)
     reasons = _reasons(table, [feature.name for feature in features], gaps, scores > 1)
+    contradictions = find_contradictions(features, values, min(k, n - 1))
+    for row, found_in_row in contradictions.items():
+        scores[row] = max(scores[row], found_in_row[0].score)
+        reasons[:, row] = _with_expected(table, row, found_in_row, reasons[:, row].tolist())
     oddest = np.argsort(-scores, kind="stable")[:3]
     cited = (
         f"row {row + 1} (score {scores[row]:.1f}, {quoted(reasons[0][row])})"
@@ -101,6 +108,21 @@ def _gaps(points: Any, neighbors: Array, space: MixedSpace) -> Array:
             part = (points[block].astype(np.float64) - points[rows]) ** 2 @ membership
             gaps[block] += part.toarray() if sparse.issparse(part) else part
     return gaps
+
+
+def _with_expected(
+    table: Table, row: int, contradictions: list[Contradiction], reasons: list[str]
+) -> list[str]:
+    """Return a row's reasons, of which the first say what its contradicted cells might be."""
+    if reasons[0] and any(each.is_extreme for each in contradictions):
+        return reasons  # A cell beyond all others needs no further column to be odd.
+    spelt = {}
+    for each in contradictions:
+        cells = table.column(each.name).take([row, each.like]).text.tolist()
+        own, expected = (shortened(cell, _LONGEST_CELL) for cell in cells)
+        spelt[f"{each.name} = {own}"] = f"{each.name} = {own} (expected about {expected})"
+    others = [cell for cell in reasons if cell not in spelt]
+    return [*spelt.values(), *others][:_REASONS]
 
 
 def _reasons(table: Table, names: list[str], gaps: Array, is_odd: Array) -> Array:
