@@ -30,19 +30,26 @@ class Part(NamedTuple):
     """Something that a space can measure in a cell: the float at ``slot`` of its reading.
 
     A "level" is a place in ``levels``, of which the first ``n_encoded`` are common enough to tell
-    apart. "Tokens" are packed into all the floats from ``slot`` on.
+    apart. "Tokens" are packed into all the floats from ``slot`` on. A "vector" is
+    those floats themselves, ``n_encoded`` of them, centred and with variances that add up to 1.
 
     Only a learned distance uses a part that is made from that float by ``derive``, and only if
     the floats range over more than ``least_range``.
     """
 
     name: str
-    scale: Literal["number", "level", "tokens"]
+    scale: Literal["number", "level", "tokens", "vector"]
     slot: int = 0
     levels: Sequence[str] = ()
     n_encoded: int = 0
     derive: Callable[[Array], Array] | None = None
     least_range: float = -1
+
+    @property
+    def axes(self) -> list["Part"]:
+        """Each number of a vector, as a part of its own."""
+        n = self.n_encoded if self.scale == "vector" else 0
+        return [Part(f"{self.name} {at}", "number", self.slot + at) for at in range(n)]
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,15 @@ class Feature:
         """What can be measured in those floats."""
         raise NotImplementedError
 
+    @property
+    def content(self) -> str:
+        """What messages say that the column holds."""
+        return self.plural
+
+    def shown(self, column: Column) -> Column:
+        """Return the cells that a model keeps, to show its rows by."""
+        return column
+
     def marked(self, column: Column) -> Column:
         """Return any table's column with the cells missing that would be in the first."""
         return column.with_missing(self.markers)
@@ -133,8 +149,8 @@ class Features(tuple[Feature, ...]):
 
     @cached_property
     def named_parts(self) -> list[dict[str, Part]]:
-        """All the parts of each feature."""
-        return [{part.name: part for part in feature.parts} for feature in self]
+        """All the parts of each feature, and their axes."""
+        return [{p.name: p for part in each.parts for p in (part, *part.axes)} for each in self]
 
     def stack(
         self, readings: Mapping[str, Array], n_rows: int, rows: Array | slice = slice(None)
@@ -147,10 +163,15 @@ class Features(tuple[Feature, ...]):
         return values
 
     def measure(self, values: Array, position: int, part: Part) -> Array:
-        """Return a part of one feature: a number or a code for each row, or its padded tokens."""
+        """Return a part of one feature: each row's number, code, vector or padded tokens.
+
+        A missing vector is the mean one.
+        """
         slots = self.slots[position][part.slot :]
         if part.scale == "tokens":
             return unpack_tokens(values[:, slots])
+        if part.scale == "vector":
+            return np.nan_to_num(values[:, slots[0] : slots[-1] + 1].astype(np.float32), copy=False)
         column: Array = values[:, slots[0]]
         if part.derive is None:
             return column

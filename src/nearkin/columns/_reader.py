@@ -247,7 +247,7 @@ def _unit_clash(feature: Feature, strange: Column) -> str:
         if units := sorted(set(map(unit_of, strange.text.tolist())) - {own, ""}):
             held = f"numbers in {quoted(own)}" if own else "numbers with no unit"
             return f"{held}, and {listed(units, 3)} can't be converted"
-    return feature.plural
+    return feature.content
 
 
 def _hint(batch: Table, name: str, taken: set[str]) -> str:

@@ -14,6 +14,7 @@ from nearkin.columns._kinds.category import Category
 from nearkin.columns._kinds.date import DAY, Date
 from nearkin.columns._kinds.number import Number
 from nearkin.columns._kinds.text import Text
+from nearkin.columns._kinds.vector import Vector
 from nearkin.columns._levels import FEW_LEVELS, Levels, find_levels
 from nearkin.tables import Column, Table
 
@@ -99,8 +100,11 @@ def _measured_role(column: Column, kind: type[Feature], keep: bool, learned: boo
     if kind is Date:
         calendar = "weekday, month and hour" if (present % DAY).any() else "weekday and month"
         reason = f"as a point in time, {f'with its {calendar}' if learned else 'scaled'}"
+    elif kind is Vector:
+        reason = f"{feature.content}, all on one scale"
     if n_missing:
-        reason += f"; {count(n_missing, 'gap')} filled with the median" + ", and marked" * learned
+        middle = "mean" if kind is Vector else "median"
+        reason += f"; {count(n_missing, 'gap')} filled with the {middle}" + ", and marked" * learned
     if not keep:
         if n_distinct == 1:  # With blanks, it is a tick box.
             return None if n_missing else Role(name, "constant", "the same in every row")

@@ -84,7 +84,7 @@ def _checked_target(state: State, batch: Batch) -> Array:
         cells = cite_cells(batch.columns[feature.name], strange, first)
         if not isinstance(feature, Category):
             raise _refusal(
-                f"column {quoted(feature.name)} holds {feature.plural}, but has {cells}. Correct "
+                f"column {quoted(feature.name)} holds {feature.content}, but has {cells}. Correct "
                 f"that or, if it marks a gap, give it as {Option('missing')}"
             )
         if feature is target:
@@ -121,6 +121,7 @@ def _new_rows(state: State, batches: list[Batch]) -> TrainingSet:
             features[j] = feature = feature.extended(columns[feature.name])
             values[:, j] = feature.read(columns[feature.name]).values
             values[values[:, j] == len(feature.levels), j] = np.nan
+    columns |= {f.name: f.shown(columns[f.name]) for f in features if f.name in columns}
     groups = old.groups.max() + 1 + np.arange(len(ids))
     if (name := state.group_column) in columns:
         known = dict(zip(map(name_key, old.text(name).tolist()), old.groups.tolist(), strict=True))

@@ -208,6 +208,8 @@ def direction(influence: Influence, findings: Findings) -> str:
         return "No direction of its own: its effect depends on other columns."
     if influence.kind == "text":
         return "It depends on the words."
+    if influence.kind == "vector":
+        return "It depends on the vector as a whole."
     what = "the prediction"
     if findings.labels:
         what = f"the chance of {_class(findings, findings.labels[influence.output])}"

@@ -75,14 +75,17 @@ def scaled(numbers: Array, scaler: str, fitted: dict[str, Array]) -> Array:
 class PlainSpace(Space):
     """The space of a plain distance, with a weight for each feature.
 
-    The numbers' axes come first, then each category's. A pooled or unseen category is 0 on all of
-    its column's axes; a missing one has an axis of its own if the feature ``has_gaps``.
+    The numbers' axes come first, then each category's, then each vector's, which no scaler changes.
+    A pooled or unseen category is 0 on all of its column's axes; a missing one has an axis of its
+    own if the feature ``has_gaps``.
 
     Attributes
     ----------
     owners : ndarray of int
         The feature that each axis belongs to, before the weights of 0 take some away.
     """
+
+    _vectors: Sequence[int] = ()  # Older pickles lack it.
 
     def __init__(
         self,
@@ -102,6 +105,10 @@ class PlainSpace(Space):
             elif features[j].in_plain and part.scale == "level":
                 owners += [j] * (part.n_encoded + gaps)
                 self._levels.append((slot, part.n_encoded, gaps))
+        for j, part in features.parts:
+            if features[j].in_plain and part.scale == "vector":
+                owners += [j] * part.n_encoded
+                self._vectors = [*self._vectors, *features.slots[j][part.slot :]]
         self.owners = np.array(owners, np.intp)
 
     @classmethod
@@ -135,6 +142,8 @@ class PlainSpace(Space):
             if gaps:
                 points[:, axis + n_encoded] = np.isnan(codes)
             axis += n_encoded + gaps
+        if self._vectors:
+            points[:, axis:] = np.nan_to_num(values.take(self._vectors, axis=1), copy=False)
 
     def gaps(self, values: Array, others: Array) -> Array:
         """Return each column's part of the sum under the root, in proportion for each other row."""

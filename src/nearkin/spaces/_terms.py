@@ -2,6 +2,7 @@
 
 A number gives its z-score, and ramps between its quantiles, so that the map can bend it.
 A level gives a term of its own, as does each token and a blank. Most terms of any one row are zero.
+A vector gives a term for each of its numbers, all on one scale and with no ramps.
 """
 
 from collections.abc import Iterable, Iterator
@@ -184,6 +185,11 @@ class Terms:
             ]
         )
 
+    @cached_property
+    def is_vector(self) -> Array:
+        """Which terms belong to a vector."""
+        return np.isin(self.owners, [j for j, p in self.features.parts if p.scale == "vector"])
+
     def of(self, values: Array) -> Sparse:
         """Return the terms of some rows. Those of one row don't depend on the others."""
         return self._layout.terms(values)
@@ -318,7 +324,11 @@ def _fit_groups(
         parts = [Part("blank", "level", n_encoded=2), *parts]
     for part in parts:
         column = values[:, j]
-        if (
+        if part.scale == "vector":
+            # With the variance of so many columns, a long vector would be learned by heart.
+            height = min(part.n_encoded, 2 * part.n_encoded**0.5) ** 0.5
+            yield from (Ramps(j, axis.name, 0.0, 1 / 4 / height, []) for axis in part.axes)
+        elif (
             part.least_range < 0
             or np.fmax.reduce(column) - np.fmin.reduce(column) > part.least_range
         ):

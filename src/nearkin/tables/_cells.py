@@ -64,6 +64,7 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
         cells = [cell.replace("\0", "").strip() for cell in cells]
     if "'" in joined:
         cells = list(map(unguarded, cells))
+    del joined  # It is as large as the column.
     verbatim = None if cells == list(values) else _compact(values)
     return Stored(_compact(cells), null, numeric, verbatim)
 
@@ -106,6 +107,8 @@ def cell_text(value: Any) -> str:
         return value
     if isinstance(value, np.ndarray | list | tuple):
         items = value.tolist() if isinstance(value, np.ndarray) else value
+        if type(items) is list and set(map(type, items)) <= {float, int}:
+            return str(items)
         return f"[{', '.join(map(_item_text, items))}]"
     if value is None or value != value:
         return ""

@@ -3,13 +3,15 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from nearkin.base._messages import quoted
-from nearkin.tables._cells import coarsest
+from nearkin.tables._cells import cell_text, coarsest
 from nearkin.tables._column import Declared
+from nearkin.tables._expected import Expected
 from nearkin.tables._options import ReadOptions
 from nearkin.tables._table import Table, typed_table
 from nearkin.tables._text import name_key
@@ -22,11 +24,11 @@ def frame_batches(source: Any, options: ReadOptions) -> Iterator[Table]:
     """Yield the source as one table: it is in memory already."""
     index, name = index_of(source), "the data frame"
     if isinstance(source, Mapping):
-        columns, name = _of_dict(source), "the dict"
+        columns, name = _of_dict(source, options.expected), "the dict"
     elif isinstance(source, list | tuple):
-        columns, name = _of_records(source), "the list"
+        columns, name = _of_records(source, options.expected), "the list"
     elif index is not None and source.ndim == 1:
-        columns, name = _of_records([source.to_dict()]), "the Series"
+        columns, name = _of_records([source.to_dict()], options.expected), "the Series"
     else:
         columns = list(_columns(source))
     table = typed_table(columns, name, options)
@@ -46,9 +48,13 @@ def index_of(source: Any) -> Any:
     return source.index if pandas and isinstance(source, pandas.DataFrame) else None
 
 
-def _of_dict(source: Mapping[Any, Any]) -> list[tuple[Any, _Cells]]:
+def _of_dict(source: Mapping[Any, Any], expected: Expected | None) -> list[tuple[Any, _Cells]]:
     """Read one row's cells, or else whole columns."""
-    if not any(map(_is_collection, source.values())):
+    lists = [name for name, value in source.items() if _is_collection(value)]
+    may_be_row = expected is not None and len(lists) < len(source)
+    if not lists or (
+        may_be_row and all(_is_vector(source[n]) and _takes_vectors(n, expected) for n in lists)
+    ):
         return [(name, (_list_cells(name, [cell]),)) for name, cell in source.items()]
     for name, cells in source.items():
         if isinstance(cells, Mapping | set) or not _is_collection(cells):
@@ -59,7 +65,7 @@ def _of_dict(source: Mapping[Any, Any]) -> list[tuple[Any, _Cells]]:
     return [(name, _array_cells(name, cells)) for name, cells in source.items()]
 
 
-def _of_records(rows: Sequence[Any]) -> list[tuple[Any, _Cells]]:
+def _of_records(rows: Sequence[Any], expected: Expected | None) -> list[tuple[Any, _Cells]]:
     """Read dicts, in which an absent key is a blank."""
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
@@ -67,11 +73,26 @@ def _of_records(rows: Sequence[Any]) -> list[tuple[Any, _Cells]]:
                 f"A list of rows holds a dict for each, but item {number} is {type(row).__name__}."
             )
     names = dict.fromkeys(name for row in rows for name in row)
-    return [(name, (_list_cells(name, [row.get(name) for row in rows]),)) for name in names]
+    return [
+        (name, (_list_cells(name, [row.get(name) for row in rows], expected),)) for name in names
+    ]
+
+
+def _takes_vectors(name: Any, expected: Expected | None) -> bool:
+    """Say whether a column may hold lists: not if the first table had numbers or dates in it."""
+    return expected is None or name not in expected.quantities
 
 
 def _is_collection(value: Any) -> bool:
     return not isinstance(value, (str, bytes)) and hasattr(value, "__len__")
+
+
+def _is_vector(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.dtype.kind in "iuf"
+    if not isinstance(value, list | tuple):
+        return False
+    return all(issubclass(kind, Real) and kind is not bool for kind in set(map(type, value)))
 
 
 def _array_cells(name: Any, cells: Any) -> _Cells:
@@ -87,18 +108,21 @@ def _array_cells(name: Any, cells: Any) -> _Cells:
     return (_list_cells(name, list(cells)),)
 
 
-def _list_cells(name: Any, cells: list[Any]) -> Any:
+def _list_cells(name: Any, cells: list[Any], expected: Expected | None = None) -> Any:
     """Type Python's values, so that a cell reads the same alone and among others."""
     kinds = set(map(type, cells))
     if kinds <= _AS_THEY_ARE:
         return cells
     pandas = sys.modules.get("pandas")
     for place, cell in enumerate(cells):
-        if _is_collection(cell):
+        if _is_vector(cell) and _takes_vectors(name, expected):
+            cells[place] = cell_text(cell)
+        elif _is_collection(cell):
             raise TypeError(
-                f"A cell holds one value, but {quoted(str(name))} has a {type(cell).__name__}."
+                f"A cell holds one value, but {quoted(str(name))} has a {type(cell).__name__}. "
+                "Only a column of vectors has a list of numbers in each cell."
             )
-        if pandas and pandas.isna(cell):
+        elif pandas and pandas.isna(cell):
             cells[place] = None
         elif isinstance(cell, datetime) and cell.tzinfo:
             cells[place] = cell.astimezone(UTC).replace(tzinfo=None)

@@ -29,7 +29,8 @@ class Adjuster:
     def __init__(self, terms: Terms, sparse: Sparse, y: Array) -> None:
         self._sparse, self._n_terms = sparse, len(terms.owners)
         counts = np.bincount(sparse.indices, minlength=self._n_terms)
-        self._chosen = np.sort(np.lexsort((-counts, ~terms.is_linear))[:_MOST_TERMS])
+        order = np.lexsort((-counts, terms.is_vector, ~terms.is_linear))
+        self._chosen = np.sort(order[:_MOST_TERMS])
         self._n = min(len(y), _MOST_CELLS // len(self._chosen))
         design = sparse.first(self._n).dense(self._chosen, self._n_terms)
         # Straight lines alone, or with the ramps that bend them.

@@ -18,6 +18,7 @@ _BATCH_CELLS = 2_000_000
 _RATE = 0.1
 _SHRINKAGE = 0.1
 _SELDOM = 0.1
+_VECTOR_AXES = 64
 
 
 def learn_column_weights(
@@ -84,12 +85,19 @@ class _Differences:
     def __init__(self, rows: TrainingSet, points: Array, owners: Array) -> None:
         features = rows.features
         parts = [(j, part) for j, part in features.parts if j in owners]
-        self.owners = np.array([j for j, _ in parts])
-        self._is_category = np.array([part.scale == "level" for _, part in parts])
-        self._columns = np.nan_to_num([features.measure(rows.values, *p) for p in parts], nan=-1)
-        n_numbers = (~self._is_category).sum()
-        self._columns[~self._is_category] = points[:, :n_numbers].T
-        self._columns = np.ascontiguousarray(self._columns, np.float32)
+        numbers, columns = iter(points.T), list[tuple[int, bool, Array]]()
+        for j, part in parts:
+            if part.scale == "vector":  # Some of its axes stand for all.
+                axes = np.flatnonzero(owners == j)[:: 1 + part.n_encoded // _VECTOR_AXES]
+                columns += [(j, False, points[:, at] * (part.n_encoded / len(axes))) for at in axes]
+            elif part.scale == "level":
+                codes = np.nan_to_num(features.measure(rows.values, j, part), nan=-1)
+                columns.append((j, True, codes))
+            else:
+                columns.append((j, False, next(numbers)))
+        self.owners = np.array([j for j, _, _ in columns])
+        self._is_category = np.array([is_category for _, is_category, _ in columns])
+        self._columns = np.array([column for _, _, column in columns], np.float32)
         # The rows are shuffled, so each and the next are a random pair.
         per_axis = np.abs(np.diff(points, axis=0)).mean(axis=0, dtype=np.float64)
         usual = np.bincount(owners, per_axis, len(features))

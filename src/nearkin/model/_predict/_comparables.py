@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.base._messages import quoted
 from nearkin.base._validation import Array
 from nearkin.columns import Batch, Category, Features, Key, Keys, Quantity, Reader, Restrictions
 from nearkin.model._state import State
@@ -32,6 +33,10 @@ class Comparables:
         schema, rows = state.schema, state.rows
         if state.target.name in (names := [*self.same, *filter(None, [self.before])]):
             raise ValueError("The target is what is predicted, so it can't choose the comparables.")
+        if vectors := [f.name for f in rows.features if f.kind == "vector" and f.name in names]:
+            raise ValueError(
+                f"Column {quoted(vectors[0])} holds vectors, which can't choose the comparables."
+            )
         conventions = schema.dialect.decimal or ".", schema.given.get("date_order")
         table = Table(Column.unpack(n, rows.cells[n]).with_conventions(*conventions) for n in names)
         known = {

@@ -105,7 +105,7 @@ def _reasons(explainer: Explainer, subject: Subject, answers: Answers) -> list[d
             "column": feature.name,
             "kind": feature.kind,
             "value": subject.cells[feature.name],
-            "typical": None if feature.kind == "text" else middle[feature.name],
+            "typical": None if feature.kind in ("text", "vector") else middle[feature.name],
             "effect": float(effect),
         }
         for feature, effect, middle in zip(features, effects, middles, strict=True)

@@ -75,7 +75,7 @@ class Explainer:
         return Reasons(features, np.take_along_axis(effects, order, 1))
 
     def _gain(self, column: Dependence, values: Array, outputs: Array) -> Array:
-        if self.predictor.state.rows.features[column.feature].kind == "text":
+        if self.predictor.state.rows.features[column.feature].kind in ("text", "vector"):
             return np.full(len(values), np.nan)
         return column.at(values[:, column.feature], outputs)
 

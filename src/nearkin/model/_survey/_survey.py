@@ -134,7 +134,8 @@ def survey(table: Table, asked: Asked, learned: bool, seed: int, reading: dict[s
 
     id_column = id_column or _id_column(table, roles, index)
     held = {name, *show, *filter(None, [id_column, time])} - drop
-    packed = (c for c in table.columns if c.name in held or roles[c.name].feature)
+    shown = {f.name: f.shown(table.column(f.name)) for f in rows.features}
+    packed = (shown.get(c.name, c) for c in table.columns if c.name in held or c.name in shown)
     rows = replace(rows, cells={column.name: column.take(order).pack() for column in packed})
     notes += columns.column_notes(table, list(roles.values()), {} if n_classes else {name: amounts})
     caveat = " ".join(caveats)
