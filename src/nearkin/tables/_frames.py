@@ -92,7 +92,8 @@ def _is_vector(value: Any) -> bool:
         return value.ndim == 1 and value.dtype.kind in "iuf"
     if not isinstance(value, list | tuple):
         return False
-    return all(issubclass(kind, Real) and kind is not bool for kind in set(map(type, value)))
+    kinds = set(map(type, value))
+    return bool not in kinds and all(issubclass(kind, Real) for kind in kinds)
 
 
 def _array_cells(name: Any, cells: Any) -> _Cells:
