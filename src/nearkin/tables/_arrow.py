@@ -15,6 +15,7 @@ from nearkin.tables._column import Declared
 
 _TEXT = ("string", "large_string", "string_view")
 _BINARY = ("binary", "large_binary", "binary_view", "fixed_size_binary")
+_LONG_VECTOR, _BLOCK_ROWS = 64, 500
 _ESCAPED = {i: f"\\x{i:02X}" for i in range(256) if not 32 <= i < 127 or chr(i) in "\\'\""}
 
 
@@ -130,6 +131,8 @@ def from_pandas(series: Any) -> tuple[NDArray[Any], Declared, Original]:
     except (pa.ArrowException, TypeError, OverflowError):
         array = None
     original = Original(series.array, None if array is None else pa.field("", array.type))
+    if array is not None and _has_long_vectors(array):
+        return _spelled_vectors(array), Declared(nulls=True), original
     if array is not None and (series.dtype.kind in "biufmM" or "pyarrow" in str(series.dtype)):
         return _cells(array), _declared(array), original
     cells = np.fromiter(series.tolist(), object, len(series))
@@ -171,12 +174,41 @@ def _cells(array: Any) -> NDArray[Any]:
         values = np.zeros(len(array), present.dtype)
         values[~null] = present
         return np.ma.MaskedArray(values, null)
+    if _has_long_vectors(array):
+        return _spelled_vectors(array)
     if pa.types.is_time(kind):
         array = pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$|(\.\d*?)0+$", r"\1")
     cells = array.to_numpy().tolist() if str(kind) in _TEXT else array.to_pylist()
     if str(kind).startswith(_BINARY):
         cells = [(cell or b"").decode("latin-1").translate(_ESCAPED) for cell in cells]
     return np.fromiter(("" if cell is None else cell for cell in cells), object, len(cells))
+
+
+def _has_long_vectors(array: Any) -> bool:
+    tests = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
+    if not any(test(array.type) for test in tests):
+        return False
+    if array.type.value_type not in (pa.float32(), pa.float64()):
+        return False
+    items = pc.list_flatten(array)
+    return len(items) > _LONG_VECTOR * len(array) and not items.null_count
+
+
+def _spelled_vectors(array: Any) -> NDArray[Any]:
+    """Spell lists of floats as `cell_text` does, but several times as fast and in less memory."""
+    cells = np.full(len(array), "", object)
+    for start in range(0, len(array), _BLOCK_ROWS):
+        block = array[start : start + _BLOCK_ROWS].combine_chunks()
+        numbers = np.asarray(pc.list_flatten(block), np.float64)
+        sizes = np.abs(numbers)
+        differs = ~((sizes >= 1e-4) & (sizes < 1e9)) | (numbers == np.trunc(numbers))
+        by_python = pa.array(list(map(repr, numbers[differs].tolist())), pa.string())
+        items = pc.replace_with_mask(pa.array(numbers).cast(pa.string()), differs, by_python)
+        ends = np.r_[0, np.cumsum(pc.list_value_length(block).fill_null(0))]
+        lists = pa.ListArray.from_arrays(ends, items, mask=block.is_null())
+        texts = pc.binary_join(lists, ", ").to_pylist()
+        cells[start : start + len(block)] = ["" if each is None else f"[{each}]" for each in texts]
+    return cells
 
 
 def _taken(array: Any, rows: Any) -> Any:
