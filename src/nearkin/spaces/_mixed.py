@@ -91,7 +91,8 @@ class MixedSpace(Space):
         ]
         points = sparse.vstack(blocks, "csr")
         if as_sparse is None:
-            as_sparse = len(self.owners) > _MOST_DENSE_AXES * len(self._parts)
+            n_vector_axes = sum(p.n_encoded for _, p in self._parts if p.scale == "vector")
+            as_sparse = len(self.owners) > _MOST_DENSE_AXES * len(self._parts) + 8 * n_vector_axes
         return points if as_sparse else points.toarray()
 
     def _axes(self, j: int, part: Part) -> list[str]:
@@ -99,6 +100,8 @@ class MixedSpace(Space):
             return ["", " is blank"]
         if f"scores{j}" in self.fitted:
             return ["", " is unseen", " is blank"]
+        if part.scale == "vector":
+            return [*(f"[{at}]" for at in range(part.n_encoded)), " is blank"]
         seen = self.fitted[f"seen{j}"].tolist() if part.scale == "tokens" else []
         known = [*(f"#{token}" for token in seen), *(f"={level}" for level in part.levels)]
         return [*known, " is unseen", " is blank"]
@@ -138,6 +141,9 @@ class MixedSpace(Space):
             blank = np.isnan(values[:, j])
             if part.scale == "number":
                 local, terms = np.zeros(n), next(scores).astype(np.float64)
+            elif part.scale == "vector":
+                terms = self.features.measure(values, j, part)
+                local = np.broadcast_to(np.arange(part.n_encoded), terms.shape)
             elif part.scale == "tokens":
                 local, terms = self._text_terms(values, j, part)
             else:
@@ -161,7 +167,8 @@ def _numbers(features: Features, values: Array, parts: list[tuple[int, Part]]) -
 
 
 def _blocks(values: Array, parts: list[tuple[int, Part]]) -> list[Array]:
-    step = 1 + _BLOCK_TERMS // sum(102 if part.scale == "tokens" else 2 for _, part in parts)
+    sizes = ({"tokens": 102, "vector": part.n_encoded}.get(part.scale, 2) for _, part in parts)
+    step = 1 + _BLOCK_TERMS // sum(sizes)
     return np.split(values, range(step, len(values), step))
 
 
