@@ -47,7 +47,7 @@ def ames(_):
     squares = 0
     for name in encoder.kinds_:
         own = points[:, owners == name]
-        squares += np.where(houses[[name]].isna(), 1, cdist(own, own, "sqeuclidean"))
+        squares += np.where(houses[[name]].isna(), 0.05, cdist(own, own, "sqeuclidean"))
     distances = np.sqrt(squares)
     place, year = pd.factorize(houses["Neighborhood"])[0], houses["Year_Sold"].to_numpy()
     distances[(place[:, None] != place) | (year[:, None] <= year)] = np.inf

@@ -10,7 +10,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import nearkin
-from nearkin.columns import Text, upgraded_feature, words_of
+from nearkin.columns import Text, upgraded_feature
+from nearkin.columns._tokens import words_of
 from nearkin.spaces import _mixed
 from nearkin.tables import Column
 
@@ -136,7 +137,7 @@ def test_a_blank_is_no_evidence_of_likeness(cells):
     gapped = pd.DataFrame({"name": [NAMES[-1], "Ann Stranger", "Bo Copy", "Bo Copy"]})
     found = nearkin.similar(pd.concat([frame, gapped]), k=1)
     assert found["neighbor_row"][[60, 62]].tolist() == [60, 64]
-    assert found["distance"][[60, 62]] == pytest.approx([2**0.5, 0])
+    assert found["distance"][[60, 62]] == pytest.approx([0.1**0.5, 0])
 
 
 def test_a_copy_comes_before_a_row_with_more_cells():
@@ -178,7 +179,7 @@ def test_dense_and_sparse_rows_with_blanks_are_searched_exactly(
 ):
     monkeypatch.setattr(_mixed, "_MOST_DENSE_AXES", most_dense)
     first, searched = houses(60, 1).assign(area=np.nan, sold=pd.NaT), houses(300)
-    distances = by_definition(first, searched, 1, area=3)
+    distances = by_definition(first, searched, 0.05, area=3)
     found = nearkin.similar(first, searched, 4, weight={"area": 3})
     unshared = searched[["rooms", "town", "sold"]].notna().to_numpy()
     unshared = first[["rooms", "town", "sold"]].isna().to_numpy() * 1 @ unshared.T

@@ -39,7 +39,7 @@ def test_neighbours_are_those_of_brute_force(houses, by_definition, monkeypatch,
     monkeypatch.setattr(_candidates, "_LEAST_STEP", 70)
     searched = houses(200)
     first = searched if alone else houses(90, 1)
-    distances = by_definition(first, searched, 1, rooms=3)
+    distances = by_definition(first, searched, 0.05, rooms=3)
     distances[~allowed(first, searched, **limits) | (distances > 1.9)] = np.inf
     if alone:
         np.fill_diagonal(distances, np.inf)
@@ -131,7 +131,7 @@ def test_one_to_one_pairs_the_most_rows_at_the_least_distance(
 ):
     first, searched = houses(n, 1), houses(m)
     first = pd.concat([first, first[:5]])
-    distances = by_definition(first, searched, 1)
+    distances = by_definition(first, searched, 0.05)
     distances[~allowed(first, searched, same) | (distances > within)] = 1e6
     best = distances[linear_sum_assignment(distances)]
     found = nearkin.similar(first, searched, one_to_one=True, same=same, within=within)

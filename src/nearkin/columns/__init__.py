@@ -25,4 +25,4 @@ from nearkin.columns._reader import Batch, Reader
 from nearkin.columns._restrictions import Restrictions, check_degrees, coordinates
 from nearkin.columns._roles import Role, assign_roles, column_notes, role_of
 from nearkin.columns._schema import Schema, upgraded_feature
-from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL, words_of
+from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL

@@ -14,6 +14,7 @@ from nearkin.spaces import MixedSpace, Space
 
 NO_ROW = -1
 _STEPS, _LEAST_STEP = 20, 5000
+_OWN_BLANK = 0.05  # Much more would hide the duplicates of rows that lack an optional cell.
 _UNSHARED = 1e-8  # Keeps a copy ahead of a row that only has more cells.
 
 
@@ -90,7 +91,7 @@ class Candidates:
 class KnownCells(Candidates):
     """Rows to search by the cells that each query has, so that its blanks favour no row.
 
-    If they are ``charged``, each blank adds as much as two unrelated cells, to all but a copy.
+    If they are ``charged``, each blank adds a little to all but a copy, so that 0 means a copy.
 
     No one Euclidean space gives that distance. But its square is linear in a row's point and in the
     squared length of each of its features, so those are searched by the inner product.
@@ -140,7 +141,8 @@ class KnownCells(Candidates):
         squares += own[:, None]
         squares[squares < _UNSHARED / 2 + 1e-14 * (own[:, None] + self._products.magnitude)] = 0
         if self._charged:
-            squares += (squares > 0) * (blank * self._space.fitted["weights"] ** 2).sum(1)[:, None]
+            charges = _OWN_BLANK * (blank * self._space.fitted["weights"] ** 2).sum(axis=1)
+            squares += (squares > 0) * charges[:, None]
         return Found(np.sqrt(squares), found)
 
 
