@@ -34,9 +34,8 @@ class Quantity(Feature):
     def holds(cls, column: Column) -> bool:
         if column.kind is not None:
             return column.kind == cls.kind
-        present = np.flatnonzero(~column.missing)
         # Either reading of 1,234 or 01/02/2024 serves to tell the kind.
-        sample = column.take(present[:: len(present) // _SAMPLE + 1]).with_conventions(".", "dmy")
+        sample = column.sample(_SAMPLE).with_conventions(".", "dmy")
         if _are_padded_codes(cells := sample.text):
             return False
         parsed = sample.parse(cls.settle(sample))

@@ -263,6 +263,11 @@ class Column:
             column.original = self.original.take(rows)
         return column
 
+    def sample(self, n: int) -> Self:
+        """Return up to n of the cells that aren't missing, evenly spaced."""
+        present = np.flatnonzero(~self.missing)
+        return self.take(present[:: len(present) // n + 1])
+
     def renamed(self, name: str) -> Self:
         """Return the same cells under another name."""
         return self._copy(name=name, heading=None)

@@ -41,8 +41,7 @@ def with_na_labels(table: Table) -> Table:
     """
     others = {}
     for column in filter(_holds_na, table.columns):
-        present = column.take(~column.missing)
-        cells = present.take(slice(None, None, len(present) // _SAMPLE + 1)).text.tolist()
+        cells = column.sample(_SAMPLE).text.tolist()
         if sum(map(is_word, cells)) <= sum(map(is_value, cells)):
             return table
         others[column.name] = cells

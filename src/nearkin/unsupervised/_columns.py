@@ -180,11 +180,6 @@ def _is_distinct(column: Column) -> bool:
     return len(column.categories()[0]) == len(column)
 
 
-def _sample(column: Column) -> list[str]:
-    present = np.flatnonzero(~column.missing)
-    return list(column.take(present[:: len(present) // _SAMPLE + 1]).text.tolist())
-
-
 def _holds_codes(column: Column, role: Role, named: bool) -> bool:
     """Say whether to compare by digits. An id stays out, unless it is a phone or the like."""
     if role.kind not in _MAY_BE_CODES or column.declared.kind == "category":
@@ -195,12 +190,14 @@ def _holds_codes(column: Column, role: Role, named: bool) -> bool:
         return False
     if isinstance(role.feature, Category) and len(role.feature.levels) < 2:
         return False
-    return are_digit_codes(column.name, list({*map(spelling, _sample(column))}))
+    return are_digit_codes(
+        column.name, list({*map(spelling, column.sample(_SAMPLE).text.tolist())})
+    )
 
 
 def _holds_names(column: Column) -> bool:
     """Say whether distinct cells are names or addresses, which can be alike, and not codes."""
-    cells = _sample(column)
+    cells = column.sample(_SAMPLE).text.tolist()
     are_codes = [any(map(str.isdigit, cell)) and not {*" @"} & {*cell} for cell in cells]
     return not is_named_id(column.name) and sum(are_codes) < len(cells) / 2
 

@@ -143,9 +143,7 @@ def _hash(numbers: Array) -> int:
 
 def _usual_length(column: Column) -> int:
     """Return the length of nearly all of a column's lists, or 0 if they are no vectors."""
-    present = np.flatnonzero(~column.missing)
-    sample = column.take(present[:: len(present) // _SAMPLE + 1]).text.tolist()
-    cells = [cell for cell in sample if cell != "[]"]
+    cells = [cell for cell in column.sample(_SAMPLE).text.tolist() if cell != "[]"]
     lengths = Counter(len(each) for each in map(_numbers, cells) if each is not None)
     length, n = lengths.most_common(1)[0] if lengths else (0, 0)
     are_bands = length == 2 and len(set(cells)) <= min(FEW_LEVELS, len(cells) / 2)  # As [18, 25].

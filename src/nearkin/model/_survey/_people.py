@@ -33,8 +33,7 @@ _CONTACT_CELL = re.compile(r"[^@\s]+@[^@\s]+\.\w+|\d{3}-\d\d-\d{4}|\+\d[\d ()-]{
 
 def is_personal(column: Column) -> bool:
     """Say whether a column holds e-mail addresses, or telephone, card or identity numbers."""
-    present = np.flatnonzero(~column.missing)
-    cells = column.take(present[:: len(present) // _SAMPLE + 1]).text.tolist()
+    cells = column.sample(_SAMPLE).text.tolist()
     if sum(bool(_CONTACT_CELL.fullmatch(cell)) for cell in cells) > len(cells) / 2:
         return True
     is_named = _CONTACT.fullmatch(" ".join(name_words(column.name))) is not None
