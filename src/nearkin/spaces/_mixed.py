@@ -74,6 +74,13 @@ class MixedSpace(Space):
                 axes[j] = end - 1
         return axes
 
+    def membership(self) -> Any:
+        """Return the sparse matrix that adds up each feature's axes."""
+        from scipy import sparse
+
+        stored = np.ones(len(self.owners)), (np.arange(len(self.owners)), self.owners)
+        return sparse.csr_array(stored, shape=(len(self.owners), len(self.features)))
+
     def names(self) -> list[str]:
         """Return the name of each axis."""
         return [

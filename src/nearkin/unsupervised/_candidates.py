@@ -118,9 +118,7 @@ class KnownCells(Candidates):
 
     @cached_property
     def _products(self) -> "_Products":
-        points, owners = self._rows.points, self._space.owners
-        stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
-        members = sparse.csr_array(stored, (len(owners), len(self._space.features)))
+        points, members = self._rows.points, self._space.membership()
         blocks = (points[start : start + _LEAST_STEP] for start in range(0, len(self), _LEAST_STEP))
         lengths = [sparse.csr_array(block.astype(np.float64) ** 2 @ members) for block in blocks]
         return _Products(points, sparse.vstack(lengths, "csr"))

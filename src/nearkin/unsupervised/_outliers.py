@@ -98,10 +98,7 @@ def outlier_table(
 
 def _gaps(points: Any, neighbors: Array, space: MixedSpace) -> Array:
     """Return each column's part of each row's squared distances from its neighbours."""
-    owners, n_features = space.owners, len(space.features)
-    stored = np.ones(len(owners)), (np.arange(len(owners)), owners)
-    membership = sparse.csr_array(stored, shape=(len(owners), n_features))
-    gaps = np.zeros((len(neighbors), n_features))
+    membership, gaps = space.membership(), np.zeros((len(neighbors), len(space.features)))
     for start in range(0, len(neighbors), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
         for rows in neighbors[block].T:
