@@ -59,13 +59,10 @@ class _TableEstimator(Estimator):
         )
         labelled = table.with_columns([*table.columns, target])
         self.model_ = train(labelled, name, task=task, **self.get_params())
-        if (names := feature_names(X)) is None:
-            vars(self).pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = names
+        names = feature_names(X)
         own = getattr(X, "columns", None) if names is None else names
         self._names = [*table.names, *table.empty] if own is None else list(map(str, own))
-        self.n_features_in_ = len(self._names)
+        self._record_columns(X, (len(table), len(self._names)))
         return target
 
     def _predictions(self, X: Any) -> Result:

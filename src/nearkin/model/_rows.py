@@ -91,6 +91,10 @@ class TrainingSet:
         """Return one column as it was typed."""
         return Column.unpack(name, self.cells[name]).text
 
+    def names(self, id_column: str | None) -> Array:
+        """Return what each row is called: its cell in the id column, or else its number."""
+        return self.text(id_column).astype(object) if id_column else self.ids
+
     def originals(self, places: Array) -> list[dict[str, str]]:
         """Return some rows as they were typed."""
         columns = [

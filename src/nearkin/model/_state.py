@@ -72,8 +72,7 @@ class State:
 
     @cached_property
     def names(self) -> Array:
-        """What each row is called: its cell in the id column, or else its number."""
-        return self.rows.text(self.id_column).astype(object) if self.id_column else self.rows.ids
+        return self.rows.names(self.id_column)
 
     def held(self, keys: Keys, purpose: str) -> list[str]:
         """Return the names of some of the training table's columns, whose cells the model has."""

@@ -39,7 +39,7 @@ def with_rows(
         sample.add(batch.values)
         batches.append(batch)
     new = _new_rows(state, batches)
-    names = new.text(state.id_column).astype(object) if state.id_column else new.ids
+    names = new.names(state.id_column)
     _refuse_known(state, names.tolist(), overlap)
 
     # As in training's score, a row of a known person is predicted from other people's rows.

@@ -50,10 +50,8 @@ class Calibration:
 
     def following(self, y: Array, answers: Answers) -> Self:
         """Return the calibration by recent answers. Training's scores make up for too few."""
-        if answers.uncertainty.ndim == 2:
-            scores = 1 - answers.uncertainty[np.arange(len(y)), y]
-        else:
-            scores = np.abs(y - answers.predicted) / (answers.uncertainty + self.floor)
+        scores = _nonconformity(y, answers, self.floor)
+        if answers.uncertainty.ndim == 1:
             scores /= np.interp(answers.predicted, *self.widths)
         old = self.nonconformity
         n_old = min(len(old), max(RECENT_ROWS - len(scores), 0))
@@ -102,12 +100,10 @@ def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
     places = np.concatenate([each.rows for each in tested])
     y, floor, widths = rows.y[places], 0.0, EVEN_WIDTHS
     if rows.n_classes:
-        scores = 1 - answers.uncertainty[np.arange(len(y)), y]
+        scores = _nonconformity(y, answers, floor)
     else:
-        errors = np.abs(y - answers.predicted)
-        floor = float(errors.mean()) or 1.0
-        scores = errors / (answers.uncertainty + floor)
-        own_level = scores
+        floor = float(np.abs(y - answers.predicted).mean()) or 1.0
+        own_level = scores = _nonconformity(y, answers, floor)
         if rows.times is not None and scores.any():
             periods = np.repeat(np.arange(len(tested)), [len(each.rows) for each in tested])
             scores, own_level = _for_next_period(scores, rows.times[places], periods)
@@ -125,6 +121,13 @@ def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
     return Calibration(
         np.sort(scores), floor, widths, float(far), limits_of(rows.features, rows.values)
     )
+
+
+def _nonconformity(y: Array, answers: Answers, floor: float) -> Array:
+    """Return the scores of classes, or those of amounts before the factor of their prediction."""
+    if answers.uncertainty.ndim == 2:
+        return np.asarray(1 - answers.uncertainty[np.arange(len(y)), y])
+    return np.asarray(np.abs(y - answers.predicted) / (answers.uncertainty + floor))
 
 
 def limits_of(features: Features, values: Array) -> Array:
