@@ -85,8 +85,6 @@ class PlainSpace(Space):
         The feature that each axis belongs to, before the weights of 0 take some away.
     """
 
-    _vectors: Sequence[int] = ()  # Older pickles lack it.
-
     def __init__(
         self,
         features: Features,
@@ -105,10 +103,11 @@ class PlainSpace(Space):
             elif features[j].in_plain and part.scale == "level":
                 owners += [j] * (part.n_encoded + gaps)
                 self._levels.append((slot, part.n_encoded, gaps))
+        self._vectors = list[int]()
         for j, part in features.parts:
             if features[j].in_plain and part.scale == "vector":
                 owners += [j] * part.n_encoded
-                self._vectors = [*self._vectors, *features.slots[j][part.slot :]]
+                self._vectors += features.slots[j][part.slot :]
         self.owners = np.array(owners, np.intp)
 
     @classmethod
