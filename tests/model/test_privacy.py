@@ -105,3 +105,14 @@ def test_a_file_with_a_tables_rows_is_no_more_readable(blobs, tmp_path, monkeypa
     assert modes.pop("open.csv") == 0o644
     assert modes == dict.fromkeys(modes, mode)
     assert len(modes) == 10
+
+
+@pytest.mark.parametrize("name", ["Telefono", "Telefonnummer", "msisdn", "WhatsApp", "phone_2"])
+@pytest.mark.parametrize("form", ["6125{:05}", "612 5{:05}"])
+def test_a_telephone_number_is_left_out_under_its_other_names(plain, blobs, name, form, tmp_path):
+    numbers = np.random.default_rng(0).permutation(10**5)[:200]
+    table = blobs().assign(**{name: list(map(form.format, numbers))})
+    model = plain(table, "y", distance="plain")
+    assert name in model.summary["dropped"]
+    assert table[name][0].encode() not in saved(model, tmp_path)
+    assert {d["name"]: d["kind"] for d in model.summary["decisions"]}[name] == "id"

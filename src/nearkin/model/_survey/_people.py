@@ -25,8 +25,9 @@ _PLACE = re.compile(
     r"( ?(id|code|name))?"
 )
 _CONTACT = re.compile(
-    r"(.* )?(\w*phone|tel|mobile|cell|fax|ssn|social security|passport|iban|card|account|tax|"
-    rf"national|licen[cs]e|nhs|insurance)( ?{_SUFFIX})?"
+    r"(.* )?(\w*phone|tel|tele?fon\w*|tel[eé]fono|mobile?|m[oó]vil|cell|celular|cellulare|handy|"
+    r"fax|msisdn|whats ?app|imei|ssn|social security|passport|iban|card|account|tax|vat|npi|"
+    rf"national|licen[cs]e|nhs|insurance)( ?({_SUFFIX}|#|home|work|office))? ?\d*"
 )
 _CONTACT_CELL = re.compile(r"[^@\s]+@[^@\s]+\.\w+|\d{3}-\d\d-\d{4}|\+\d[\d ()-]{8,}")
 
