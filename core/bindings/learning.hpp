@@ -1,9 +1,10 @@
-// The functions that learn and apply a map. src/nearkin/_core.pyi documents them.
+// The functions that learn and apply maps of terms. src/nearkin/_core.pyi documents them.
 #pragma once
 
 #include <vector>
 
 #include "bindings/python.hpp"
+#include "support/arena.hpp"
 
 namespace nearkin {
 
@@ -24,7 +25,7 @@ inline void project_terms(std::string_view level, const PyTerms& arrays,
           "shapes differ");
   const Kernels& kernels = kernels_of(level);
   const nb::gil_scoped_release released;
-  kernels.project(terms, 0, rows, map.data(), axes, points.data());
+  kernels.project(terms, rows, map.data(), axes, points.data());
 }
 
 inline double class_share_loss(std::string_view level, const Array<const double>& norms,
@@ -36,82 +37,89 @@ inline double class_share_loss(std::string_view level, const Array<const double>
           "shapes differ");
   const Kernels& kernels = kernels_of(level);
   const nb::gil_scoped_release released;
-  std::vector<double> scratch(2 * width);
+  std::vector<double> scratch(width);
   return kernels.class_share_loss({norms.data(), classes.data(), width}, first, first + queries,
                                   pairs.data(), sums.data(), scratch.data());
 }
 
-// Rows to learn from, checked once and kept alive. It doesn't change, so threads may share it.
-class Learner {
- public:
-  Learner(std::string_view level, const PyTerms& terms, size_t count,
-          const Array<const float>& targets, const Array<const int32_t>& groups, bool classes,
-          bool periods)
-      : kernels_(kernels_of(level)),
-        terms_(terms),
-        targets_(targets),
-        groups_(groups),
-        count_(count) {
-    require(targets.size() + 1 == std::get<0>(terms).size() && groups.size() == targets.size(),
-            "one target and one group per row");
-    batch_ = {as_terms(terms, count),
-              targets.data(),
-              groups.data(),
-              classes,
-              periods,
-              nullptr,
-              0,
-              0,
-              0,
-              0,
-              0};
-  }
+using PyTargets = std::tuple<Array<const float>, size_t, std::string_view>;
 
-  double loss(const Array<const float, 2>& map, const Ids& rows, size_t queries) const {
-    require(map.size() == count_ * kLearnedAxes, "shapes differ");
-    Batch batch = batch_of(rows.data(), rows.size(), queries);
-    batch.first_candidate = queries;
-    const nb::gil_scoped_release released;
-    std::vector<float> scratch(scratch_floats(batch.count, queries));
-    return kernels_.neighbor_loss(batch, map.data(), scratch.data(), nullptr);
-  }
+inline Targets as_targets(const PyTargets& targets) {
+  const auto& [values, scores, name] = targets;
+  const Loss loss = name == "squared"   ? Loss::squared
+                    : name == "poisson" ? Loss::poisson
+                                        : Loss::log;
+  const auto is_class = [classes = static_cast<float>(scores)](float code) {
+    return code >= 0 && code < classes;
+  };
+  require(scores == 1 || (name == "log" &&
+                          std::all_of(values.data(), values.data() + values.size(), is_class)),
+          "no such class");
+  return {values.data(), scores, loss};
+}
 
-  void descend(const Array<float, 3>& state, const Array<const int64_t, 2>& batches, size_t queries,
-               size_t steps_done, uint32_t seed, float rate, float dropout, float damping,
-               float decay) const {
-    const size_t size = count_ * kLearnedAxes, count = batches.shape(1);
-    require(state.size() == 4 * size && dropout >= 0 && dropout < 1, "bad state or dropout");
-    float* const map = state.data();
-    const Optimiser optimiser = {map, map + size, map + 2 * size, map + 3 * size, count_};
-    const nb::gil_scoped_release released;
-    std::vector<float> scratch(scratch_floats(count, queries)), gradient(size);
-    for (size_t step = 0; step < batches.shape(0); ++step) {
-      Batch batch = batch_of(batches.data() + step * count, count, queries);
-      batch.dropout = dropout;
-      batch.seed = seed + static_cast<uint32_t>(step) * 0x9e3779b9;
-      std::ranges::fill(gradient, 0.0f);
-      kernels_.neighbor_loss(batch, map, scratch.data(), gradient.data());
-      kernels_.adam_step(optimiser, gradient.data(), steps_done + step + 1, rate, damping, decay);
+using PyNetwork = std::tuple<size_t, size_t, size_t, size_t>;
+
+inline Network as_network(const PyNetwork& shape, size_t weights) {
+  const auto network = std::make_from_tuple<Network>(shape);
+  const auto is_layer = [](size_t units) { return units - 1 < 1 << 12 && units % kPanelUnit == 0; };
+  require(network.terms <= weights && is_layer(network.width) && is_layer(network.outputs) &&
+              network.depth - 1 < 8 && layer_start(network, network.depth + 1) == weights,
+          "bad network");
+  return network;
+}
+
+inline void run_networks(std::string_view level, const PyNetwork& shape,
+                         const Array<const float, 2>& weights, const PyTerms& arrays,
+                         const Array<float, 2>& sums) {
+  const Network network = as_network(shape, weights.shape(1));
+  const Terms terms = as_terms(arrays, network.terms);
+  const size_t rows = std::get<0>(arrays).size() - 1;
+  require(sums.shape(0) == rows && sums.shape(1) == network.outputs, "shapes differ");
+  const Kernels& kernels = kernels_of(level);
+  const nb::gil_scoped_release released;
+  std::vector<float> scratch(2 * network.width + network.outputs);
+  for (size_t n = 0; n < weights.shape(0); ++n) {
+    kernels.run_network(network, weights.data() + n * weights.shape(1), terms, rows, scratch.data(),
+                        sums.data());
+  }
+}
+
+inline void descend(std::string_view level, const PyNetwork& shape, const Array<float, 2>& state,
+                    const PyTerms& terms, const PyTargets& targets,
+                    const Array<const int64_t, 2>& batches, size_t steps_done, uint32_t seed,
+                    const std::tuple<float, float, float, float>& settings) {
+  const auto [rate, dropout, damping, decay] = settings;
+  const size_t size = state.shape(1), count = batches.shape(1), rows = std::get<0>(targets).size();
+  const Network network = as_network(shape, size);
+  Batch batch = {as_terms(terms, network.terms), as_targets(targets), nullptr, count, dropout, 0};
+  const auto exists = [&](int64_t row) { return static_cast<size_t>(row) < rows; };
+  require(state.shape(0) == 4 && rows + 1 == std::get<0>(terms).size() &&
+              batch.targets.scores <= network.outputs && dropout >= 0 && dropout < 1 && count &&
+              std::all_of(batches.data(), batches.data() + batches.size(), exists),
+          "bad batch");
+  const Kernels& kernels = kernels_of(level);
+  const nb::gil_scoped_release released;
+  // Lines that straddle the cache's would take half as long again, so the state is copied too.
+  Arena arena;
+  const auto take = [&](size_t floats) {
+    return static_cast<float*>(arena.take(floats * sizeof(float)));
+  };
+  float *const weights = take(4 * size), *const gradient = take(size);
+  float* const scratch = take(scratch_floats(network, count));
+  std::copy_n(state.data(), 4 * size, weights);
+  for (size_t step = 0; step < batches.shape(0); ++step) {
+    batch.rows = batches.data() + step * count;
+    batch.seed = seed + static_cast<uint32_t>(step) * 0x9e3779b9;
+    kernels.backpropagate(network, weights, batch, kernels.multiply, scratch, gradient);
+    for (size_t layer = 0; layer <= network.depth; ++layer) {
+      const size_t start = layer_start(network, layer), end = layer_start(network, layer + 1);
+      float* const own = weights + start;
+      kernels.adam_step({own, own + size, own + 2 * size, own + 3 * size, end - start},
+                        gradient + start, steps_done + step + 1, rate, layer ? 0 : damping, decay);
     }
   }
-
- private:
-  Batch batch_of(const int64_t* rows, size_t count, size_t queries) const {
-    const auto exists = [&](int64_t row) { return static_cast<size_t>(row) < targets_.size(); };
-    require(0 < queries && queries <= count && count < (1 << 20) &&
-                std::all_of(rows, rows + count, exists),
-            "bad batch");
-    Batch batch = batch_;
-    batch.rows = rows, batch.count = count, batch.queries = queries;
-    return batch;
-  }
-
-  const Kernels& kernels_;
-  PyTerms terms_;
-  Array<const float> targets_;
-  Array<const int32_t> groups_;
-  size_t count_;  // of terms
-  Batch batch_;
-};
+  std::copy_n(weights, 4 * size, state.data());
+}
 
 }  // namespace nearkin

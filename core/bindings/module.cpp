@@ -1,4 +1,5 @@
 // The module nearkin._core. src/nearkin/_core.pyi documents it.
+#include "bindings/boosting.hpp"
 #include "bindings/learning.hpp"
 #include "bindings/python.hpp"
 #include "search/engine.hpp"
@@ -161,15 +162,23 @@ NB_MODULE(_core, module) {
       .def(nb::init<const PySparse&, const PyFormula&>())
       .def("search", &BoundInvertedIndex::search);
 
-  module.attr("LEARNED_AXES") = kLearnedAxes;
   module.def("project", project_terms, "level"_a, "terms"_a, "map"_a, out("points"));
   module.def("class_share_loss", class_share_loss, "level"_a, "norms"_a, "classes"_a, "first"_a,
              out("pairs"), out("sums"));
-  nb::class_<Learner>(module, "Learner")
-      .def(nb::init<Name, const PyTerms&, size_t, const Array<const float>&,
-                    const Array<const int32_t>&, bool, bool>())
-      .def("loss", &Learner::loss)
-      .def("descend", &Learner::descend);
+  module.def("run_networks", run_networks, "level"_a, "shape"_a, "weights"_a, "terms"_a,
+             out("sums"));
+  module.def("descend", descend, "level"_a, "shape"_a, out("state"), "terms"_a, "targets"_a,
+             "batches"_a, "steps_done"_a, "seed"_a, "settings"_a);
+  module.def("bin_columns", bin_columns, "edges"_a, "columns"_a, out("bins"));
+  nb::class_<BoundForest>(module, "Forest")
+      .def(nb::init<const PyEdges&, const PyTrees&>())
+      .def("add_leaves", &BoundForest::add_leaves, "columns"_a, "begin"_a, "end"_a, out("sums"));
+  nb::class_<BoundBooster>(module, "Booster")
+      .def(nb::init<const Array<const uint16_t, 2>&, const Array<const bool>&, const PyTargets&,
+                    const Array<float, 2>&, uint64_t>(),
+           "bins"_a, "levels"_a, "targets"_a, out("scores"), "seed"_a)
+      .def("add_trees", &BoundBooster::add_trees)
+      .def("trees", &BoundBooster::trees);
 }
 
 }  // namespace nearkin

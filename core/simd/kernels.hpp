@@ -34,13 +34,17 @@ using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
 using SearchInPackets = void(const Tree&, Task&);
 using SearchCodes = void(const Codes&, Task&);
 using ScanFormula = void(const Formula&, const Matrix& rows, Task&);
-// Writes the points of the rows in [begin, end). The axes are a multiple of kPanelUnit.
-using Project = void(const Terms&, size_t begin, size_t end, const float* map, size_t axes,
-                     float* points);
-// Returns the sum of the queries' losses, and adds the gradient of their mean, unless that is null.
-using NeighborLoss = double(const Batch&, const float* map, float* scratch, float* gradient);
+// Writes the points of some rows. The axes are a multiple of kPanelUnit.
+using Project = void(const Terms&, size_t rows, const float* map, size_t axes, float* points);
+// Adds each row's outputs to its line. `scratch` holds two lines of hidden units and one of
+// outputs.
+using RunNetwork = void(const Network&, const float* weights, const Terms&, size_t rows,
+                        float* scratch, float* outputs);
+// Writes the gradient of the batch's summed loss by the weights.
+using Backpropagate = void(const Network&, const float* weights, const Batch&, Multiply*,
+                           float* scratch, float* gradient);
 // Takes a line of dot products for each query in [begin, end), and returns the sum of their losses.
-// The products become pulls, which are added to both points' `sums`. `scratch` holds two lines.
+// The products become pulls, which are added to both points' `sums`. `scratch` holds a line.
 using ClassShareLoss = double(const LabelledPoints&, size_t begin, size_t end, double* pairs,
                               double* sums, double* scratch);
 // Steps count from 1.
@@ -61,7 +65,8 @@ struct Kernels {
   SearchCodes* search_codes;
   ScanFormula* scan_formula;
   Project* project;
-  NeighborLoss* neighbor_loss;
+  RunNetwork* run_network;
+  Backpropagate* backpropagate;
   AdamStep* adam_step;
   ClassShareLoss* class_share_loss;
 };

@@ -21,10 +21,13 @@ _Limits: TypeAlias = tuple[int, int, int | None]
 _Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int]]
 # Row starts, and the index (int32) and the value (float32) of each term that is not zero.
 _Terms: TypeAlias = tuple[_Matrix, _Matrix, _Matrix]
+# The float32 targets, the number of scores, and the name of the loss.
+_Targets: TypeAlias = tuple[_Matrix, int, str]
+# The terms, the width, the depth and the outputs. See core/learning/learning.hpp.
+_Network: TypeAlias = tuple[int, int, int, int]
 
 SIMD_LEVELS: tuple[str, ...]  # those that this CPU runs, the fastest first
 MOST_CODED_COLUMNS: int
-LEARNED_AXES: int
 
 class Engine:
     """Searches borrowed rows. See `search._planner._engine.Engine`."""
@@ -103,34 +106,43 @@ def class_share_loss(
 ) -> float:
     """Turn the dot products of the points from ``first`` on into pulls. See simd/kernels.hpp."""
 
-class Learner:
-    """Rows from which to learn a map of `LEARNED_AXES` columns. See core/learning/learning.hpp."""
+def run_networks(
+    level: str, shape: _Network, weights: _Matrix, terms: _Terms, sums: _Matrix
+) -> None:
+    """Add the outputs of each line of weights to ``sums``, in the same bits at any level."""
+
+def descend(
+    level: str,
+    shape: _Network,
+    state: _Matrix,
+    terms: _Terms,
+    targets: _Targets,
+    batches: _Ids,
+    steps_done: int,
+    seed: int,
+    settings: tuple[float, float, float, float],
+) -> None:
+    """Take a step for each line of rows, with this rate, dropout, damping and decay.
+
+    The state has four lines: the weights, their two moments, and their average.
+    """
+
+def bin_columns(edges: tuple[_Matrix, ...], columns: _Matrix, bins: _Matrix) -> None:
+    """Write the uint16 bins of float32 numbers, given all columns' edges and where each's start."""
+
+class Forest:
+    """Edges, and the nodes, starts and leaves of trees. See core/learning/forest.hpp."""
+
+    def __init__(self, edges: tuple[_Matrix, ...], trees: tuple[_Matrix, ...], /) -> None: ...
+    def add_leaves(self, columns: _Matrix, begin: int, end: int, sums: _Matrix) -> None:
+        """Add each row's leaves in some of the trees to its line of ``sums``."""
+
+class Booster:
+    """Learns from the first rows, which have targets, and keeps all rows' ``scores`` up to date."""
 
     def __init__(
-        self,
-        level: str,
-        terms: _Terms,
-        n_terms: int,
-        targets: _Matrix,
-        groups: _Matrix,
-        classes: bool,
-        periods: bool,
-        /,
+        self, bins: _Matrix, levels: _Matrix, targets: _Targets, scores: _Matrix, seed: int
     ) -> None: ...
-    def loss(self, map: _Matrix, rows: _Ids, n_queries: int, /) -> float:
-        """Return the summed loss of the first few of these rows, each predicted from the rest."""
-
-    def descend(
-        self,
-        state: _Matrix,
-        batches: _Ids,
-        n_queries: int,
-        steps_done: int,
-        seed: int,
-        rate: float,
-        dropout: float,
-        damping: float,
-        decay: float,
-        /,
-    ) -> None:
-        """Take a step for each line of rows. The state is the map, its moments and its average."""
+    def add_trees(self, count: int, rate: float, leaves: int, column_share: float, /) -> None: ...
+    def trees(self) -> tuple[bytes, bytes, bytes, bytes]:
+        """Return the nodes, starts and leaves for a `Forest`, and each node's float32 gain."""

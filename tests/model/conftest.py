@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from nearkin.model import train
-from nearkin.model._fitting import _descent
+from nearkin.model._fitting import _boosting, _network
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,10 +24,13 @@ def penguins(penguins_path):
 
 @pytest.fixture(scope="session")
 def quick():
-    """`train` with its defaults, but two folds and a short descent."""
+    """`train` with its defaults, but two folds and few trees and steps."""
 
     def shortened(table, target=None, **options):
-        with mock.patch.multiple(_descent, _STEPS=30, _FEW_ROWS=0):
+        with (
+            mock.patch.object(_boosting, "_ROUNDS", 60),
+            mock.patch.object(_network, "_MOST_EPOCHS", 8),
+        ):
             return train(table, target, **{"folds": 2, **options})
 
     return shortened

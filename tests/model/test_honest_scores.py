@@ -170,9 +170,9 @@ def test_nothing_is_answered_from_its_own_time_or_a_later_one(quick, monkeypatch
     search, answer, gaps = Trials.search_among, Voter.answer, []
 
     def searching(self, *arguments, **keywords):
-        held, neighbors = search(self, *arguments, **keywords)
-        gaps.append((self.rows.y[held, None] - neighbors.targets).min())
-        return held, neighbors
+        neighbors = search(self, *arguments, **keywords)
+        gaps.append((self.truth[:, None] - neighbors.targets).min())
+        return neighbors
 
     def answering(self, values):
         gaps.append(values[:, 0].min() + 0.5 - self.rows.y.max())
@@ -181,7 +181,7 @@ def test_nothing_is_answered_from_its_own_time_or_a_later_one(quick, monkeypatch
     monkeypatch.setattr(Trials, "search_among", searching)
     monkeypatch.setattr(Voter, "answer", answering)
     quick(table.assign(y=table.t + 0.5), time="t")
-    assert len(gaps) > 20
+    assert len(gaps) == 5
     assert min(gaps) == 1
 
 

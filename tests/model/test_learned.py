@@ -10,6 +10,8 @@ import pytest
 
 from nearkin.base._archive import read_archive, write_archive
 from nearkin.model import load, train
+from nearkin.model._fitting import _ensemble, _task
+from nearkin.model._tuning import _splits, _trials
 
 FIXTURE = Path(__file__).parent / "fixtures" / "version2.kin"
 
@@ -153,6 +155,109 @@ def test_a_blank_and_a_postal_code_can_tell():
     assert (
         learned(table.assign(y=random.normal(size=30)[place] + 3 * is_blank)).summary["score"] > 0.9
     )
+
+
+def test_it_finds_sharp_thresholds_that_matter_only_together():
+    table = pd.DataFrame(np.random.default_rng(0).random((3000, 6))).add_prefix("x")
+    table["y"] = (table.x0 > 0.37) ^ (table.x1 > 0.61) ^ (abs(table.x2 - 0.5) < 0.03)
+    assert learned(table[:2000]).evaluate(table[2000:])["score"] > 0.96
+
+
+def test_the_nearest_rows_look_like_the_row_and_do_not_merely_share_its_score(quick):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(2200, 6))).add_prefix("x")
+    table["y"] = table.x0 + table.x1 + table.pop("x5") > 0
+    found = quick(table[:2000]).predict(table[2000:], neighbors=5)
+    rows = np.column_stack([found[f"neighbor_{n}"] for n in range(1, 6)]) - 1
+    along = (table.x0 - table.x1).to_numpy()  # The score is the same all along this.
+    assert abs(along[rows] - along[2000:, None]).mean() < 0.25 * abs(np.diff(along)).mean()
+
+
+@pytest.mark.parametrize("names", [("lat", "long"), ("Pickup Latitude", "Pickup Longitude")])
+def test_comparables_are_near_on_the_map(quick, names):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(2200, 6))).add_prefix("x")
+    north, east = random.uniform(0, 50, (2, 2200))
+    table["y"] = table.sum(axis=1) + north / 10 + random.normal(0, 0.3, 2200)
+    table[list(names)] = np.c_[60 + north / 111.2, -122 + east / 55.6]
+
+    def offsets(table):
+        found = quick(table[:2000], "y").predict(table[2000:], neighbors=5)
+        rows = np.column_stack([found[f"neighbor_{n}"] for n in range(1, 6)]) - 1
+        return [np.median(abs(each[rows] - each[2000:, None])) for each in (north, east)]
+
+    assert max(offsets(table)) < 4
+    assert np.divide(*offsets(table)) == pytest.approx(1, abs=0.25)
+    assert offsets(table.rename(columns={names[1]: "width"}))[1] > 8
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_training_row_is_placed_by_the_member_that_never_saw_it(classes, monkeypatch):
+    """The ensemble is made to learn noise by heart."""
+    monkeypatch.setattr(_task.Stopping, "is_best", lambda self, loss: True)
+    monkeypatch.setattr(_ensemble, "_blend", lambda task, scores: [1, 0, 0][: len(scores)])
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 6))).add_prefix("x")
+    table["y"] = table.pop("x5") > 0 if classes else table.pop("x5")
+    model = learned(table)
+    state = model._state
+    seen = state.space.scores(state.rows.values)[:, -1]
+    assert np.corrcoef(seen, state.rows.y)[0, 1] > 0.8
+    assert np.corrcoef(state.rows.scores[:, -1], state.rows.y)[0, 1] < 0.25
+    explained = [model.explain(row=row)["prediction"] for row in range(1, 61)]
+    assert np.corrcoef(explained, table.y[:60])[0, 1] < 0.4
+    assert model.summary["score"] < (0.62 if classes else 0.05)
+
+
+def test_the_scored_rows_have_no_part_in_their_own_predictions(quick, monkeypatch):
+    monkeypatch.setattr(_splits, "_MOST_FOLDED_ROWS", 100)
+    table = houses(300).drop(columns=["sold", "notes"])
+    scored = quick(table, folds=None)._state.scored
+    table.loc[scored.ids - 1, "y"] = table.y[scored.ids - 1].to_numpy()[::-1]
+    again = quick(table, folds=None)._state.scored
+    assert again.answers.predicted.tolist() == scored.answers.predicted.tolist()
+
+
+@pytest.mark.parametrize("most", [250, 500, 1000])
+def test_after_a_hold_out_it_learns_from_all_rows_or_a_full_sample(quick, blobs, most, monkeypatch):
+    monkeypatch.setattr(_splits, "_MOST_FOLDED_ROWS", 100)
+    monkeypatch.setattr(_trials, "_MOST_LEARNED_ROWS", most)
+    model = quick(blobs(600), folds=None)
+    assert model.summary["validation"] == "a hold-out of 150 rows"
+    assert any("Tuned on a sample" in note for note in model.summary["notes"]) == (most < 600)
+    assert model.evaluate(blobs(2000, seed=1))["score"] > 0.81
+    rows = model._state.rows
+    np.testing.assert_allclose(
+        rows.scores, model._state.space.scores(rows.values, rows.folds), 1e-6
+    )
+
+
+def test_many_classes_share_a_few_axes(quick):
+    random = np.random.default_rng(0)
+    codes = random.integers(40, size=900)
+    table = pd.DataFrame(random.normal(size=(40, 5))[codes] + random.normal(0, 0.1, (900, 5)))
+    table = table.add_prefix("x").assign(y=[f"class {code}" for code in codes])
+    model = quick(table[:700])
+    assert model._state.rows.scores.shape == (700, 32)
+    assert model.evaluate(table[700:])["score"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "alter"),
+    [
+        ("space.nodes", lambda nodes: nodes + 1),
+        ("space.leaves", lambda leaves: leaves[1:]),
+        ("space.edge_starts", lambda starts: starts + 1),
+        ("space.weights", lambda weights: weights[:, 16:]),
+        ("space.weights", lambda weights: weights[1:]),
+        ("space.weights", lambda weights: weights * np.nan),
+        ("rows.folds", lambda folds: folds + 1),
+        ("rows.scores", lambda scores: np.hstack([scores, scores])),
+    ],
+)
+def test_an_ensemble_that_doesnt_fit_is_refused(name, alter, tmp_path):
+    manifest, arrays = read_archive(FIXTURE.parent / "version3" / "price.kin", "model")
+    write_archive(tmp_path / "model.kin", "model", manifest, arrays | {name: alter(arrays[name])})
+    with pytest.raises(ValueError, match="is damaged"):
+        load(tmp_path / "model.kin")
 
 
 def test_pure_noise_loses_nothing():

@@ -43,9 +43,9 @@ def test_effects_on_an_amount_have_the_true_sign_and_about_the_true_size(quick):
     assert [found[name] for name in ("a", "b", "n1", "n2")] == pytest.approx([30, -10, 0, 0], abs=4)
 
 
-def test_columns_that_say_the_same_share_the_effect(quick):
+def test_columns_that_say_the_same_share_the_effect(plain):
     frame = table(lambda t: t.a > 0.5).assign(b=lambda t: t.a + t.b / 20)
-    found = effects(quick(frame, k=15), a=2, b=2, **NOISE)
+    found = effects(plain(frame, k=15), a=2, b=2, **NOISE)
     assert min(found["a"], found["b"]) > max(0.15, 3 * abs(found["n1"]), 3 * abs(found["n2"]))
 
 

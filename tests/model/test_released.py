@@ -54,10 +54,11 @@ def test_version_1_reads_durations_of_any_unit(unit, form, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["kin", "pickle", "saved again"])
-@pytest.mark.parametrize("name", ["size", "price"])
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    ("version", "name"), [(2, "size"), (2, "price"), (3, "size"), (3, "price"), (3, "town")]
+)
 def test_later_versions(version, name, form, tmp_path):
-    """One has a plain distance that selects columns, and one a learned distance and a time."""
+    """The size has a plain distance that selects columns, and the others have learned ones."""
     folder = FIXTURES / f"version{version}"
     model, new = opened(folder, name, form, tmp_path), FIXTURES / "version2" / "new.csv"
     expected = json.loads((folder / "expected.json").read_text())[name]

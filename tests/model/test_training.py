@@ -149,11 +149,11 @@ def test_selection_finds_iris_among_noise(plain):
     assert "noise0" not in selected["dropped"]
 
 
-def test_a_small_table_of_mostly_noise_gets_the_plain_distance_with_selection():
+def test_a_small_table_of_mostly_noise_is_still_learned():
     table = pd.concat([noise(150, 20), load_iris(as_frame=True).frame], axis=1)
     summary = train(table, folds=2).summary
-    assert summary["params"]["distance"] == "plain"
-    assert len(summary["dropped"]) >= 16
+    assert summary["score"] > 0.92
+    assert sum(d["importance"] for d in summary["decisions"] if "noise" in d["name"]) < 0.25
 
 
 def test_selection_finds_columns_that_matter_only_together(plain):
@@ -169,8 +169,9 @@ def test_pure_noise_scores_at_chance():
 
 
 def test_large_table_gets_a_hold_out_and_a_sample(plain, blobs, monkeypatch):
+    monkeypatch.setattr(_splits, "_MOST_FOLDED_ROWS", 300)
     monkeypatch.setattr(_splits, "_HOLD_OUT_ROWS", 300)
-    monkeypatch.setattr(_trials, "MAX_ROWS", 500)
+    monkeypatch.setattr(_trials, "_MOST_PLAIN_ROWS", 500)
     model = plain(blobs(2000), k=None)
     assert model.summary["validation"] == "a hold-out of 300 rows"
     assert "Tuned on a sample" in notes(model)

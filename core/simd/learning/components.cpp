@@ -1,6 +1,6 @@
 // The objective of neighbourhood components analysis, in float64.
 #include "simd/kernels.hpp"
-#include "simd/learning/soft_neighbors.hpp"
+#include "simd/vector.hpp"
 
 namespace nearkin {
 namespace {
@@ -26,32 +26,49 @@ NEARKIN_INLINE Doubles exponential(Doubles x) {
   return bits_as<Doubles>(bits_as<Bits>(series) + (bits_as<Bits>(rounded) << 52));
 }
 
-// Distances are squared, and the loss is minus the share of the query's own class.
-class ClassShare {
- public:
-  static constexpr double kNone = __builtin_inf();
+NEARKIN_INLINE double sum_of(Doubles values) {
+  double sum = values[0];
+  for (size_t lane = 1; lane < kDoubleLanes; ++lane) sum += values[lane];
+  return sum;
+}
 
-  ClassShare(const LabelledPoints& points, size_t query)
-      : norms_(points.norms), classes_(points.classes), own_(splat(points.classes[query])) {}
-
+// Returns the share of a query's own class, turns its dot products into pulls, and adds those to
+// the `sums` of both rows. A pair with the pull c adds c (x - z) to the gradient by its point x,
+// and c (z - x) to that by z.
+//
+// With squared distances d, shares w = softmax(-d), votes t of 1 for the query's class, and its
+// share m = sum(w t), dm/dd = -w (t - m).
+double pull_candidates(const LabelledPoints points, size_t query, double* pairs, double* sums,
+                       double* weights) {
+  const Doubles own = splat(points.classes[query]);
+  const auto votes = [&](size_t j) {
+    return load<Doubles>(points.classes + j) == own ? splat(1.0) : Doubles{};
+  };
   // The query's own norm would move all its distances alike, which changes no share.
-  Doubles distances(size_t j, Doubles products) const {
-    return load<Doubles>(norms_ + j) - 2 * products;
+  const auto distances = [&](size_t j) {
+    return load<Doubles>(points.norms + j) - 2 * load<Doubles>(pairs + j);
+  };
+  Doubles least = splat(__builtin_inf()), totals = {}, agreeing = {}, all = {};
+  for (size_t j = 0; j < points.width; j += kDoubleLanes) least = lesser(least, distances(j));
+  double nearest = least[0];
+  for (size_t lane = 1; lane < kDoubleLanes; ++lane) nearest = lesser(nearest, least[lane]);
+  for (size_t j = 0; j < points.width; j += kDoubleLanes) {
+    const Doubles gaps = nearest - distances(j);
+    const Doubles weight =
+        gaps > -kWidestGap ? exponential(greater(gaps, splat(-kWidestGap))) : Doubles{};
+    store(weights + j, weight);
+    totals += weight, agreeing += weight * votes(j);
   }
-  Doubles weights(Doubles gaps) const {
-    return gaps > -kWidestGap ? exponential(greater(gaps, splat(-kWidestGap))) : Doubles{};
+  const double total = sum_of(totals), share = sum_of(agreeing) / total;
+  for (size_t j = 0; j < points.width; j += kDoubleLanes) {
+    const Doubles pulls = 2 * (1 / total * load<Doubles>(weights + j) * (votes(j) - share));
+    store(pairs + j, pulls);
+    store(sums + j, load<Doubles>(sums + j) + pulls);
+    all += pulls;
   }
-  Doubles votes(size_t j) const {
-    return load<Doubles>(classes_ + j) == own_ ? splat(1.0) : Doubles{};
-  }
-  double loss(double share, double) const { return -share; }
-  double slope(double, double) const { return 1; }
-  Doubles pulls(Doubles slopes, Doubles) const { return 2 * slopes; }
-
- private:
-  const double *const norms_, *const classes_;
-  const Doubles own_;
-};
+  sums[query] += sum_of(all);
+  return share;
+}
 
 }  // namespace
 
@@ -61,11 +78,8 @@ double class_share_loss(const LabelledPoints& points, size_t begin, size_t end, 
                         double* sums, double* scratch) {
   double loss = 0;
   for (size_t query = begin; query < end; ++query, pairs += points.width) {
-    pairs[query] = -ClassShare::kNone;  // A row is not its own candidate.
-    const Line<double> line = {points.width, pairs, sums, scratch, scratch + points.width};
-    const Pulled<double> pulled = pull_candidates(ClassShare(points, query), line);
-    loss += pulled.loss;
-    sums[query] += pulled.sum;
+    pairs[query] = -__builtin_inf();  // A row is not its own candidate.
+    loss -= pull_candidates(points, query, pairs, sums, scratch);
   }
   return loss;
 }

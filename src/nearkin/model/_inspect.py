@@ -9,7 +9,7 @@ from nearkin.columns import assign_roles, column_notes
 from nearkin.model._model import load
 from nearkin.model._summary import describe
 from nearkin.model._survey._people import usual_role
-from nearkin.model._tuning._stages import LEAST_LEARNED_ROWS
+from nearkin.model._tuning._learning import LEAST_LEARNED_ROWS
 from nearkin.search import Index
 from nearkin.tables import ReadOptions, read_table
 

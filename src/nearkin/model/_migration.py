@@ -28,11 +28,14 @@ retire(
 
 def upgraded(manifest: dict[str, Any], arrays: dict[str, Array]) -> Content:
     """Return the content of a model of any version as that of the present one."""
-    if "schema" in manifest:
-        return manifest, arrays
-    if "dialect" not in manifest:
-        manifest, arrays = _from_version_1(manifest, arrays)
-    return _from_version_2(manifest, arrays)
+    if "schema" not in manifest:
+        if "dialect" not in manifest:
+            manifest, arrays = _from_version_1(manifest, arrays)
+        manifest, arrays = _from_version_2(manifest, arrays)
+    if np.ndim(slopes := arrays.get("space.slopes", 0)) == 1:  # A regression is an ensemble of one.
+        arrays = arrays | {"space.slopes": np.reshape(slopes, (-1, 1))}
+        manifest = manifest | {"space": manifest["space"] | {"members": 1, "scores": 1}}
+    return manifest, arrays
 
 
 def _from_version_2(manifest: dict[str, Any], arrays: dict[str, Array]) -> Content:

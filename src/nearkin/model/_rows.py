@@ -29,6 +29,9 @@ class TrainingSet:
     times : ndarray or None
         The rank of each row's time, if rows are predicted from earlier ones. Added rows are later
         than all that were there before them.
+    folds, scores : ndarray or None
+        Under a learned distance, the member of its ensemble that never saw each row, or -1 if none
+        did; and the row's `LearnedSpace.scores` by that member, or by all.
     cells : dict
         Some columns as they were typed, each packed by `Column.pack`.
     """
@@ -40,6 +43,8 @@ class TrainingSet:
     y: Array
     groups: Array
     times: Array | None = None
+    folds: Array | None = None
+    scores: Array | None = None
     cells: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -52,7 +57,8 @@ class TrainingSet:
     @property
     def arrays(self) -> dict[str, Array]:
         """The attributes that have an entry for each row."""
-        named = {name: getattr(self, name) for name in ("ids", "values", "y", "groups", "times")}
+        names = "ids", "values", "y", "groups", "times", "folds", "scores"
+        named = {name: getattr(self, name) for name in names}
         return {name: array for name, array in named.items() if array is not None}
 
     @cached_property
@@ -109,6 +115,17 @@ class TrainingSet:
         if self.times is None:
             return Filter(other=other)
         return Filter(other=other, before=(self.times, self.horizons[places]))
+
+    def folds_of(self, groups: Array) -> Array:
+        """Return the fold of each of some groups, which is -1 for one that no member has seen."""
+        return np.asarray(self._folds_by_group.take(groups, mode="clip"))
+
+    @cached_property
+    def _folds_by_group(self) -> Array:
+        folds = np.full(self.groups.max() + 2, -1, np.int8)
+        if self.folds is not None:
+            np.maximum.at(folds, self.groups, self.folds)
+        return folds
 
     @cached_property
     def horizons(self) -> Array:

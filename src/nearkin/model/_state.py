@@ -114,6 +114,7 @@ class State:
             state = cls._assembled(*upgraded(*content), mode)
             _require(
                 space=np.isfinite(state.space.points(state.rows.values[:1])).all(),
+                scores=_has_fit_scores(state.rows, state.space),
                 scored=all(
                     np.isin(ids, state.rows.ids).all() and {len(ids)} == set(map(len, answers))
                     for ids, answers in (state.scored, state.recent)
@@ -180,6 +181,8 @@ def _check_rows(schema: Schema, rows: TrainingSet, settings: Settings) -> None:
         rows=all(len(array) == n for array in rows.arrays.values()),
         values=rows.values.shape == (n, features.width) and not np.isinf(rows.values).any(),
         y=rows.y.shape == (n,) and rows.y.dtype.kind == "fi"[bool(rows.n_classes)],
+        groups=rows.groups.dtype.kind == "i"
+        and 0 <= rows.groups.min() <= rows.groups.max() < 2**31,
         codes=not any(((codes < 0) | (codes >= limit)).any() for codes, limit in coded),
         cells=all(np.count_nonzero(packed == 0) == n for packed in rows.cells.values()),
         header=schema.target and {f.name for f in (schema.target, *features)} <= {*schema.header},
@@ -188,6 +191,19 @@ def _check_rows(schema: Schema, rows: TrainingSet, settings: Settings) -> None:
         scaler=settings.scaler in SCALERS,
         weights=settings.weights in (*WEIGHTS, "exponential") and settings.temperature > 0,
         column_weights=len(settings.column_weights) == len(features),
+    )
+
+
+def _has_fit_scores(rows: TrainingSet, space: ModelSpace) -> bool:
+    if rows.folds is None or rows.scores is None:
+        return rows.folds is rows.scores
+    return bool(
+        isinstance(space, LearnedSpace)
+        and space.ensemble
+        and rows.folds.dtype == np.int8
+        and rows.folds.max() < space.ensemble.n_members
+        and rows.scores.shape[1:] == (space.n_scores,)
+        and np.isfinite(rows.scores).all()
     )
 
 

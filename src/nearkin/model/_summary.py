@@ -67,7 +67,7 @@ def _decisions(rows: TrainingSet, roles: list[Role], outcome: Outcome) -> list[d
         if isinstance(feature, Category) and (n_rare := len(feature.levels) - feature.n_encoded):
             decision["reason"] += f"; the rarest {n_rare:,} pooled"
         if not decision["weight"]:
-            why = "it adds too little" if feature.in_plain else "a plain distance did better"
+            why = "it adds too little" if feature.in_plain else "a plain distance can't use it"
             decision.update(used=False, reason=f"not selected: {why}")
         if outcome.importance is not None:
             decision["importance"] = round(float(outcome.importance[j]), 4)
@@ -84,7 +84,7 @@ def _params(rows: TrainingSet, labels: list[str], outcome: Outcome) -> dict[str,
         "scaler": settings.scaler,
     }
     if outcome.space is not None:
-        params["axes"] = outcome.space.matrix.shape[1]
+        params["axes"] = outcome.space.n_axes
         params |= {n: getattr(settings, n) for n in ("temperature", "adjustment", "log_target")}
     if labels:
         params["class_weight"] = "balanced" if settings.balance else None
@@ -106,8 +106,10 @@ def _validation(rows: TrainingSet, plan: Plan, n_tested: int) -> str:
 def _limits(rows: TrainingSet, labels: list[str], outcome: Outcome) -> list[str]:
     """Say where the table was too large or too small for the usual treatment."""
     notes = []
-    if sample_size(rows) < len(rows) or not outcome.plan.folds:
-        sample = min(sample_size(rows), len(outcome.plan.splits[0][0]))
+    sample = sample_size(rows, outcome.space is not None)
+    if outcome.space is None and not outcome.plan.folds:
+        sample = min(sample, len(outcome.plan.splits[0][0]))
+    if sample < len(rows):
         notes.append(
             f"Tuned on a sample: {min(MAX_SCORED, sample):,} rows, with neighbours from "
             f"{sample:,}. The model holds all {len(rows):,}."

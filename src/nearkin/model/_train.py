@@ -18,16 +18,17 @@ from nearkin.model._state import Scored, State
 from nearkin.model._summary import summarize
 from nearkin.model._survey._survey import Asked, Survey, survey
 from nearkin.model._survey._target import TASKS
+from nearkin.model._tuning._learning import LEAST_LEARNED_ROWS
 from nearkin.model._tuning._plain import WEIGHTS
 from nearkin.model._tuning._scoring import SCORINGS, Scorer
 from nearkin.model._tuning._splits import DEFAULT_FOLDS, plan_splits
-from nearkin.model._tuning._stages import DISTANCES, LEAST_LEARNED_ROWS
 from nearkin.model._tuning._sweep import Pins
 from nearkin.model._tuning._validation import Outcome, validate
 from nearkin.model._voting import fit_plain, join_answers
 from nearkin.spaces import SCALERS
 from nearkin.tables import ReadOptions, read_table
 
+DISTANCES = ("plain", "learned")
 MAX_FITS = 10_000
 
 
@@ -88,7 +89,8 @@ def train(
     show : column or list of columns
         Have the model hold these for `Model.explain`, though it doesn't use them.
     distance : {"plain", "learned"}, optional
-        By default validation chooses. Giving ``scaler``, ``p`` or ``select=False`` means plain.
+        The default is learned, from 40 rows up. Giving ``scaler``, ``p`` or ``select=False`` means
+        plain.
     select : bool, default True
         Weight and drop the columns of a plain distance, where that clearly beats equal weights.
     k : int, optional
@@ -133,8 +135,7 @@ def train(
         raise ValueError(f"Periods have one order, so {Option('repeats')} doesn't apply to them.")
     with progress_bar("Reading the table", 1, progress) as advance:
         source = read_table(table, options)
-        if distance is None and len(source) < LEAST_LEARNED_ROWS:
-            distance = "plain"
+        distance = distance or ("plain" if len(source) < LEAST_LEARNED_ROWS else "learned")
         advance(0, "Typing the columns")
         found, mode = survey(source, asked, distance != "plain", int(seed), reading), source.mode
         del source  # Before searching needs the memory.
@@ -152,7 +153,8 @@ def train(
 
 def _state(found: Survey, outcome: Outcome, mode: int) -> State:
     """Return the model, with all that it had of the columns that tuning left out erased."""
-    schema, rows, settings = found.schema, found.rows, outcome.settings
+    schema, settings = found.schema, outcome.settings
+    rows = replace(outcome.rows, cells=found.rows.cells)
     features, weights = schema.features, settings.column_weights
     unused = {f.name for f, weight in zip(features, weights, strict=True) if not weight}
     quoting = {note for role in found.roles if role.name in unused for note in role.notes}
@@ -192,7 +194,7 @@ def _state(found: Survey, outcome: Outcome, mode: int) -> State:
 def _distance(
     distance: str | None, scaler: str | None, p: float | None, select: bool
 ) -> str | None:
-    """Return the distance that the arguments ask for, or None if it is to be chosen."""
+    """Return the distance that the arguments ask for, or None if they leave it open."""
     if distance is not None:
         check_choice("distance", distance, DISTANCES)
     given = [Option("scaler")] * (scaler is not None) + [Option("p")] * (p is not None)

@@ -20,8 +20,9 @@ from nearkin.model._state import Scored, State
 from nearkin.model._survey._target import LARGEST_AMOUNT
 from nearkin.model._tuning._conformal import RECENT_ROWS, limits_of
 from nearkin.model._tuning._scoring import Scorer
-from nearkin.model._voting import Placed, join_answers
+from nearkin.model._voting import join_answers
 from nearkin.search import Filter
+from nearkin.spaces import LearnedSpace, Placed
 from nearkin.tables import Column, cell_text, name_key
 
 _MOST_RECENT = 20_000
@@ -41,6 +42,9 @@ def with_rows(
     new = _new_rows(state, batches)
     names = new.names(state.id_column)
     _refuse_known(state, names.tolist(), overlap)
+    if isinstance(state.space, LearnedSpace) and state.rows.scores is not None:
+        folds = state.rows.folds_of(new.groups)
+        new = replace(new, folds=folds, scores=state.space.scores(new.values, folds))
 
     # As in training's score, a row of a known person is predicted from other people's rows.
     is_known = new.groups.min() <= state.rows.groups.max()
@@ -60,7 +64,9 @@ def with_rows(
 
     # Equal distances go to the earlier row, so the new ones come first, and in no class's order.
     new = new.take(np.random.default_rng(state.next_id).permutation(len(new)))
-    pairs = zip(predictor.voter.place(new.values), predictor.voter.placed, strict=True)
+    pairs = zip(
+        predictor.voter.place(new.values, scores=new.scores), predictor.voter.placed, strict=True
+    )
     points, expected = (
         None if a is None or b is None else np.concatenate([a, b]) for a, b in pairs
     )

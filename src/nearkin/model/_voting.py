@@ -11,7 +11,7 @@ from nearkin.estimators._voting import ClassWeights, Vote
 from nearkin.estimators._weights import neighbor_weights
 from nearkin.model._rows import TrainingSet
 from nearkin.search import Filter
-from nearkin.spaces import LearnedSpace, PlainSpace
+from nearkin.spaces import LearnedSpace, Placed, PlainSpace
 
 _BLOCK_CELLS = 2_000_000
 
@@ -24,8 +24,8 @@ class Settings:
     Each class's vote is divided by its number of rows to the power of ``balance``.
 
     The others apply to a learned ``distance``. "Exponential" weights are exp(-distance /
-    ``temperature``). A neighbour's amount is moved by ``adjustment`` times the difference that a
-    regression expects between it and the row: a ratio if ``log_target``.
+    ``temperature``). A neighbour's amount is moved by ``adjustment`` times the difference that the
+    ensemble expects between it and the row: a ratio if ``log_target``.
     """
 
     scaler: str
@@ -63,7 +63,7 @@ def vote(
 ) -> Vote:
     """Return the vote of k of these neighbours among ``rows``. It serves every ``balance``.
 
-    ``shifts`` has the regression's value for the row less that for each neighbour.
+    ``shifts`` has the expected value of the row less that of each neighbour.
     """
     k = min(settings.k, targets.shape[1])
     targets = targets[:, :k]
@@ -123,13 +123,6 @@ def for_rows(allowed: Filter | None, rows: Array | slice) -> Filter | None:
     return Filter(*(pair and (pair[0], np.asarray(pair[1])[rows]) for pair in allowed))
 
 
-class Placed(NamedTuple):
-    """Rows' points and, where amounts are adjusted, the regression's value for each."""
-
-    points: Array
-    expected: Array | None
-
-
 class Voter:
     """A kNN predictor over training rows, which may be ``placed`` already.
 
@@ -146,21 +139,26 @@ class Voter:
         self.rows, self.settings = rows, settings
         self.class_weights = rows.class_weights(settings.balance)
         self.space = space or fit_plain(rows, settings)
-        self.placed = placed or self.place(rows.values)
+        self.placed = placed or self.place(rows.values, scores=rows.scores)
         self.index = self.space.index(self.placed.points)
 
-    def place(self, values: Array) -> Placed:
-        if isinstance(self.space, LearnedSpace) and self.settings.adjustment:
-            return Placed(*self.space.with_expected(values))
+    def place(
+        self, values: Array, folds: Array | None = None, scores: Array | None = None
+    ) -> Placed:
+        if isinstance(self.space, LearnedSpace):
+            return self.space.place(values, folds, scores)
         return Placed(self.space.points(values), None)
 
     def responses(self, values: Array, allowed: Filter | None = None) -> Iterator[Response]:
         """Answer rows a block at a time. The answer of a row with no voter means nothing."""
         rows, k = self.rows, self.settings.k
         step = max(1, _BLOCK_CELLS // (k + self.index.n_columns))
+        groups = np.asarray(allowed.other[1]) if allowed and allowed.other else None
         for start in range(0, len(values), step):
             block = slice(start, start + step)
-            points, shifts = self.place(values[block])
+            # A row that its own group may not vote for is scored by a member that never saw it.
+            own = None if groups is None else rows.folds_of(groups[block])
+            points, shifts = self.place(values[block], own)
             # The neighbour after the last is the reach of a kernel.
             distances, places = self.index.query(
                 points, min(k + 1, len(rows)), filter=for_rows(allowed, block)

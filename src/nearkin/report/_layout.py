@@ -75,7 +75,7 @@ def settings(summary: Result) -> str:
     params = summary["params"]
     if params.get("distance") == "learned":
         parts = [f"k = {params['k']}", f"a learned distance on {params['axes']} axes"]
-        parts.append(f"exponential weights at temperature {params['temperature']:.3g}")
+        parts.append(f"{params['weights']} weights at temperature {params['temperature']:.3g}")
         if params.get("adjustment"):
             parts.append(f"neighbours adjusted for {params['adjustment']:.0%} of their differences")
         if params.get("log_target"):

@@ -1,6 +1,6 @@
 """A row's terms: the few numbers for each column from which a learned distance is made.
 
-A number gives its z-score, and ramps between its quantiles, so that the map can bend it.
+A number gives its z-score, and ramps between its quantiles, so that its effect can bend.
 A level gives a term of its own, as does each token and a blank. Most terms of any one row are zero.
 A vector gives a term for each of its numbers, all on one scale and with no ramps.
 """
@@ -17,16 +17,15 @@ from nearkin.base._validation import Array
 from nearkin.columns import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL, Features, Part
 from nearkin.search._machine import simd_level
 
-_RAMPS = 24  # Half as many for a small table, and fewer for a wide one.
-_MANY_ROWS = 500
+_RAMPS = 12  # Fewer for a wide table.
 _ALL_RAMPS = 1500
-# The heights of the terms. A step of the map moves a point in proportion to them.
+# The heights of the terms. A step of descent moves a score in proportion to them.
 _RAMP, _TWO_VALUES, _WORD, _TRIGRAM = 0.4, 1.4, 0.7, 0.25
 _SOFT_LIMIT = 4.0  # No z-score passes this.
 _LEAST_ROWS = 3
 _MOST_TOKENS = 1500
 _BLANK = -1
-_PANEL = 16
+PANEL = 16
 _CACHED_CELLS = 50_000
 
 
@@ -42,15 +41,18 @@ class Sparse(NamedTuple):
         """The row of each term."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
-    def first(self, n_rows: int) -> "Sparse":
-        starts = self.starts[: n_rows + 1]
-        return Sparse(starts, self.indices[: starts[-1]], self.values[: starts[-1]])
+    @classmethod
+    def of(cls, matrix: Array) -> "Sparse":
+        """Return every number of a matrix as a term."""
+        n_rows, width = matrix.shape
+        indices = np.arange(matrix.size, dtype=np.int32) % width
+        return cls(np.arange(n_rows + 1) * width, indices, matrix.astype(np.float32).ravel())
 
-    def only(self, kept: Array) -> "Sparse":
-        """Return the terms for which ``kept`` is true."""
-        present = kept[self.indices]
-        starts = np.r_[0, present.cumsum()][self.starts]
-        return Sparse(starts, self.indices[present], self.values[present])
+    def take(self, rows: Array) -> "Sparse":
+        sizes = self.starts[rows + 1] - self.starts[rows]
+        starts = np.r_[0, sizes.cumsum()]
+        places = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
+        return Sparse(starts, self.indices[places], self.values[places])
 
     def dense(self, chosen: Array, n_terms: int) -> Array:
         """Return a matrix of some of the terms."""
@@ -63,7 +65,7 @@ class Sparse(NamedTuple):
 
 def padded(matrix: Array) -> Array:
     """Return a matrix of float32 with columns of zeros up to a width that the core takes."""
-    if extra := -matrix.shape[1] % _PANEL:
+    if extra := -matrix.shape[1] % PANEL:
         matrix = np.hstack([matrix, np.zeros((len(matrix), extra), np.float32)])
     return np.ascontiguousarray(matrix, np.float32)
 
@@ -78,7 +80,10 @@ def project(terms: Sparse, matrix: Array) -> Array:
 
 @dataclass(frozen=True)
 class Ramps:
-    """The terms of a number: a z-score about the median, and ramps that are 0 at the median."""
+    """The terms of a number: a z-score about the median, and ramps that are 0 at the median.
+
+    The fields are a quarter of the numbers that they stand for, so that no difference overflows.
+    """
 
     feature: int
     part: str
@@ -90,9 +95,27 @@ class Ramps:
     def size(self) -> int:
         return max(1, len(self.knots))
 
+    @property
+    def middle(self) -> float:
+        return 4 * self.median
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 4 * self.knots[0], 4 * self.knots[-1]
+
+    @property
+    def ranks(self) -> Array:
+        """The weights by which the ramps add up to about the number's rank, from 0 to 1."""
+        return np.ones(self.size - 1) / (_RAMP * max(1, self.size - 1))
+
+    @property
+    def spans(self) -> Array:
+        """The weights by which they add up to the number itself, within its limits."""
+        return np.diff(self.knots) * 4 / _RAMP
+
     @classmethod
     def fit(cls, feature: int, part: str, values: Array, n_ramps: int) -> Self | None:
-        values = np.sort(values[~np.isnan(values)]) / 4  # So that no difference overflows.
+        values = np.sort(values[~np.isnan(values)]) / 4
         if not len(values) or values[0] == values[-1]:
             return None
         median, span = values[len(values) // 2], values[-1] - values[0]
@@ -159,9 +182,8 @@ class Terms:
 
     @classmethod
     def fit(cls, features: Features, values: Array) -> Self:
-        n_ramps = _RAMPS if len(values) >= _MANY_ROWS else _RAMPS // 2
         n_numbers = sum(any(p.scale == "number" for p in each.parts) for each in features)
-        n_ramps = min(n_ramps, _ALL_RAMPS // max(1, n_numbers))
+        n_ramps = min(_RAMPS, _ALL_RAMPS // max(1, n_numbers))
         groups = (
             g for j in range(len(features)) for g in _fit_groups(features, values, j, n_ramps)
         )
@@ -172,6 +194,16 @@ class Terms:
     def owners(self) -> Array:
         """The feature that each term belongs to."""
         return np.repeat([g.feature for g in self.groups], [g.size for g in self.groups])
+
+    @cached_property
+    def firsts(self) -> Array:
+        """Where each group's terms start, and where the last one's end."""
+        return np.cumsum([0, *(group.size for group in self.groups)])
+
+    @cached_property
+    def is_ramp(self) -> Array:
+        numbers = [isinstance(group, Ramps) for group in self.groups]
+        return np.asarray(np.repeat(numbers, np.diff(self.firsts)) & ~self.is_linear)
 
     @cached_property
     def is_linear(self) -> Array:

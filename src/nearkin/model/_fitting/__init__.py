@@ -1,6 +1,8 @@
 """Fit a distance to the target.
 
-`_column_weights` learns how much each column of a plain distance should count. `_descent` fits a
-learned distance's maps from terms to points, and `_adjustment` the regression that adjusts a
-neighbour's amount, with the solver in `_ridge`.
+`_column_weights` learns how much each column of a plain distance should count.
+
+A learned distance has an ensemble, which `_ensemble` blends for a `_task` from the trees of
+`_boosting`, the networks of `_network` and the regressions of `_regression`, whose solver is
+`_ridge`. `_axes` turns what they found to matter into the map from terms to points.
 """

@@ -5,7 +5,8 @@ import numpy as np
 from nearkin.base._validation import Array
 from nearkin.model._state import State
 from nearkin.model._survey._target import typed_labels
-from nearkin.model._voting import Answers, Placed, Voter
+from nearkin.model._voting import Answers, Voter
+from nearkin.spaces import Placed
 
 
 class Predictor:

@@ -9,7 +9,7 @@ from nearkin.model._predict._overlap import Fingerprints
 from nearkin.model._predict._predictor import Predictor
 from nearkin.model._predict._reasons import Explainer
 from nearkin.model._state import State
-from nearkin.model._voting import Placed
+from nearkin.spaces import Placed
 
 
 class Prepared:

@@ -3,6 +3,6 @@
 `_splits` sets rows aside. `_validation` tunes on the other rows and then predicts those set aside.
 `_scoring` measures the predictions, and `_conformal` calibrates on them.
 
-To tune, `_stages` chooses between a plain distance from `_plain` and a learned one from
-`_learning`. Both search for neighbours through `_trials`, and compare their votes in `_sweep`.
+`_plain` tunes a plain distance, and `_learning` a learned one.
+Both search for neighbours through `_trials`, and compare their votes in `_sweep`.
 """

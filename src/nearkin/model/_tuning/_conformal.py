@@ -94,8 +94,11 @@ def answer_rows(voter: Voter, rows: TrainingSet, test: Array) -> Tested:
     return Tested(test, answers, nearest, usual)
 
 
-def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
-    """Calibrate on answers that were given as the final model gives them."""
+def calibrate(rows: TrainingSet, tested: list[Tested], nearest: Array, usual: float) -> Calibration:
+    """Calibrate on answers that were given as the final model gives them.
+
+    ``nearest`` and ``usual`` are as in `Tested`, under the final distance.
+    """
     answers = join_answers(each.answers for each in tested)
     places = np.concatenate([each.rows for each in tested])
     y, floor, widths = rows.y[places], 0.0, EVEN_WIDTHS
@@ -116,8 +119,7 @@ def calibrate(rows: TrainingSet, tested: list[Tested]) -> Calibration:
         scores = scores / np.exp(at_rows @ curve)
         widths = np.array([knots, np.exp(at_knots @ curve)])
     # Where rows crowd onto a few values, the usual nearest distance is 0 and sets no scale.
-    nearest = np.concatenate([each.nearest for each in tested])
-    far = max(1.5 * np.quantile(nearest, 0.99), tested[-1].usual / 4)
+    far = max(1.5 * np.quantile(nearest, 0.99), usual / 4)
     return Calibration(
         np.sort(scores), floor, widths, float(far), limits_of(rows.features, rows.values)
     )

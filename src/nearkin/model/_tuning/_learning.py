@@ -1,119 +1,150 @@
 """Learn a distance from training rows, and choose how its neighbours vote."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._fitting._adjustment import Adjuster
-from nearkin.model._fitting._descent import Task, fit_maps
+from nearkin.model._fitting._axes import fit_axes
+from nearkin.model._fitting._ensemble import fit_ensemble
+from nearkin.model._fitting._task import assign_folds
+from nearkin.model._rows import TrainingSet
 from nearkin.model._tuning._sweep import Choice, Pins, sweep
 from nearkin.model._tuning._trials import Neighbors, Trials
 from nearkin.model._voting import Settings
-from nearkin.search._machine import thread_count
-from nearkin.spaces import LearnedSpace, Sparse, Terms, project
+from nearkin.spaces import LearnedSpace, Terms, find_places, project
 
-_MEMBERS = 6
-_KS = (8, 16, 32, 64, 128, 256)
-_TEMPERATURES = (1.0, 0.7, 0.5, 0.35, 1.4, 2.0)
-_ADJUSTMENTS = (0.75, 0.5, 0.25, 0.0, 1.0)
-_EXPLAINED = 0.6  # The share of the regression that is taken from the amounts before learning.
-_MOST_AXES = 64
-_MOST_POINT_CELLS = 32_000_000
-_KEPT_VARIANCE = 0.999
-_SAMPLE_ROWS = 2000
+LEAST_LEARNED_ROWS = 40
+_KS = (8, 16, 32, 64, 128, 256, 512)
+_LEAST_WIDTH, _ROWS_A_VOTER, _MOST_AMOUNTS = 64, 8, 256
+_TEMPERATURES = (1.0, 0.4, 0.2, 0.12, 0.07, 0.04, 0.02, 0.01)
+_ADJUSTMENTS = (1.0, 0.9, 0.75, 0.5, 0.0)
+_SCORE_WEIGHTS = (6.0, 2.0, 0.7)
+_WORTH = 0.003  # The share of the loss that fewer voters, or a sharper kernel, must save.
+_LEAST_PROBABILITY = 0.001
+_MOST_CLASS_AXES = 32
 
 
-def learn(trials: Trials, pins: Pins, seed: int, n_rows: int) -> tuple[Choice, LearnedSpace, Array]:
-    """Return the best vote, the space for a table of ``n_rows``, and each column's importance.
+class Learned(NamedTuple):
+    """The best vote, the space, each column's importance, and the ``sample`` that it came from."""
 
-    Every scored row is answered in a map, and by a regression, that never saw it.
-    """
-    from threadpoolctl import threadpool_limits
+    choice: Choice
+    space: LearnedSpace
+    importance: Array
+    sample: TrainingSet
 
-    rows, splits = trials.rows, trials.splits(_MEMBERS)
+    def scored(self, rows: TrainingSet) -> TrainingSet:
+        """Return some rows with their folds and scores. One member is enough for other groups."""
+        sample, ensemble = self.sample, self.space.ensemble
+        if len(rows) == len(sample):
+            return sample
+        assert ensemble is not None
+        folds = np.arange(max(rows.groups.max(), sample.groups.max()) + 1) % ensemble.n_members
+        folds[sample.groups] = sample.folds
+        folds = folds[rows.groups].astype(np.int8)
+        return replace(rows, folds=folds, scores=self.space.scores(rows.values, folds))
+
+
+def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) -> Learned:
+    """Learn from the sample of a table of ``n_rows``."""
+    rows = replace(trials.rows, folds=assign_folds(trials.rows))
     terms = Terms.fit(rows.features, rows.values)
-    sparse = terms.of(rows.values)
-    # With one thread, BLAS adds in one order.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(thread_count(None)) as pool:
-        adjuster, targets = None, rows.y
-        if not rows.n_classes:
-            adjuster = Adjuster(terms, sparse, rows.y)
-            targets = adjuster.standardised - _EXPLAINED * adjuster.left_out()
-            targets /= targets.std() or 1
-        task = Task(
-            targets, trials.groups, classes=adjuster is None, periods=rows.times is not None
-        )
-        maps = fit_maps(terms, sparse, task, splits, seed, pool)
-        ks = [pins.k] if pins.k else sorted({min(k, trials.most) for k in _KS})
-
-        def neighbors_of(split: tuple[Array, Array], matrix: Array) -> tuple[Array, Neighbors]:
-            expected = adjuster.regression(split[0]).of(sparse) if adjuster else None
-            return trials.search_among(project(sparse, matrix), ks[-1], split[1], expected)
-
-        by_split = [_joined(maps[i :: len(splits)]) for i in range(len(splits))]
-        neighbors = trials.in_order(list(pool.map(neighbors_of, splits, by_split)))
-        matrix = _principal(_joined(maps), sparse, n_rows)
-        space = LearnedSpace(terms, matrix, adjuster.regression() if adjuster else None)
-    start = Settings(
+    sparse, places = terms.of(rows.values), find_places(terms)
+    fitted = fit_ensemble(rows, terms, sparse, places, seed, pool)
+    matrix = fit_axes(terms, sparse, places, fitted, seed, n_rows)
+    points = project(sparse, matrix)
+    del sparse
+    space = LearnedSpace(terms, matrix, fitted.ensemble, _class_axes(rows.n_classes, seed))
+    widest = max(_LEAST_WIDTH, len(rows) // _ROWS_A_VOTER)
+    widest = widest if rows.n_classes else min(widest, _MOST_AMOUNTS)
+    ks = [pins.k] if pins.k else sorted({min(k, trials.most) for k in _KS if k <= widest})
+    settings = Settings(
         "none",
         2.0,
         (1.0,) * len(rows.features),
-        ks[max(len(ks) - 2, 0)],
+        ks[-1],
         pins.weights or "exponential",
         distance="learned",
-        adjustment=_ADJUSTMENTS[0] if adjuster else 0.0,
-        log_target=bool(adjuster and adjuster.is_log),
+        adjustment=0.0 if rows.n_classes else 1.0,
+        log_target=fitted.is_log,
     )
-    choice = sweep(trials, _kernel(trials, start, neighbors), neighbors, ks, (start.weights,))
-    return choice, space, _importance(space, rows.values[:_SAMPLE_ROWS], choice.settings)
+    scores = space.scores(rows.values, rows.folds)
+    if space.class_axes is None:
+        expected = scores[:, 0].astype(np.float64) * fitted.ensemble.scale
+        best = _best_kernel(trials, settings, trials.search_among(points, ks[-1], expected))
+        best = _best(trials, best, "adjustment", _ADJUSTMENTS, _WORTH)
+    else:
+        weight, best = _best_score_weight(trials, settings, points, scores)
+        space = replace(space, class_axes=space.class_axes * weight)
+        scores *= weight
+    best = _best(trials, best, "k", ks[::-1], _WORTH)
+    choice = sweep(trials, best.settings, best.neighbors, [best.settings.k], (settings.weights,))
+    importance = np.bincount([g.feature for g in terms.groups], fitted.shares, len(rows.features))
+    return Learned(choice._replace(ks=ks), space, importance, replace(rows, scores=scores))
 
 
-def _kernel(trials: Trials, best: Settings, neighbors: Neighbors) -> Settings:
-    """Choose the temperature and the adjustment in turn.
+def _class_axes(n_classes: int, seed: int) -> Array | None:
+    """Return an axis for each class or, for very many, a random direction."""
+    if n_classes <= _MOST_CLASS_AXES:
+        return np.eye(n_classes, dtype=np.float32) if n_classes else None
+    axes = np.random.default_rng(seed).normal(size=(n_classes, _MOST_CLASS_AXES))
+    return np.asarray(axes / np.linalg.norm(axes, axis=1, keepdims=True), np.float32)
 
-    For classes, the measure is the Brier score whatever is tuned for, so that the shares of the
-    vote are calibrated probabilities.
-    """
 
-    def loss(settings: Settings) -> float:
-        answers = trials.answers(settings, neighbors, in_full=bool(trials.rows.n_classes))
-        if trials.rows.n_classes:
-            return trials.scorer.brier(trials.truth, answers)
-        return -trials.scorer(trials.truth, answers)
+class _Tried(NamedTuple):
+    loss: float
+    settings: Settings
+    neighbors: Neighbors
 
-    if best.weights == "exponential":
-        best = min((replace(best, temperature=each) for each in _TEMPERATURES), key=loss)
+
+def _tried(trials: Trials, settings: Settings, neighbors: Neighbors) -> _Tried:
+    """Classes get the log loss whatever is tuned for, so that the shares are probabilities."""
+    truth, answers = trials.truth, trials.answers(settings, neighbors, bool(trials.rows.n_classes))
     if not trials.rows.n_classes:
-        best = min((replace(best, adjustment=each) for each in _ADJUSTMENTS), key=loss)
+        power = 1 if trials.scorer.name == "neg_mean_absolute_error" else 2
+        errors = np.abs(answers.predicted - truth) / (np.ptp(truth) or 1)
+        return _Tried(float(np.mean(errors**power)), settings, neighbors)
+    right = answers.uncertainty[np.arange(len(truth)), truth]
+    loss = -np.log((right + _LEAST_PROBABILITY) / (1 + _LEAST_PROBABILITY)).mean()
+    return _Tried(float(loss), settings, neighbors)
+
+
+def _best(
+    trials: Trials, best: _Tried, name: str, values: Sequence[float], worth: float = 0
+) -> _Tried:
+    """Go through a setting's values, from the safest, for as long as the loss falls.
+
+    A later value is taken only if it saves a share of the loss that is ``worth`` the risk.
+    """
+    last = best
+    for value in values[1:]:
+        rival = _tried(trials, replace(best.settings, **{name: value}), best.neighbors)  # type: ignore[arg-type]
+        if rival.loss >= last.loss:
+            break
+        last, best = rival, rival if rival.loss < best.loss * (1 - worth) else best
     return best
 
 
-def _joined(maps: list[Array]) -> Array:
-    """Return the map whose squared distances are the mean of these maps'."""
-    return np.asarray(np.hstack(maps) / np.sqrt(len(maps)))
+def _best_kernel(trials: Trials, settings: Settings, neighbors: Neighbors) -> _Tried:
+    first = _tried(trials, settings, neighbors)
+    if settings.weights != "exponential":
+        return first
+    return _best(trials, first, "temperature", _TEMPERATURES, _WORTH)
 
 
-def _principal(matrix: Array, sparse: Sparse, n_rows: int) -> Array:
-    """Turn a map to its points' principal axes, and leave out those that hardly vary."""
-    points = project(sparse.first(_SAMPLE_ROWS), matrix).astype(np.float64)
-    points -= points.mean(axis=0)
-    variances, axes = np.linalg.eigh(points.T @ points)
-    n_axes = 1 + int(np.searchsorted(variances[::-1].cumsum(), _KEPT_VARIANCE * variances.sum()))
-    n_axes = min(n_axes, _MOST_AXES, max(16, _MOST_POINT_CELLS // n_rows))
-    return np.asarray(matrix @ axes[:, ::-1][:, :n_axes], np.float32)
-
-
-def _importance(space: LearnedSpace, values: Array, settings: Settings) -> Array:
-    """Return each column's share of how the points, and the adjustments, vary between rows."""
-
-    def shares(matrix: Array) -> Array:
-        moves = space.terms.by_feature(values, matrix)
-        variances = np.array([each.var(axis=0, dtype=np.float64).sum() for each in moves])
-        return np.asarray(variances / (variances.sum() or 1))
-
-    total = shares(space.matrix)
-    if space.regression is not None:
-        total += 2 * settings.adjustment * shares(space.regression.slopes[:, None])
-    return total / total.sum() if total.any() else np.full(len(total), 1 / len(total))
+def _best_score_weight(
+    trials: Trials, settings: Settings, points: Array, scores: Array
+) -> tuple[float, _Tried]:
+    """Return how much the scores should count beside the cells."""
+    best: tuple[float, _Tried] | None = None
+    for weight in _SCORE_WEIGHTS:
+        weighted = np.hstack([points, scores * weight])
+        tried = _best_kernel(trials, settings, trials.search_among(weighted, settings.k))
+        if best and tried.loss >= best[1].loss:
+            break
+        best = weight, tried
+    assert best is not None
+    return best

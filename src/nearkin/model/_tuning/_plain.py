@@ -23,15 +23,11 @@ _FIRST_KS = 11
 _T = TypeVar("_T")
 
 
-def first_plain(trials: Trials, pins: Pins) -> Choice:
-    """Return the better p for the usual scaler, with all columns alike, by a few quick votes."""
+def tune_plain(trials: Trials, pins: Pins, seed: int) -> tuple[Choice, Array | None]:
+    """Return the best distance and vote. If columns were selected, also each one's importance."""
     alike = tuple(float(feature.in_plain) for feature in trials.rows.features)
-    scaler = pins.scaler or _SCALERS[0]
-    return _best_distance(trials, pins, [Settings(scaler, p, alike) for p in _or(pins.p, _POWERS)])
-
-
-def tune_plain(trials: Trials, pins: Pins, seed: int, best: Choice) -> tuple[Choice, Array | None]:
-    """Improve on `first_plain`. If columns were selected, also return each one's importance."""
+    usual = [Settings(pins.scaler or _SCALERS[0], p, alike) for p in _or(pins.p, _POWERS)]
+    best = _best_distance(trials, pins, usual)
     features, others = trials.rows.features, _or(pins.scaler, _SCALERS)[1:]
     if others and any(features[j].in_plain and p.scale == "number" for j, p in features.parts):
         rivals = [replace(best.settings, scaler=scaler) for scaler in others]

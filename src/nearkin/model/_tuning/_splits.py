@@ -17,6 +17,7 @@ from nearkin.model_selection import (
 
 DEFAULT_FOLDS = 5
 MIN_GROUPS = 4
+_MOST_FOLDED_ROWS = 8000
 _HOLD_OUT_ROWS = 20_000
 _HOLD_OUT_CELLS = 2_000_000
 
@@ -47,7 +48,7 @@ def plan_splits(rows: TrainingSet, folds: int | None, repeats: int, seed: int) -
             + (" Use fewer folds." if n_groups >= MIN_GROUPS else "")
         )
     wide = n_groups > _HOLD_OUT_ROWS / 4 and n_groups * rows.n_axes > _HOLD_OUT_CELLS
-    if folds is None and repeats == 1 and (n_groups > _HOLD_OUT_ROWS or wide):
+    if folds is None and repeats == 1 and (n_groups > _MOST_FOLDED_ROWS or wide):
         share = min(0.25, _HOLD_OUT_ROWS / len(groups))
         hold_out = GroupShuffleSplit(1, test_size=share, random_state=seed)
         return Plan(list(hold_out.split(groups, groups=groups)), None, 1)

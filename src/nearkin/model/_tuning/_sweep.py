@@ -27,7 +27,7 @@ class Pins:
     weights: str | None
     select: bool
     kept: tuple[int, ...]
-    distance: str | None
+    distance: str
 
 
 class Choice(NamedTuple):
@@ -74,9 +74,7 @@ def score_curves(trials: Trials, choice: Choice) -> dict[str, Any]:
     return {"k": choice.ks, "scores": scores}
 
 
-def challenge(
-    trials: Trials, holder: Choice, rival: Choice, seed: int, margin: float = _MARGIN
-) -> Choice:
+def challenge(trials: Trials, holder: Choice, rival: Choice, seed: int) -> Choice:
     """Return the rival only if its gain stands out from the luck of which rows there are."""
     if rival.merit <= holder.merit:
         return holder
@@ -86,5 +84,5 @@ def challenge(
         merit(truth[rows], first.take(rows)) - merit(truth[rows], second.take(rows))
         for rows in np.random.default_rng(seed).integers(len(truth), size=(_RESAMPLES, len(truth)))
     ]
-    margin = max(margin, _RARE_CLASS_MARGIN * trials.scorer.weighs_classes)
+    margin = _RARE_CLASS_MARGIN if trials.scorer.weighs_classes else _MARGIN
     return rival if rival.merit - holder.merit > margin * np.std(gains) else holder

@@ -16,15 +16,18 @@ from nearkin.model._voting import Answers, Settings, count, vote
 from nearkin.search import Filter, Index
 from nearkin.spaces import PlainSpace, weigh
 
-MAX_ROWS = 50_000
+_MOST_PLAIN_ROWS, _MOST_LEARNED_ROWS = 50_000, 200_000
 MAX_SCORED = 4000
 _MAX_CELLS = 8_000_000
 _PERIODS = 6
 
 
-def sample_size(rows: TrainingSet) -> int:
+def sample_size(rows: TrainingSet, is_learned: bool) -> int:
     """Return how many of the rows tuning looks at."""
-    return min(len(rows), MAX_ROWS, max(MAX_SCORED, _MAX_CELLS // rows.n_axes))
+    # A learned distance has one term for a category, but a score for each class.
+    width = rows.features.width + rows.n_classes if is_learned else rows.n_axes
+    most = _MOST_LEARNED_ROWS if is_learned else _MOST_PLAIN_ROWS
+    return min(len(rows), most, max(MAX_SCORED, _MAX_CELLS // width))
 
 
 class Neighbors(NamedTuple):
@@ -46,8 +49,8 @@ class Trials:
         The number of neighbours that every scored row has.
     """
 
-    def __init__(self, rows: TrainingSet, scorer: Scorer) -> None:
-        sample: Array | slice = slice(sample_size(rows))
+    def __init__(self, rows: TrainingSet, scorer: Scorer, is_learned: bool = False) -> None:
+        sample: Array | slice = slice(sample_size(rows, is_learned))
         if rows.times is not None:  # The latest rows are the most like those to come.
             latest = np.sort(np.argsort(-rows.times, kind="stable")[sample])
             sample = latest if np.ptp(rows.times[latest]) else sample
@@ -58,24 +61,13 @@ class Trials:
         if (times := rows.times) is not None:
             self._periods = periods = late_periods(times, _PERIODS, 1)
             self._scored, voters = np.flatnonzero(periods)[:MAX_SCORED], voters[periods == 0]
-            # The early rows get periods too, so that a distance can be learned among them.
+            # The early rows get periods too, so that columns' weights can be learned among them.
             early = np.searchsorted(np.sort(times), times) * 2 * _PERIODS // len(rows)
             self.groups = np.where(periods > 0, 2 * _PERIODS + periods, early)
         own = np.isin(voters, np.unique(rows.groups, return_inverse=True)[1][self._scored])
         self.most = len(voters) - int(np.bincount(voters[own], minlength=1).max())
         self.truth = rows.y[self._scored]
         self._spaces: dict[str, tuple[Array, Array]] = {}
-
-    def splits(self, n: int) -> list[tuple[Array, Array]]:
-        """Return n pairs, or one for each period: rows to learn from, and rows to answer."""
-        folds = self.groups % n if self._periods is None else self._periods
-        return [
-            (
-                np.flatnonzero(folds != fold if self._periods is None else folds < fold),
-                np.flatnonzero(folds == fold),
-            )
-            for fold in np.unique(folds[self._scored])
-        ]
 
     def space(self, scaler: str) -> tuple[Array, Array]:
         """Return the rows as plain points with no weights, and the column of each axis."""
@@ -87,13 +79,13 @@ class Trials:
     def search(self, settings: Settings, k: int) -> Neighbors:
         """Find the neighbours that any vote of up to k needs, under a plain distance."""
         points = weigh(*self.space(settings.scaler), settings.column_weights)
-        return self.search_among(points, k, self._scored, p=settings.p)[1]
+        return self.search_among(points, k, p=settings.p)
 
     def search_among(
-        self, points: Array, k: int, held: Array, expected: Array | None = None, p: float = 2.0
-    ) -> tuple[Array, Neighbors]:
-        """Return those of some rows that are scored, and their neighbours among all the points."""
-        held, groups, periods = np.intersect1d(held, self._scored), self.rows.groups, self._periods
+        self, points: Array, k: int, expected: Array | None = None, p: float = 2.0
+    ) -> Neighbors:
+        """Return the scored rows' neighbours among all the points."""
+        held, groups, periods = self._scored, self.rows.groups, self._periods
         earlier = None if periods is None else (periods, periods[held])
         distances, indices = Index(points, p=p, copy=False).query(
             points[held],
@@ -101,13 +93,7 @@ class Trials:
             filter=Filter(other=(groups, groups[held]), before=earlier),
         )
         shifts = None if expected is None else expected[held, None] - expected[indices]
-        return held, Neighbors(distances, self.rows.y[indices], shifts)
-
-    def in_order(self, parts: list[tuple[Array, Neighbors]]) -> Neighbors:
-        """Join the splits' neighbours, in the order of `truth`."""
-        order = np.argsort(np.concatenate([held for held, _ in parts]))
-        fields = zip(*(neighbors for _, neighbors in parts), strict=True)
-        return Neighbors(*(np.concatenate(f)[order] for f in fields if f[0] is not None))
+        return Neighbors(distances, self.rows.y[indices], shifts)
 
     def answers(self, settings: Settings, neighbors: Neighbors, in_full: bool = False) -> Answers:
         one = vote(self.rows, settings, *neighbors)

@@ -1,0 +1,107 @@
+"""Fit the trees, the networks and the regressions, and blend them by how they do on unseen rows."""
+
+from concurrent.futures import Executor
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.base._validation import Array
+from nearkin.model._fitting._boosting import boost
+from nearkin.model._fitting._network import descend
+from nearkin.model._fitting._regression import Regression
+from nearkin.model._fitting._task import Task
+from nearkin.model._rows import TrainingSet
+from nearkin.spaces import Ensemble, Place, Sparse, Terms
+
+_TENTHS = 10
+_BLENDED_CELLS = 20_000
+_PRIOR_ROWS = 4  # The weight of the belief that the learners deserve equal shares.
+_SAMPLE_CELLS = 2_000_000
+
+
+class Fitted(NamedTuple):
+    """An ensemble, and what it found.
+
+    ``shares`` says how much each group of terms matters, and ``embedding`` is the networks'.
+    """
+
+    ensemble: Ensemble
+    is_log: bool
+    shares: Array
+    embedding: Array
+
+
+def fit_ensemble(
+    rows: TrainingSet, terms: Terms, sparse: Sparse, places: list[Place], seed: int, pool: Executor
+) -> Fitted:
+    """Fit a member for each of the rows' folds."""
+    assert rows.folds is not None
+    regression = None
+    if not rows.n_classes:
+        regression = Regression(terms, sparse, rows.y)
+        regression.try_logs(rows.y)
+    is_log = bool(regression and regression.is_log)
+    task = Task.of(rows.y, rows.n_classes, rows.folds, is_log)
+    trees, by_trees, gains = boost(terms, sparse, places, task, seed, pool)
+    heights = _heights(terms, gains)
+    networks, by_networks, embedding = descend(terms, sparse, heights, task, by_trees, seed, pool)
+    ensemble = Ensemble(len(networks.weights), len(task.start), task.scale)
+    if regression is None:
+        weights = _blend(task, [by_trees, by_networks])
+    else:
+        slopes, intercepts, by_slopes = regression.members(task)
+        weights = _blend(task, [by_trees, by_networks, by_slopes])
+        ensemble.slopes = slopes * weights[2] if weights[2] else None
+    n_outputs = networks.shape(len(heights), len(task.start))[3]
+    last = networks.weights[:, -(1 + networks.width) * n_outputs :]
+    last *= weights[1]
+    if regression is not None:  # The networks' biases carry the intercepts.
+        last[:, 0] += intercepts * weights[2]
+    ensemble.trees = trees._replace(leaves=trees.leaves * weights[0]) if weights[0] else None
+    ensemble.networks = networks if weights[0] < 1 else None
+    trust = 0.1 + 0.8 * weights[0]
+    shares = trust * _shares(gains) + (1 - trust) * _shares(spreads(terms, sparse, embedding))
+    return Fitted(ensemble, is_log, shares, embedding)
+
+
+def _shares(amounts: Array) -> Array:
+    return amounts / amounts.sum() if amounts.any() else np.full(len(amounts), 1 / len(amounts))
+
+
+def _heights(terms: Terms, gains: Array) -> Array:
+    """Raise the terms of the columns in which trees gained most, so that noise distracts less."""
+    by_feature = _shares(np.bincount([g.feature for g in terms.groups], gains, len(terms.features)))
+    relative = by_feature * len(by_feature) + 0.02
+    for j, part in terms.features.parts:
+        if part.scale in ("tokens", "vector"):  # Trees see little of these.
+            relative[j] = max(relative[j], 1)
+    return np.asarray((relative**0.25 / np.sqrt(np.mean(relative**0.5)))[terms.owners])
+
+
+def _blend(task: Task, scores: list[Array]) -> list[float]:
+    """Return the weights, in tenths, with the least loss."""
+    rows = np.arange(min(len(task.targets), max(2000, _BLENDED_CELLS // len(task.start))))
+    stacked = np.stack([each[rows] for each in scores], axis=-1)
+
+    def loss(weights: Array) -> float:
+        doubt = _PRIOR_ROWS / len(rows) * np.square(weights - weights.mean()).sum()
+        return task.total_loss(stacked @ weights, rows) * (1 + float(doubt))
+
+    tenths = (w for w in product(range(_TENTHS + 1), repeat=len(scores)) if sum(w) == _TENTHS)
+    return list(min((np.array(each) / _TENTHS for each in tenths), key=loss).tolist())
+
+
+def centred_sample(terms: Terms, sparse: Sparse) -> Array:
+    """Return the terms of the first few rows as a matrix, less their means."""
+    n_terms = len(terms.owners)
+    n_rows = min(len(sparse.starts) - 1, 2000, max(100, _SAMPLE_CELLS // n_terms))
+    sample = sparse.take(np.arange(n_rows)).dense(np.arange(n_terms), n_terms)
+    return np.asarray(sample - sample.mean(axis=0), np.float32)
+
+
+def spreads(terms: Terms, sparse: Sparse, matrix: Array) -> Array:
+    """Return the variance of each group's part of the terms times a matrix."""
+    sample, firsts = centred_sample(terms, sparse), terms.firsts
+    parts = (sample[:, own] @ matrix[own] for own in map(slice, firsts, firsts[1:]))
+    return np.array([np.square(part, dtype=np.float64).sum() / len(sample) for part in parts])
