@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from nearkin.model import Model, TableClassifier, TableRegressor, load, train
     from nearkin.search import BallTree, Index, KDTree
     from nearkin.tables import Result
-    from nearkin.unsupervised import TableEncoder, fill, outliers, similar
+    from nearkin.unsupervised import TableEncoder, fill, link, outliers, similar
 
 __version__ = "0.1.0"
 
@@ -61,6 +61,7 @@ __all__ = [
     "TableRegressor",
     "fill",
     "kneighbors_graph",
+    "link",
     "load",
     "make_pipeline",
     "outliers",
@@ -83,7 +84,7 @@ _HOMES = {
     **dict.fromkeys(("Model", "TableClassifier", "TableRegressor", "load", "train"), "model"),
     "Result": "tables",
     **dict.fromkeys(("BallTree", "Index", "KDTree"), "search"),
-    **dict.fromkeys(("TableEncoder", "fill", "outliers", "similar"), "unsupervised"),
+    **dict.fromkeys(("TableEncoder", "fill", "link", "outliers", "similar"), "unsupervised"),
 }
 
 if not TYPE_CHECKING:  # A type checker would take any name for valid.

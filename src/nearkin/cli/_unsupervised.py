@@ -68,6 +68,52 @@ def similar(
     _write(tables, output, as_json)
 
 
+def link(
+    reading: dict[str, Any],
+    file: TableFile,
+    other: Annotated[
+        Path | None, Argument(metavar="[OTHER]", help="A second table, to link with FILE.")
+    ] = None,
+    output: OutputTable = None,
+    columns: Columns = None,
+    drop: Drop = None,
+    pair: Annotated[
+        Names, column_option("Compare FILE's column A with OTHER's column B.", "A=B")
+    ] = None,
+    show: Show = None,
+    many: Annotated[
+        bool, Option("--many", help="With two tables, let a row have several partners.")
+    ] = False,
+    confirmed: Annotated[
+        Path | None, Option(metavar="FILE", help="Pairs to obey: row, neighbor_row, same (yes/no).")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add what each column counts for in each link.")
+    ] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an HTML page, with pairs to review.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Say which rows are the same thing, in one table or across two."""
+    from nearkin.unsupervised import LinkChoice, link_table
+
+    check_outputs([path for path in (file, other, confirmed) if path], table=output, report=report)
+    pairs: dict[str | int, str | int] = {}
+    for setting in pair or ():
+        own, _, theirs = setting.partition("=")
+        if not (own and theirs):
+            raise ValueError(f'Give --pair as name=title, not "{setting}".')
+        pairs[own] = theirs
+    sources = [path for path in (file, other) if path]
+    choice, progress = (
+        LinkChoice(columns or None, drop or (), pairs, show or ()),
+        _shows_progress(output),
+    )
+    table = link_table(sources, choice, many, confirmed, explain, report, progress, reading)
+    _write([table], output, as_json)
+
+
 def outliers(
     reading: dict[str, Any],
     file: TableFile,
@@ -111,7 +157,7 @@ def fill(
     _write([filled_table(file, k, choice, mark, _shows_progress(output), reading)], output, as_json)
 
 
-COMMANDS = similar, outliers, fill
+COMMANDS = similar, link, outliers, fill
 
 
 def _choice(columns: Names, drop: Names, weight: Names, categorical: Names) -> "Choice":

@@ -12,6 +12,7 @@ from nearkin.columns._evidence import (
     is_named_code,
     is_named_id,
     is_named_time,
+    is_named_title,
     runs_in_order,
 )
 from nearkin.columns._feature import KINDS, Feature, Features, Part, Reading, cite_cells, kind_of
@@ -20,9 +21,10 @@ from nearkin.columns._kinds.category import Category
 from nearkin.columns._kinds.date import Date
 from nearkin.columns._kinds.number import Number
 from nearkin.columns._kinds.text import Code, Text
+from nearkin.columns._kinds.vector import Vector
 from nearkin.columns._quantity import Quantity
 from nearkin.columns._reader import Batch, Reader
 from nearkin.columns._restrictions import Restrictions, check_degrees, coordinates
 from nearkin.columns._roles import Role, assign_roles, column_notes, role_of
 from nearkin.columns._schema import Schema, upgraded_feature
-from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL
+from nearkin.columns._tokens import FIRST_TRIGRAM, N_TOKENS, TOKENS_PER_CELL, words_of

@@ -26,6 +26,7 @@ _PHONE = re.compile(r"\+\d[\d ()./-]{8,}|\(\d{2,5}\) ?[\d .-]{6,}|\d{3}([-. ])\d
 # Counts of seconds or their thousandths since 1970, and dates with the time run on.
 _MOMENT = re.compile(r"1\d{9}(\d{3})*|(19|20)\d\d[01]\d[0-3]\d(\d\d){1,3}")
 _TIME = re.compile("date|time|timestamp|year|yr|month|week|day|period|quarter")
+_TITLE = re.compile(r"\w*(name|naam|navn|namn)\d*|(pr[eé])?nom|nombre|nome|first|given|title|titel")
 
 
 def is_named_id(name: str) -> bool:
@@ -89,6 +90,11 @@ def is_named_postal(name: str) -> bool:
 def is_named_time(name: str) -> bool:
     """Say whether the name marks a number as a point in time, such as a year."""
     return _TIME.fullmatch(last_word(name)) is not None
+
+
+def is_named_title(name: str) -> bool:
+    """Say whether the name marks a column that holds what each row is called."""
+    return any(map(_TITLE.fullmatch, name_words(name)))
 
 
 def runs_in_order(values: Array) -> bool:

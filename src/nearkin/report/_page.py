@@ -40,10 +40,11 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
     summary, findings = model.summary, model._findings()
     warnings = summary.get("warnings", [])
     notes = [note for note in summary["notes"] if note != summary.get("caveat")]
-    _write(
+    write_page(
         "training.html",
         path,
-        findings,
+        findings.mode,
+        findings=findings,
         summary=summary,
         figures=training_figures(summary, findings),
         warnings=[note for note in notes if note in warnings],
@@ -59,10 +60,12 @@ def write_evaluation(
     from nearkin.report._figures import evaluation_figures
 
     figures = evaluation_figures(result, findings, degrees)
-    _write("evaluation.html", path, findings, summary=result, figures=figures)
+    write_page(
+        "evaluation.html", path, findings.mode, findings=findings, summary=result, figures=figures
+    )
 
 
-def _write(template: str, path: str | os.PathLike[str], findings: Findings, **values: Any) -> None:
+def write_page(template: str, path: str | os.PathLike[str], mode: int, **values: Any) -> None:
     import jinja2
 
     templates = resources.files("nearkin.report") / "templates"
@@ -75,8 +78,8 @@ def _write(template: str, path: str | os.PathLike[str], findings: Findings, **va
     )
     environment.globals |= {"layout": _layout, "words": _findings, "explanation": _explanation}
     environment.globals["shortened"] = shortened
-    page = environment.get_template(template).render(findings=findings, **values)
-    with atomic_path(path, findings.mode) as temporary:
+    page = environment.get_template(template).render(**values)
+    with atomic_path(path, mode) as temporary:
         temporary.write_text(page, "utf-8")
 
 

@@ -155,7 +155,7 @@ def _role(column: Column, named: bool, categorical: bool, with_constants: bool) 
         role = role_of(column, keep=True)
     elif role.kind == "constant" and with_constants and not is_named_id(column.name):
         role, categorical = role_of(column, categorical=True), True
-    elif role.kind == "id" and _holds_names(column):
+    elif role.kind == "id" and holds_names(column):
         return _as_text(role, column)
     elif is_named_id(column.name) and not named and _is_distinct(column):
         return Role(column.name, "id", "by its name")  # Too few rows to tell otherwise.
@@ -195,7 +195,7 @@ def _holds_codes(column: Column, role: Role, named: bool) -> bool:
     )
 
 
-def _holds_names(column: Column) -> bool:
+def holds_names(column: Column) -> bool:
     """Say whether distinct cells are names or addresses, which can be alike, and not codes."""
     cells = column.sample(_SAMPLE).text.tolist()
     are_codes = [any(map(str.isdigit, cell)) and not {*" @"} & {*cell} for cell in cells]
