@@ -59,7 +59,7 @@ def _of_cells(field: Field, fields: list[Field], pairs: Pairs) -> Array:
             moved = np.array([*(places.get(cell, -1) for cell in other.cells), -1])[other.codes]
             one, two = (moved[rows[differing]] for rows in pairs)
             own, theirs = first[differing], second[differing]
-            swapped = ((one == theirs) | (two == own)) & (one != own) & (two != theirs)
+            swapped = (one == theirs) & (two == own)
             found[differing[swapped]] = _SWAPPED
     return found
 

@@ -30,6 +30,13 @@ def _of_others(rows: Array, offers: Array) -> Array:
     return np.where(leads, np.bincount(rows, offers * ~leads)[rows], totals - offers)
 
 
+def beside_best(pairs: Pairs, odds: Array) -> Array:
+    """Return the probabilities, less for a pair whose rows each have a likelier partner."""
+    best = np.zeros(pairs.second.max(initial=0) + 1)
+    np.maximum.at(best, pairs.both_ways().first, np.tile(odds, 2))
+    return np.asarray(odds / (1 + np.minimum(best[pairs.first], best[pairs.second])))
+
+
 def components(n: int, pairs: Pairs) -> Array:
     links = sparse.coo_array((np.ones(len(pairs.first), bool), pairs), (n, n))
     return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)

@@ -23,13 +23,6 @@ from nearkin.tables import (
 from nearkin.unsupervised._columns import read
 from nearkin.unsupervised._link._choice import Across, LinkChoice, choose
 
-_STRICTNESS = {
-    "related": "The rows that are most alike differ as related things do, so only near copies count.",
-    "unnamed": "No column holds names, so only near copies count.",
-    "unidentified": "No column has enough values to identify a row, so only exact copies count, and "
-    "only if chance doesn't explain them.",
-}
-
 
 def link(
     table: Any,
@@ -119,7 +112,7 @@ def link_table(
         f"The {count(n, 'row')} make {count(len(sizes) - 1, 'entity', 'entities')}, "
         f"{np.sum(sizes > 1):,} of them with more than one row."
     ]
-    notes += [_STRICTNESS[why] for why in [linkage.scores.strictness] if why]
+    notes += filter(None, [linkage.scores.note])
     announce(notes)
     if report is not None:
         write_linkage(review(linkage, tables, typed) | {"notes": notes}, mode, report)

@@ -8,15 +8,16 @@ class, the columns are taken as independent.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.base._messages import Option, quoted
 from nearkin.base._validation import Array
 from nearkin.columns import is_named_title
 from nearkin.unsupervised._link import _levels as levels
 from nearkin.unsupervised._link._comparison import BLANK, Comparison
-from nearkin.unsupervised._link._entities import with_rivals
+from nearkin.unsupervised._link._entities import beside_best, with_rivals
 from nearkin.unsupervised._link._levels import ALIKE, CLOSE, NEARLY_EQUAL, SAME
 from nearkin.unsupervised._link._pairs import Pairs, Sides
 
@@ -41,7 +42,7 @@ class Scores(NamedTuple):
     """The pairs that are not plainly different, and what was learned of them.
 
     ``weights`` has the log odds of each comparison's outcomes, and ``related`` is what each pair
-    loses for being as like a pair of relatives. ``strictness`` says why, if only near or exact
+    loses for being as like a pair of relatives. ``note`` says why, if only near or exact
     copies could be matches.
     """
 
@@ -51,7 +52,7 @@ class Scores(NamedTuple):
     related: Array
     log_odds: Array
     probabilities: Array
-    strictness: Literal["", "related", "unnamed", "unidentified"]
+    note: str = ""
 
 
 @dataclass
@@ -85,12 +86,20 @@ def score(
         if step == _ROUNDS // 2:
             mixture.take_back_misnamed()
         advance(0.5 / _ROUNDS)
-    if mixture.is_named and mixture.are_duplicates():
+    if not mixture.is_named:
+        note = "No column holds names, so only near copies are linked."
+    elif (column := mixture.objection()) is None:
         return scores
+    else:
+        name = compared[column].name
+        note = (
+            f"The rows that are most alike differ in {quoted(name)} as related things do, so only "
+            f"near copies are linked. If duplicates may differ there, give {Option('drop', name)}."
+        )
     mixture.start_again()
     for _ in range(_ROUNDS):
         scores = mixture.step(strict=True)
-    return scores._replace(strictness="related" if mixture.is_named else "unnamed")
+    return scores._replace(note=note)
 
 
 class _Mixture:
@@ -127,6 +136,8 @@ class _Mixture:
         self.pairs, self.verdicts = pairs.take(is_kept), verdicts[is_kept]
         self.outcomes = np.ascontiguousarray(outcomes[:, is_kept])
         self.agreement = found[is_kept] / (possible[is_kept] + 1e-9)
+        self.decisive: list[int] = []  # The names in which alone many rows differ.
+        self.may_match = np.ones(len(self.verdicts), bool)
         self._start()
 
     def _chance(self, c: int, matches: Array | float) -> Array:
@@ -151,15 +162,16 @@ class _Mixture:
         self.is_named = bool(names)
         rarest = sorted(self.cells, key=lambda c: np.log(self.u[c][SAME]) * self.filled[c] ** 0.5)
         self.names = (names or rarest)[:_NAMING_COLUMNS]
-        # Two sources seldom word a title alike, so rivals have to tell its relatives instead.
-        self.are_titles = self.sides.are_two and all(fields[c].has_phrases for c in self.names)
 
     def _start(self) -> None:
         """Make a first guess at the classes, from the part of its cells in which a pair agrees."""
         agreement, differing = self.agreement, self.outcomes[self.names] < 75
         is_misnamed, has_phrases = differing.any(axis=0), self.compared[-1].kind == "row"
         if self.sides.are_two:
-            lead = self.outcomes[-1] / 100 - 0.4 if has_phrases else agreement - 0.6
+            lead = agreement - 0.6
+            if has_phrases:
+                alike = self.outcomes[[-1, self.names[0]]]
+                lead = np.where(alike == BLANK, alike[0], np.minimum(alike, 100)).mean(0) / 100 - 0.4
             matches = with_rivals(self.pairs, np.exp(40.0 * lead, dtype=float))
             close, distant = agreement > 0.5, [np.full(len(matches), 0.5)]
         else:
@@ -175,9 +187,9 @@ class _Mixture:
         ]
         self.others += [_Class(rest * shares, self.names) for shares in distant]
         unnamed = [c for c in self.identifying if c not in self.names]
-        if self.is_named and len(self.cells) > len(self.names):
-            if not (self.sides.are_two and has_phrases):
-                self.others.append(_Class(rest * ~is_misnamed, unnamed))
+        has_more = self.is_named and len(self.cells) > len(self.names)
+        if has_more and not (self.sides.are_two and has_phrases):
+            self.others.append(_Class(rest * ~is_misnamed, unnamed))
 
     def step(self, strict: bool) -> Scores:
         """Estimate each class from its pairs, and share out the pairs again."""
@@ -199,17 +211,20 @@ class _Mixture:
             weights.append(tables[0])
         top = logs[1:].max(axis=0, initial=0)  # Random pairs are the class at 0.
         related = top + np.log(np.exp(-top) + np.exp(logs[1:] - top).sum(axis=0))
-        log_odds, found = self._decide(logs[0] - related)
+        log_odds, found = self._decide(np.where(self.may_match, logs[0] - related, -np.inf))
         self.matches.shares = found
         for each, line in zip(self.others, logs[1:], strict=True):
             each.shares = (1 - found) * np.exp(line - related)
-        return Scores(self.pairs, self.outcomes, np.array(weights), related, log_odds, found, "")
+        return Scores(self.pairs, self.outcomes, np.array(weights), related, log_odds, found)
 
     def _decide(self, log_odds: Array) -> tuple[Array, Array]:
         log_odds = np.clip(log_odds, -_SURE / 2, _SURE / 2, dtype=float)
         log_odds = np.where(self.verdicts == 0, log_odds, 2.0 * _SURE * self.verdicts)
         odds = np.exp(log_odds)
-        found = with_rivals(self.pairs, odds) if self.sides.one_to_one else odds / (1 + odds)
+        if self.sides.are_two:
+            found = (with_rivals if self.sides.one_to_one else beside_best)(self.pairs, odds)
+        else:
+            found = odds / (1 + odds)
         return log_odds, np.where(self.verdicts == 0, found, self.verdicts > 0)
 
     def _log_priors(self, strict: bool) -> Array:
@@ -217,7 +232,7 @@ class _Mixture:
         sizes = np.array([n_matches + 1, *(each.shares.sum() + 1e-9 for each in self.others)])
         priors = sizes / (sides.n_pairs + 1)
         if sides.one_to_one:  # A further match is among the rows that have no partner yet.
-            free = np.maximum([sides.n_first - n_matches, sides.n - sides.n_first - n_matches], 0)
+            free = np.maximum(np.array([sides.n_first, sides.n - sides.n_first]) - n_matches, 0)
             priors[0] = sizes[0] / np.prod(free + 1)
             priors[1:] *= 1 if strict else _RELATIVES_ACROSS
         return np.log(priors).astype(np.float32)
@@ -228,9 +243,8 @@ class _Mixture:
         if each.kind == "numbers" and any(each.field is self.compared[j].field for j in self.names):
             return levels.bounded(m, CLOSE, least=0.9)  # Another model, size or year is no slip.
         if strict and each.kind == "cells":
-            least = 0.98 if self.is_named and c in self.names else 0.8
-            return levels.bounded(m, NEARLY_EQUAL if self.is_named else SAME, least)
-        return m
+            return levels.bounded(m, NEARLY_EQUAL if self.is_named else SAME, least=0.8)
+        return levels.bounded(m, CLOSE, 0.97) if c in self.decisive else m
 
     def _of_others(self, c: int, counts: Array, own: _Class) -> Array:
         m = counts + _PRIOR_RELATIVES * (0.1 * self.expected[c] + 0.9 * self.u[c])
@@ -246,18 +260,24 @@ class _Mixture:
         Relatives would differ in something more, such as their dates of birth.
         """
         matches, alike = self.matches, levels.reaching(ALIKE + 1)
-        for own in self.others[: len(self.names)] if len(self.names) > 1 else ():
+        for name, own in zip(self.names, self.others, strict=False):
             size, ratios = own.shares.sum(), []
             for c in self.cells:
                 usual, found = ((each.m[c] - self.u[c]) @ alike for each in (matches, own))
                 is_filled = own.shares[self.outcomes[c] != BLANK].sum() > size / 5
                 if c not in own.differs and usual > 0.25 and is_filled:
                     ratios.append(found / usual)
-            if min(ratios, default=0) > 0.5 and size < matches.shares.sum():
+            if min(ratios, default=0) <= 0.5:
+                continue
+            if size < matches.shares.sum() / (1 if len(self.names) > 1 else 2):
                 matches.shares, own.shares = matches.shares + own.shares, 0 * own.shares
+            elif not self.sides.are_two:
+                self.decisive.append(name)
 
-    def are_duplicates(self) -> bool:
-        """Say whether the matches agree as duplicates do, or are only one more kind of relative."""
+    def objection(self) -> int | None:
+        """Return the column that shows the matches to be one more kind of relative, if any does."""
+        if len(self.cells) == 1:
+            return None
         m, u, shares = self.matches.m, self.u, self.matches.shares
         agreement, stakes = np.zeros((2, len(self.cells)))
         for c in self.cells:
@@ -265,23 +285,30 @@ class _Mixture:
             agreement[c] = levels.beyond_chance(m[c], u[c], surprise)
             filled = (shares[self.outcomes[c] != BLANK].sum() + 1e-9) / (shares.sum() + 1e-9)
             stakes[c] = filled * (surprise[SAME] - u[c] @ surprise)
-        in_name = min(
-            levels.beyond_chance(m[c], u[c], levels.reaching(NEARLY_EQUAL)) for c in self.names
+        spelt_alike = levels.reaching(CLOSE if self.sides.are_two else NEARLY_EQUAL)
+        in_name, name = min((levels.beyond_chance(m[c], u[c], spelt_alike), c) for c in self.names)
+        # These columns repeat their values, so that duplicates would agree in them.
+        n_differing = sum(
+            agreement[c] < 0.3 and stakes[c] > 0.2 and u[c][SAME] > 0.01 for c in self.cells
         )
-        if self.are_titles:
-            could_agree = (stakes > 0.3) & (np.array([u[c][SAME] for c in self.cells]) > 0.01)
-            return bool(in_name >= 0.15 or np.sum(could_agree & (agreement < 0.15)) < 2)
+        if self.sides.are_two and any(self.compared[c].field.has_phrases for c in self.names):
+            # Two sources seldom word a title alike, so it takes more to object.
+            are_few = shares.sum() < min(self.sides.n_first, self.sides.n - self.sides.n_first) / 3
+            return name if in_name < 0.5 and n_differing > 1 and are_few else None
+        if in_name < (0.3 if n_differing else 0.2):
+            return name
         is_borne_out = any(
             agreement[c] > 0.6 and stakes[c] > 1 and self.compared[c].field.amounts is None
             for c in self.identifying
             if c not in self.names
         )
-        agrees_mostly = agreement @ stakes >= 0.6 * stakes.sum()
-        return len(self.cells) == 1 or (in_name >= 0.3 and bool(is_borne_out or agrees_mostly))
+        agrees = agreement @ stakes >= 0.6 * stakes.sum() and agreement[stakes.argmax()] >= 0.3
+        return None if is_borne_out or agrees else int(np.argmax(stakes * (1 - agreement)))
 
     def start_again(self) -> None:
         """Make relatives of the matches, but for those that are nearly copies."""
         is_copy = (self.agreement > 0.85) & (self.outcomes[self.names] >= 90).all(axis=0)
+        self.may_match = is_copy
         self.others.append(replace(self.matches, shares=self.matches.shares * ~is_copy))
         self.matches = _Class(is_copy * (self.matches.shares if self.sides.are_two else 1.0))
         for each in self.others:
@@ -295,7 +322,11 @@ class _Mixture:
         n_same, n_near = (counts[self._differences(candidates) == n].sum() for n in (0, 1))
         odds = np.where(self._differences(self.pairs) == 0, (n_same + 1) / (n_near + 0.01), 1e-9)
         log_odds, found = self._decide(np.log(odds))
-        return scores._replace(log_odds=log_odds, probabilities=found, strictness="unidentified")
+        note = (
+            "No column has enough values to identify a row, so only exact copies are linked, and "
+            "only if chance doesn't explain them."
+        )
+        return scores._replace(log_odds=log_odds, probabilities=found, note=note)
 
     def _differences(self, pairs: Pairs) -> Array:
         codes = (self.compared[c].field.codes for c in self.cells)
