@@ -1,6 +1,7 @@
 #include "sparse/inverted.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -65,6 +66,7 @@ InvertedIndex::InvertedIndex(const SparseMatrix& rows, const Formula& formula, T
   for (size_t row = 0; row < rows.rows; ++row) {
     const SparsePoint point = read_point(metric_, rows, row, storage.data());
     masses_[row] = mass(point);
+    least_mass_ = std::min(least_mass_, std::isnan(masses_[row]) ? -HUGE_VAL : masses_[row]);
     const double scale = unit(point);
     for (size_t i = 0; i < point.size; ++i) {
       const size_t at = next[list_of(point.columns[i])]++;
@@ -228,6 +230,7 @@ void InvertedIndex::run_task(const SparseMatrix& queries, Task& task) const {
   double* const row_storage = take<double>(*task.arena, longest_);
   std::vector<double> query_storage;
   std::vector<Cursor> cursors;
+  bool is_blank = false;  // all the overlaps are untouched
 
   for (size_t q = 0; q < task.count; ++q) {
     const int64_t* const starts = queries.starts + task.numbers[q];
@@ -237,20 +240,46 @@ void InvertedIndex::run_task(const SparseMatrix& queries, Task& task) const {
     cursors.resize(open_lists(query, task.begin, cursors.data()));
     Shortlist shortlist(*this, query, found[q], row_storage, task.work);
 
+    size_t entries = 0;
+    for (const Cursor& cursor : cursors) entries += cursor.end - cursor.next;
+    const bool has_short_lists = entries * 2 * kGroupRows < rows_.rows;
+
     for (size_t begin = task.begin; begin < task.end; begin += kBlockRows) {
       const size_t count = std::min(kBlockRows, task.end - begin);
-      std::fill_n(overlaps, round_up(count, kGroupRows), kUntouched);
-      task.work.screened += count;
+      const auto screen = [&](size_t first) {
+        if (all_beyond(&masses_[begin + first], overlaps + first, shortlist.most())) return;
+        for (size_t i = first; i < std::min(first + kGroupRows, count); ++i) {
+          shortlist.add(begin + i, overlaps[i]);
+        }
+      };
+      // Where a row with no overlap is too far, only the groups that the lists touch are screened.
+      const bool skips = has_short_lists && least_mass_ > shortlist.most();
+      if (!(skips && is_blank))
+        std::fill_n(overlaps, skips ? kBlockRows : round_up(count, kGroupRows), kUntouched);
+      is_blank = skips;
+      uint64_t touched[kBlockRows / kGroupRows / 64] = {};
       for (Cursor& cursor : cursors) {
         const size_t first = cursor.next;
         add_overlaps(cursor, begin, begin + count, overlaps);
         task.work.refined += cursor.next - first;
-      }
-      for (size_t first = 0; first < count; first += kGroupRows) {
-        if (all_beyond(&masses_[begin + first], overlaps + first, shortlist.most())) continue;
-        for (size_t i = first; i < std::min(first + kGroupRows, count); ++i) {
-          shortlist.add(begin + i, overlaps[i]);
+        for (size_t at = first; skips && at < cursor.next; ++at) {
+          const size_t group = (listed_rows_[at] - begin) / kGroupRows;
+          touched[group / 64] |= uint64_t{1} << group % 64;
         }
+      }
+      if (skips) {
+        for (size_t word = 0; word < std::size(touched); ++word) {
+          for (uint64_t bits = touched[word]; bits != 0; bits &= bits - 1) {
+            const size_t first =
+                (64 * word + static_cast<size_t>(std::countr_zero(bits))) * kGroupRows;
+            screen(first);
+            std::fill_n(overlaps + first, kGroupRows, kUntouched);
+            task.work.screened += kGroupRows;
+          }
+        }
+      } else {
+        for (size_t first = 0; first < count; first += kGroupRows) screen(first);
+        task.work.screened += count;
       }
       check_in(*task.team);
       if (is_closed(found[q])) break;

@@ -10,6 +10,7 @@
 // and the canonical formula's together are a small share of the masses, which are shrunk by more.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "search/runner.hpp"
@@ -45,6 +46,7 @@ class InvertedIndex {
   const Metric metric_;
   const size_t longest_;
   std::vector<double> masses_;
+  double least_mass_ = HUGE_VAL;
   std::vector<int32_t> held_columns_;  // those with a list; or empty, and every column has one
   std::vector<size_t> list_starts_;
   std::vector<RowId> listed_rows_;

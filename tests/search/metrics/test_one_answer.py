@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.metrics import pairwise_distances
 
 import nearkin._core as core
 from nearkin import Index
@@ -163,6 +164,23 @@ def test_sparse_rows_at_the_edges_of_blocks(n_rows):
     X = rng.random((n_rows, 12)) * (rng.random((n_rows, 12)) < 0.4)
     table = table_of(Index(X, "cosine"), X[-2:])
     assert_follows(Index(sparse.csr_array(X), "cosine", n_jobs=3), X[-2:], table, rng)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean", "manhattan"])
+@pytest.mark.parametrize("farthest", [0.9, 1.5, np.inf])
+def test_sparse_rows_whose_columns_are_rare(metric, farthest):
+    """The index then skips the rows that share no column with a query, where those are too far."""
+    rng = np.random.default_rng(6)
+    n, shape = 20_000, (20_000, 3000)
+    X = sparse.csr_array(
+        (1 + rng.random(2 * n), (np.arange(2 * n) // 2, rng.integers(3000, size=2 * n))), shape
+    )
+    Q = X[rng.integers(n, size=30)]
+    distances, rows = Index(X, metric).query(Q, 8, max_distance=farthest)
+    expected = np.sort(pairwise_distances(Q, X, metric), axis=1)[:, :8]
+    expected[expected > farthest] = np.inf
+    np.testing.assert_allclose(distances, expected, atol=1e-6)
+    np.testing.assert_array_equal(rows < 0, np.isinf(expected))
 
 
 @pytest.mark.parametrize("squared", [False, True])
