@@ -175,6 +175,7 @@ def test_sparse_rows_whose_columns_are_rare(metric, farthest):
     X = sparse.csr_array(
         (1 + rng.random(2 * n), (np.arange(2 * n) // 2, rng.integers(3000, size=2 * n))), shape
     )
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     Q = X[rng.integers(n, size=30)]
     distances, rows = Index(X, metric).query(Q, 8, max_distance=farthest)
     expected = np.sort(pairwise_distances(Q, X, metric), axis=1)[:, :8]

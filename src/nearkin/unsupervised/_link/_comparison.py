@@ -17,7 +17,7 @@ from nearkin.unsupervised._link._pairs import Pairs
 EQUAL, BLANK, PER_BIT = 100, 255, 4
 _BLOCK_PAIRS, _BLOCK_ENTRIES = 500_000, 5_000_000
 _NEAREST_AMOUNTS = 0.6
-_SWAPPED = 95
+_SWAPPED, _MOVED = 95, 70  # How alike cells count as, if both or one stand in the next column.
 
 
 class Comparison(NamedTuple):
@@ -59,8 +59,8 @@ def _of_cells(field: Field, fields: list[Field], pairs: Pairs) -> Array:
             moved = np.array([*(places.get(cell, -1) for cell in other.cells), -1])[other.codes]
             one, two = (moved[rows[differing]] for rows in pairs)
             own, theirs = first[differing], second[differing]
-            swapped = (one == theirs) & (two == own)
-            found[differing[swapped]] = _SWAPPED
+            found[differing[(one == theirs) & (one != own) & (two != theirs)]] = _MOVED
+            found[differing[(one == theirs) & (two == own)]] = _SWAPPED
     return found
 
 

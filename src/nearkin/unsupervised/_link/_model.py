@@ -34,8 +34,6 @@ _EXPECTED = {
 }
 _PRIOR_MATCHES, _PRIOR_RELATIVES = 10, 3  # As how many pairs the expectations count.
 _RARELY = 0.05  # How much more often than random pairs a class may agree where it is to differ.
-# Across two tables, rivals already take the odds of most relatives, so these count for less.
-_RELATIVES_ACROSS = 0.5
 
 
 class Scores(NamedTuple):
@@ -158,7 +156,9 @@ class _Mixture:
             if each.is_varied and each.n_words > 0.5 and self.filled[c] > 0.25
         ]
         names = [c for c in worded if is_named_title(fields[c].name)]
-        names = names or [c for c in worded if c in self.identifying][:2]
+        if not names:  # Names tend to come first, and one of a single word may have a second part.
+            names = [c for c in worded if c in self.identifying][:2]
+            names = names[: 1 + all(fields[c].n_words < 1.5 for c in names)]
         self.is_named = bool(names)
         rarest = sorted(self.cells, key=lambda c: np.log(self.u[c][SAME]) * self.filled[c] ** 0.5)
         self.names = (names or rarest)[:_NAMING_COLUMNS]
@@ -196,7 +196,7 @@ class _Mixture:
         classes = [self.matches, *self.others]
         for each in classes:
             each.m = []
-        logs = np.repeat(self._log_priors(strict)[:, None], len(self.verdicts), axis=1)
+        logs = np.repeat(self._log_priors()[:, None], len(self.verdicts), axis=1)
         weights = []
         for c, outcomes in enumerate(self.outcomes):
             outcomes = outcomes.astype(np.intp)
@@ -227,19 +227,23 @@ class _Mixture:
             found = odds / (1 + odds)
         return log_odds, np.where(self.verdicts == 0, found, self.verdicts > 0)
 
-    def _log_priors(self, strict: bool) -> Array:
+    def _log_priors(self) -> Array:
         sides, n_matches = self.sides, self.matches.shares.sum()
         sizes = np.array([n_matches + 1, *(each.shares.sum() + 1e-9 for each in self.others)])
         priors = sizes / (sides.n_pairs + 1)
         if sides.one_to_one:  # A further match is among the rows that have no partner yet.
             free = np.maximum(np.array([sides.n_first, sides.n - sides.n_first]) - n_matches, 0)
             priors[0] = sizes[0] / np.prod(free + 1)
-            priors[1:] *= 1 if strict else _RELATIVES_ACROSS
+            # Where many rows have partners, rivals take the odds of most relatives already.
+            priors[1:] *= max(0.4, 1 - 2 * n_matches / (n_matches + free.min()))
         return np.log(priors).astype(np.float32)
 
+    def _unbounded(self, c: int, counts: Array) -> Array:
+        m = counts + _PRIOR_MATCHES * self.expected[c]
+        return np.asarray(m / m.sum())
+
     def _of_matches(self, c: int, counts: Array, strict: bool) -> Array:
-        m, each = counts + _PRIOR_MATCHES * self.expected[c], self.compared[c]
-        m /= m.sum()
+        m, each = self._unbounded(c, counts), self.compared[c]
         if each.kind == "numbers" and any(each.field is self.compared[j].field for j in self.names):
             return levels.bounded(m, CLOSE, least=0.9)  # Another model, size or year is no slip.
         if strict and each.kind == "cells":
@@ -278,19 +282,20 @@ class _Mixture:
         """Return the column that shows the matches to be one more kind of relative, if any does."""
         if len(self.cells) == 1:
             return None
-        m, u, shares = self.matches.m, self.u, self.matches.shares
+        u, shares = self.u, self.matches.shares
+        m = [self._unbounded(c, levels.tally(self.outcomes[c], shares)) for c in self.cells]
         agreement, stakes = np.zeros((2, len(self.cells)))
         for c in self.cells:
             surprise = levels.surprise(u[c], self.sides.n)
             agreement[c] = levels.beyond_chance(m[c], u[c], surprise)
             filled = (shares[self.outcomes[c] != BLANK].sum() + 1e-9) / (shares.sum() + 1e-9)
             stakes[c] = filled * (surprise[SAME] - u[c] @ surprise)
-        spelt_alike = levels.reaching(CLOSE if self.sides.are_two else NEARLY_EQUAL)
-        in_name, name = min((levels.beyond_chance(m[c], u[c], spelt_alike), c) for c in self.names)
         # These columns repeat their values, so that duplicates would agree in them.
         n_differing = sum(
             agreement[c] < 0.3 and stakes[c] > 0.2 and u[c][SAME] > 0.01 for c in self.cells
         )
+        level = CLOSE if self.sides.are_two else SAME if n_differing > 1 else NEARLY_EQUAL
+        in_name, name = min((levels.beyond_chance(m[c], u[c], levels.reaching(level)), c) for c in self.names)
         if self.sides.are_two and any(self.compared[c].field.has_phrases for c in self.names):
             # Two sources seldom word a title alike, so it takes more to object.
             are_few = shares.sum() < min(self.sides.n_first, self.sides.n - self.sides.n_first) / 3

@@ -18,6 +18,7 @@ from nearkin.unsupervised._link._fields import Field
 _WORK, _WORK_PER_ROW = 60_000_000, 400  # Entries of the inverted index that a search may visit.
 _PAIRS = 600_000
 _NEIGHBORS = (10, 40)
+_FARTHEST = 0.999  # Rows that share no key are at 1, and so the index never looks at them.
 _PAIRED_FIELDS = 8
 _BLOCK_ROWS = 20_000
 _ROWS_WITH_RUNS = 200_000  # In more rows, nearly every run is too common.
@@ -87,7 +88,7 @@ def candidate_pairs(fields: list[Field], sides: Sides, advance: Callable[[float]
         index = Index(keys[searched], "cosine")
         for start in range(asking.start, asking.stop, _BLOCK_ROWS):
             block = keys[start : min(start + _BLOCK_ROWS, asking.stop)]
-            _, rows = index.query(block, min(k, len(index)), max_distance=1 - 1e-6)
+            _, rows = index.query(block, min(k, len(index)), max_distance=_FARTHEST)
             own, ranks = np.nonzero(rows >= 0)
             own, rows = own + start, rows[own, ranks] + searched.start
             found.append(distinct_pairs(own[own != rows], rows[own != rows]))
