@@ -51,17 +51,24 @@ def measure(named_frames):
         start = time.process_time()
         found = nearkin.link(*tables)
         cpu = time.process_time() - start
-        right, linked, due = (n_pairs(*e) for e in ([truth, found["entity"]], [found["entity"]], [truth]))
+        right, linked, due = (
+            n_pairs(*e) for e in ([truth, found["entity"]], [found["entity"]], [truth])
+        )
         scores.append(2 * right / (linked + due))
         # Every pair in an entity counts as sure, if both its rows have a probability of 0.9.
         sure = found["probability"] >= 0.9
-        of_sure, of_true = n_pairs(found["entity"][sure]), n_pairs(found["entity"][sure], truth[sure])
+        of_sure, of_true = (
+            n_pairs(found["entity"][sure]),
+            n_pairs(found["entity"][sure], truth[sure]),
+        )
         n_sure, n_true = n_sure + of_sure, n_true + of_true
         print(
             f"| {name} | {len(frame):,} | {scores[-1]:.3f} | {right / linked:.3f} "
             f"| {right / due:.3f} | {of_true / of_sure:.1%} | {cpu:.1f} |"
         )
-    print(f"The mean F1 is {np.mean(scores):.3f}. Of all the sure pairs, {n_true / n_sure:.1%} are true.")
+    print(
+        f"The mean F1 is {np.mean(scores):.3f}. Of all the sure pairs, {n_true / n_sure:.1%} are true."
+    )
 
 
 def sets(arguments):
@@ -103,7 +110,9 @@ def people(n, seed=0):
     syllables = [c + v + e for c in "bdfghklmnprstvw" for v in "aeiou" for e in ("", "n", "r")]
 
     def words(size, n_words, length):
-        made = np.array(["".join(each) for each in rng.choice(syllables, (n_words, length))], object)
+        made = np.array(
+            ["".join(each) for each in rng.choice(syllables, (n_words, length))], object
+        )
         chances = 1 / np.arange(10, 10 + n_words)  # A few are common and most are rare.
         return rng.choice(made, size, p=chances / chances.sum())
 
@@ -111,7 +120,10 @@ def people(n, seed=0):
     n_homes = n_people // 2
     homes = {
         "surname": words(n_homes, 50_000, 3),
-        "street": rng.integers(1, 200, n_homes).astype(str) + " " + words(n_homes, 20_000, 3) + " road",
+        "street": rng.integers(1, 200, n_homes).astype(str)
+        + " "
+        + words(n_homes, 20_000, 3)
+        + " road",
         "town": words(n_homes, 2000, 3),
         "postcode": rng.integers(10_000, 100_000, n_homes).astype(str),
     }

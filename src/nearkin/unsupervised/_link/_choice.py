@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -138,22 +139,21 @@ def _lined_up(
 
 
 def _alike(ours: list[Column], theirs: list[Column]) -> dict[str, str]:
-    """Pair the columns that share more of their words with each other than with any other."""
-    if not (ours and theirs):
-        return {}
+    """Pair the columns that share many of their words, those that share most first."""
     first, second = (
-        [{w for cell in c.sample(_SAMPLE).text.tolist() for w in words_of(cell)} for c in side]
-        for side in (ours, theirs)
+        {c.name: {*words_of(" ".join(c.sample(_SAMPLE).text.tolist()))} for c in side}
+        for side in ((ours, theirs) if ours and theirs else ([], []))
     )
-    shared = np.array([[len(a & b) for b in second] for a in first])
-    sizes = np.ix_(*([len(words) + 1 for words in side] for side in (first, second)))
-    overlaps = shared / np.sqrt(sizes[0] * sizes[1])
-    return {
-        ours[i].name: theirs[j].name
-        for i, j in enumerate(overlaps.argmax(axis=1))
-        if overlaps[:, j].argmax() == i
-        and shared[i, j] >= _LEAST_OVERLAP * min(len(first[i]), len(second[j])) > 0
+    overlaps = {
+        (one, other): shared**2 / (len(a) * len(b))
+        for (one, a), (other, b) in product(first.items(), second.items())
+        if (shared := len(a & b)) > _LEAST_OVERLAP * min(len(a), len(b))
     }
+    found: dict[str, str] = {}
+    for one, other in sorted(overlaps, key=overlaps.__getitem__, reverse=True):
+        if one not in found and other not in found.values():
+            found[one] = other
+    return found
 
 
 def _holds_vectors(column: Column) -> bool:

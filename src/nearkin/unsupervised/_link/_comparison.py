@@ -69,7 +69,7 @@ def _rarities(field: Field) -> Array:
     n, unseen = field.sizes.sum(), np.ones(len(field.cells))
     if field.n_words > 0.5:
         lengths = np.fromiter(map(len, field.cells), float, len(field.cells))
-        unseen = np.clip(n * 0.35**lengths, 0.05, 1)
+        unseen = np.clip(n * 0.2**lengths, 0.05, 1)
     shares = (np.maximum(field.sizes - 2, 0) + unseen) / max(n - 1, 1)
     return np.asarray(np.round(-PER_BIT * np.log2(np.minimum(shares, 1))))
 

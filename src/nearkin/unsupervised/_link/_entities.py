@@ -48,10 +48,20 @@ def best_of(owners: Array, *scores: Array) -> Array:
     return order[np.diff(owners[order], prepend=-1) != 0]
 
 
+def _mutually_best(pairs: Pairs, ranks: Array) -> Pairs:
+    """Return the pairs that are the best of both their rows. Of equal ones, that is the first."""
+    places = np.tile(np.arange(len(ranks)), 2)
+    best = places[best_of(pairs.both_ways().first, ranks[places], -places)]
+    return pairs.take(np.bincount(best, minlength=len(ranks)) == 2)
+
+
 def partners(n: int, pairs: Pairs, ranks: Array) -> Array:
-    """Number the entities of the pairs that are the best of both their rows."""
-    best = best_of(pairs.both_ways().first, np.tile(ranks, 2)) % max(len(ranks), 1)
-    return components(n, pairs.take(np.bincount(best, minlength=len(ranks)) == 2))
+    """Number the entities that the pairs make, taking the best first and no row twice."""
+    entities, is_free = np.arange(n), np.ones(n, bool)
+    while len(left := np.flatnonzero(is_free[pairs.first] & is_free[pairs.second])):
+        first, second = _mutually_best(pairs.take(left), ranks[left])
+        entities[second], is_free[first], is_free[second] = first, False, False
+    return entities
 
 
 def clusters(n: int, pairs: Pairs, ranks: Array) -> Array:
@@ -74,9 +84,8 @@ def clusters(n: int, pairs: Pairs, ranks: Array) -> Array:
         if not len(good):
             break
         breadth = (counts + back) / (sizes[own] + sizes[other])
-        # Ties go by one order on both sides, so that the best merger is always made.
-        order = np.argsort(np.argsort((support + breadth)[good], kind="stable"))
-        entities = partners(len(sizes), Pairs(own[good], other[good]), order)[entities]
+        mergers = _mutually_best(Pairs(own[good], other[good]), (support + breadth)[good])
+        entities = components(n, mergers)[entities]
     return entities
 
 

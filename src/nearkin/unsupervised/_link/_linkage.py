@@ -78,10 +78,13 @@ def _looked_up(pairs: Pairs, known: Pairs, verdicts: Array) -> Array:
 
 def _entities(scores: Scores, verdicts: Array, sides: Sides) -> Array:
     is_likely = (scores.probabilities > _LIKELY) & np.not_equal(*scores.pairs)
-    join = partners if sides.one_to_one else clusters
-    entities = join(sides.n, scores.pairs.take(is_likely), scores.log_odds[is_likely])
+    join, ranks = (
+        (partners, scores.probabilities) if sides.one_to_one else (clusters, scores.log_odds)
+    )
+    ranks = np.where(verdicts > 0, np.inf, ranks)
+    entities = join(sides.n, scores.pairs.take(is_likely), ranks[is_likely])
     at = is_likely | (verdicts != 0)
-    return obeying(entities, scores.pairs.take(at), scores.log_odds[at], verdicts[at])
+    return obeying(entities, scores.pairs.take(at), ranks[at], verdicts[at])
 
 
 def _of_rows(

@@ -114,6 +114,7 @@ class _Mixture:
     ) -> None:
         self.compared, self.sides = compared, sides
         self.cells = [c for c, each in enumerate(compared) if each.kind == "cells"]
+        self.agreeing = CLOSE if len(self.cells) > 1 else ALIKE  # the least level that agrees
         self.filled = np.maximum((of_random != BLANK).mean(axis=1), 1e-4)
         self.tallies, self.random = (list(map(levels.tally, o)) for o in (outcomes, of_random))
         self.u = [self._chance(c, 0) for c in range(len(compared))]
@@ -165,13 +166,15 @@ class _Mixture:
 
     def _start(self) -> None:
         """Make a first guess at the classes, from the part of its cells in which a pair agrees."""
-        agreement, differing = self.agreement, self.outcomes[self.names] < 75
+        agreement, differing = self.agreement, self.outcomes[self.names] < 10 * self.agreeing - 5
         is_misnamed, has_phrases = differing.any(axis=0), self.compared[-1].kind == "row"
         if self.sides.are_two:
             lead = agreement - 0.6
             if has_phrases:
                 alike = self.outcomes[[-1, self.names[0]]]
-                lead = np.where(alike == BLANK, alike[0], np.minimum(alike, 100)).mean(0) / 100 - 0.4
+                lead = (
+                    np.where(alike == BLANK, alike[0], np.minimum(alike, 100)).mean(0) / 100 - 0.4
+                )
             matches = with_rivals(self.pairs, np.exp(40.0 * lead, dtype=float))
             close, distant = agreement > 0.5, [np.full(len(matches), 0.5)]
         else:
@@ -185,6 +188,9 @@ class _Mixture:
         self.others = [
             _Class(close * own, [c]) for c, own in zip(self.names, differing, strict=True)
         ]
+        if len(self.cells) > 1 and not self.sides.are_two:
+            sizes = zip(self.names, (each.shares.sum() for each in self.others), strict=True)
+            self.decisive = [c for c, size in sizes if size > matches.sum()]
         self.others += [_Class(rest * shares, self.names) for shares in distant]
         unnamed = [c for c in self.identifying if c not in self.names]
         has_more = self.is_named and len(self.cells) > len(self.names)
@@ -248,15 +254,14 @@ class _Mixture:
             return levels.bounded(m, CLOSE, least=0.9)  # Another model, size or year is no slip.
         if strict and each.kind == "cells":
             return levels.bounded(m, NEARLY_EQUAL if self.is_named else SAME, least=0.8)
-        return levels.bounded(m, CLOSE, 0.97) if c in self.decisive else m
+        return levels.bounded(m, CLOSE, 0.98) if c in self.decisive else m
 
     def _of_others(self, c: int, counts: Array, own: _Class) -> Array:
         m = counts + _PRIOR_RELATIVES * (0.1 * self.expected[c] + 0.9 * self.u[c])
         m /= m.sum()
         if c not in own.differs:
             return m
-        level = CLOSE if len(self.cells) > 1 else ALIKE
-        return levels.bounded(m, level, most=_RARELY + self.u[c][level:].sum())
+        return levels.bounded(m, self.agreeing, most=_RARELY + self.u[c][self.agreeing :].sum())
 
     def take_back_misnamed(self) -> None:
         """Count as matches a smaller class that differs in one of several names, and nothing else.
@@ -271,12 +276,10 @@ class _Mixture:
                 is_filled = own.shares[self.outcomes[c] != BLANK].sum() > size / 5
                 if c not in own.differs and usual > 0.25 and is_filled:
                     ratios.append(found / usual)
-            if min(ratios, default=0) <= 0.5:
-                continue
-            if size < matches.shares.sum() / (1 if len(self.names) > 1 else 2):
+            is_fewer = size < matches.shares.sum() / (1 if len(self.names) > 1 else 2)
+            if is_fewer and min(ratios, default=0) > 0.5:
                 matches.shares, own.shares = matches.shares + own.shares, 0 * own.shares
-            elif not self.sides.are_two:
-                self.decisive.append(name)
+                self.decisive = [c for c in self.decisive if c != name]
 
     def objection(self) -> int | None:
         """Return the column that shows the matches to be one more kind of relative, if any does."""
@@ -295,7 +298,9 @@ class _Mixture:
             agreement[c] < 0.3 and stakes[c] > 0.2 and u[c][SAME] > 0.01 for c in self.cells
         )
         level = CLOSE if self.sides.are_two else SAME if n_differing > 1 else NEARLY_EQUAL
-        in_name, name = min((levels.beyond_chance(m[c], u[c], levels.reaching(level)), c) for c in self.names)
+        in_name, name = min(
+            (levels.beyond_chance(m[c], u[c], levels.reaching(level)), c) for c in self.names
+        )
         if self.sides.are_two and any(self.compared[c].field.has_phrases for c in self.names):
             # Two sources seldom word a title alike, so it takes more to object.
             are_few = shares.sum() < min(self.sides.n_first, self.sides.n - self.sides.n_first) / 3
