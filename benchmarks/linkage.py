@@ -67,7 +67,7 @@ def measure(named_frames):
             f"| {right / due:.3f} | {of_true / of_sure:.1%} | {cpu:.1f} |"
         )
     print(
-        f"The mean F1 is {np.mean(scores):.3f}. Of all the sure pairs, {n_true / n_sure:.1%} are true."
+        f"The mean F1 is {np.mean(scores):.3f}. Of all sure pairs, {n_true / n_sure:.1%} are true."
     )
 
 

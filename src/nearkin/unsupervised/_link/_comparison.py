@@ -16,7 +16,7 @@ from nearkin.unsupervised._link._pairs import Pairs
 
 EQUAL, BLANK, PER_BIT = 100, 255, 4
 _BLOCK_PAIRS, _BLOCK_ENTRIES = 500_000, 5_000_000
-_NEAREST_AMOUNTS = 0.6
+_NEAREST_AMOUNTS, _INITIAL = 0.6, 0.8
 _SWAPPED, _MOVED = 95, 70  # How alike cells count as, if both or one stand in the next column.
 
 
@@ -68,8 +68,7 @@ def _rarities(field: Field) -> Array:
     """Return how seldom a third row has each value. A long one is rarer than counting can show."""
     n, unseen = field.sizes.sum(), np.ones(len(field.cells))
     if field.n_words > 0.5:
-        lengths = np.fromiter(map(len, field.cells), float, len(field.cells))
-        unseen = np.clip(n * 0.2**lengths, 0.05, 1)
+        unseen = np.clip(n * 0.2**field.lengths, 0.05, 1)
     shares = (np.maximum(field.sizes - 2, 0) + unseen) / max(n - 1, 1)
     return np.asarray(np.round(-PER_BIT * np.log2(np.minimum(shares, 1))))
 
@@ -86,12 +85,16 @@ def _similarities(field: Field, cells: Pairs) -> Array:
     found = np.zeros(len(cells.first), np.float32)
     if field.n_words > 1.5:
         found = _overlaps(_weighted(field.runs, field.sizes), 0.75, cells)
-    for start in range(0, len(found) * (field.n_words < 5), _BLOCK_PAIRS):
+    for start in range(0, len(found), _BLOCK_PAIRS) if field.n_words < 5 else ():
         block = slice(start, start + _BLOCK_PAIRS)
         one, other = (field.squeezed[side] for side in cells.take(block))
         edited = cpdist(one, other, scorer=OSA.normalized_similarity)
-        # Long phrases that differ in one word are few edits apart, so only slips count there.
+        # Phrases that differ in a word are few edits apart, so there an edit costs double.
         found[block] = np.maximum(found[block], edited**2 if field.has_phrases else edited)
+    if 0.5 < field.n_words < 1.5:
+        initials, is_initial = field.cells.astype("U1"), field.lengths == 1
+        is_short = is_initial[cells.first] | is_initial[cells.second]
+        found[is_short & (initials[cells.first] == initials[cells.second])] = _INITIAL
     return found
 
 
@@ -114,7 +117,7 @@ def _weighted(lines: Any, counts: Array) -> Any:
 
 
 def _overlaps(lines: Any, lean: float, pairs: Pairs) -> Array:
-    """Return what two lines share: their cosine at a ``lean`` of 0.5, and at 1 the smaller's part."""
+    """Return what lines share: their cosine at a ``lean`` of 0.5, and at 1 the smaller's part."""
     shared = np.empty(len(pairs.first), np.float32)
     step = 1 + _BLOCK_ENTRIES * lines.shape[0] // (lines.nnz + lines.shape[0])
     for start in range(0, len(shared), step):

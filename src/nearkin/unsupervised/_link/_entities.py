@@ -45,7 +45,7 @@ def components(n: int, pairs: Pairs) -> Array:
 def best_of(owners: Array, *scores: Array) -> Array:
     """Return the place of each owner's highest score. Further scores, then places, break ties."""
     order = np.lexsort((*(-each for each in reversed(scores)), owners))
-    return order[np.diff(owners[order], prepend=-1) != 0]
+    return np.asarray(order[np.diff(owners[order], prepend=-1) != 0])
 
 
 def _mutually_best(pairs: Pairs, ranks: Array) -> Pairs:

@@ -39,6 +39,10 @@ class Field:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.cells))
 
     @cached_property
+    def lengths(self) -> Array:
+        return np.fromiter(map(len, self.cells), np.int32, len(self.cells))
+
+    @cached_property
     def squeezed(self) -> Array:
         """The cells without their spaces, as DVD-LS83 and DVDLS83 are one thing."""
         return np.array([cell.replace(" ", "") for cell in self.cells], object)

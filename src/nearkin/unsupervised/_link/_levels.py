@@ -28,7 +28,7 @@ def by_outcome(values: Array) -> Array:
     return np.asarray(_SHARES @ values, np.float32)
 
 
-def bounded(m: Array, level: int, least: float = 0, most: float = 1) -> Array:
+def bounded(m: Array, level: int, least: float = 0, most: float = np.inf) -> Array:
     """Return a distribution whose share at this level or above is within some bounds."""
     share = np.clip(m[level:].sum(), least, most)
     if share == m[level:].sum():

@@ -68,8 +68,8 @@ def link(
     Result
         A line for each row, those of ``table`` first: ``table``, 1 or 2, if there are two; ``row``,
         from 1; ``entity``, which is equal for rows that are the same thing; ``probability``, that
-        the row is the same thing as ``neighbor_row``, its likeliest partner, if it has any; and then
-        the id columns and those of ``show``.
+        the row is the same thing as ``neighbor_row``, its likeliest partner, if it has any; and
+        then the id columns and those of ``show``.
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(link).parameters))
     sources, choice = (
@@ -143,4 +143,4 @@ def _stacked(columns: Across, tables: list[Table]) -> Column:
         np.ma.MaskedArray(np.zeros(len(table), own.dtype), True) if column is None else own
         for column, table, own in zip(columns, tables, (cells[0], cells[-1]), strict=True)
     ]
-    return Column(present[0].name, np.ma.concatenate(parts))
+    return Column(present[0].name, np.ma.concatenate(parts))  # type: ignore[no-untyped-call]

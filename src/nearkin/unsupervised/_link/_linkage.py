@@ -10,7 +10,8 @@ from nearkin.base._validation import Array
 from nearkin.unsupervised._link._comparison import Comparison, comparisons
 from nearkin.unsupervised._link._entities import best_of, clusters, obeying, partners
 from nearkin.unsupervised._link._fields import Field
-from nearkin.unsupervised._link._model import Scores, score
+from nearkin.unsupervised._link._mixture import Scores
+from nearkin.unsupervised._link._model import score
 from nearkin.unsupervised._link._pairs import Pairs, Sides, candidate_pairs, distinct_pairs
 
 _LIKELY = 0.49  # More likely than not, or one of two equally good partners.
