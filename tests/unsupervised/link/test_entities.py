@@ -3,7 +3,13 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from nearkin.unsupervised._link._entities import clusters, obeying, partners, with_rivals
+from nearkin.unsupervised._link._entities import (
+    clusters,
+    obeying,
+    partners,
+    uncontradicted,
+    with_rivals,
+)
 from nearkin.unsupervised._link._pairs import Pairs
 
 
@@ -44,6 +50,12 @@ def test_one_wrong_pair_chains_no_entities(size):
     edges = [*combinations(first, 2), *combinations(second, 2), (0, size)]
     ranks = np.append(np.full(len(edges) - 1, 9), 5)
     assert groups(clusters(2 * size, pairs_of(*edges), ranks)) == [first, second]
+
+
+def test_a_pair_is_contradicted_by_a_likelier_partner_that_is_plainly_another():
+    edges = pairs_of((0, 1), (0, 2), (0, 3), (1, 2), (1, 3))
+    found = uncontradicted(4, edges, np.array([9.0, 3, 3, -10, -1]))
+    assert found.tolist() == [9, -7, 3, -10, -1]
 
 
 def test_clusters_merge_when_most_of_their_rows_are_paired():

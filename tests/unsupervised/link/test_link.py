@@ -36,7 +36,7 @@ def test_duplicates_are_told_from_their_households(with_duplicates):
 def test_columns_in_which_duplicates_always_differ_do_no_harm(with_duplicates):
     rng, n = np.random.default_rng(0), len(with_duplicates)
     frame = with_duplicates.assign(
-        customer_id=range(n), balance=rng.normal(500, 99, n), vector=list(rng.random((n, 4)))
+        customer_id=range(n), vector=list(rng.random((n, 4))), **{c: rng.random(n) for c in "wxyz"}
     )
     found = link(frame)
     assert f1(frame.index, found) > 0.95
@@ -112,6 +112,14 @@ def test_ids_that_only_number_each_table_are_no_evidence(people):
     found = link(first, other, explain=True)
     assert found["neighbor_row"].tolist() == [*range(60, 0, -1)] * 2
     assert not any("id " in reason for reason in found["reason"])
+
+
+def test_a_row_that_could_be_any_of_a_family_does_not_chain_them(with_duplicates):
+    surname = with_duplicates["surname"][:450].value_counts().idxmax()
+    family = np.flatnonzero(with_duplicates["surname"][:450] == surname)
+    vague = with_duplicates.iloc[family[:1]].assign(given_name=None, born=None, town="mistyped")
+    entities = link(pd.concat([with_duplicates, vague]))["entity"]
+    assert len(set(entities[family])) == len(family) > 4
 
 
 def test_swapped_names_and_initials_agree(people):

@@ -48,6 +48,25 @@ def best_of(owners: Array, *scores: Array) -> Array:
     return np.asarray(order[np.diff(owners[order], prepend=-1) != 0])
 
 
+def uncontradicted(n: int, pairs: Pairs, log_odds: Array) -> Array:
+    """Lower the log odds of a pair, if one of its rows plainly isn't the other's best partner.
+
+    A row with many blanks is like each of a family, and would otherwise chain them. The pairs are
+    in order.
+    """
+    likely = np.flatnonzero((log_odds > 0) & np.not_equal(*pairs))
+    places, (rows, others) = np.tile(likely, 2), pairs.take(likely).both_ways()
+    best, at = np.arange(n), best_of(rows, log_odds[places], -places)
+    best[rows[at]] = others[at]
+    keys, wanted = pairs.keys(), Pairs(*np.sort([rows, best[others]], axis=0)).keys()
+    third = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    total = log_odds[places] + log_odds[third]
+    is_contradicted = (keys[third] == wanted) & (rows != best[others]) & (total < 0)
+    found = log_odds.copy()
+    np.minimum.at(found, places[is_contradicted], total[is_contradicted])
+    return found
+
+
 def _mutually_best(pairs: Pairs, ranks: Array) -> Pairs:
     """Return the pairs that are the best of both their rows. Of equal ones, that is the first."""
     places = np.tile(np.arange(len(ranks)), 2)

@@ -22,8 +22,9 @@ class Evidence:
     ----------
     pairs, verdicts, outcomes
         A verdict is 1 for a confirmed pair, -1 for a rejected one, and otherwise 0.
-    agreement : ndarray
-        Each pair's surprise, as a share of what equal cells would give.
+    surprise, agreement : ndarray
+        How unlikely each pair's likeness is by chance: as a multiple of what singles out one row,
+        and as a share of what equal cells would give.
     cells, identifying, names, serials : list of int
         The comparisons of cells; of columns with enough values to identify a row; of columns that
         name a row if ``is_named``, or else say most about it; and of the numbers in those.
@@ -60,6 +61,7 @@ class Evidence:
         self.pairs, self.verdicts = pairs.take(is_kept), verdicts[is_kept]
         self.outcomes = np.ascontiguousarray(outcomes[:, is_kept])
         self.agreement = found[is_kept] / (possible[is_kept] + 1e-9)
+        self.surprise = found[is_kept] / np.log(sides.n + 1)
 
     def chance(self, c: int, matches: Array | float = 0) -> Array:
         """Return u: the levels of all pairs, less those that are tallied as matches.

@@ -5,10 +5,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from nearkin.base._validation import Array
 from nearkin.unsupervised._link._comparison import Comparison, comparisons
-from nearkin.unsupervised._link._entities import best_of, clusters, obeying, partners
+from nearkin.unsupervised._link._entities import (
+    best_of,
+    clusters,
+    obeying,
+    partners,
+    uncontradicted,
+)
 from nearkin.unsupervised._link._fields import Field
 from nearkin.unsupervised._link._mixture import Scores
 from nearkin.unsupervised._link._model import score
@@ -57,7 +64,12 @@ def find_entities(
     advance(0, "Comparing")
     compared = list(comparisons(fields))
     scores = score(compared, pairs, _looked_up(pairs, known, verdicts), sides, advance)
-    entities = _entities(scores, _looked_up(scores.pairs, known, verdicts), sides)
+    verdicts = _looked_up(scores.pairs, known, verdicts)
+    if not sides.are_two:
+        log_odds = uncontradicted(sides.n, scores.pairs, scores.log_odds)
+        log_odds[verdicts > 0] = np.inf
+        scores = scores._replace(log_odds=log_odds, probabilities=expit(log_odds))
+    entities = _entities(scores, verdicts, sides)
     return _of_rows(entities, groups, sides, compared, scores)
 
 

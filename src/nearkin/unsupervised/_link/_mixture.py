@@ -76,22 +76,33 @@ class Mixture:
         differing = evidence.outcomes[evidence.names] < 10 * self._agreeing - 5
         is_misnamed, has_phrases = differing.any(axis=0), evidence.compared[-1].kind == "row"
         if are_two:
-            lead = agreement - 0.6
+            lead = np.maximum(agreement, 0.7 * ((evidence.surprise > 3) & ~is_misnamed)) - 0.6
             if has_phrases:
                 row, name = evidence.outcomes[[-1, evidence.names[0]]] * 1.0
                 lead = (row + np.where(name == BLANK, row, np.minimum(name, EQUAL))) / 200 - 0.4
             matches = with_rivals(evidence.pairs, np.exp(40.0 * lead, dtype=float))
-            is_close, distant = agreement > 0.5, [np.full(len(matches), 0.5)]
+            tiers, distant = (
+                [(agreement > 0.5) | (evidence.surprise > 2)],
+                np.full(len(matches), 0.5),
+            )
         else:
-            is_close, is_middling = agreement > 0.7, agreement > 0.5
-            matches = 1.0 * (is_close & ~is_misnamed)
-            distant = [is_misnamed & is_middling & ~is_close, (is_misnamed & ~is_middling) / 2]
+            # Columns in which all rows differ lower the share, so the surprise itself counts too.
+            is_close = (agreement > 0.7) | (evidence.surprise > 3)
+            is_distant = (agreement <= 0.5) & (evidence.surprise <= 2)
+            tiers = [is_close, ~(is_close | is_distant)]
+            matches, distant = 1.0 * (is_close & ~is_misnamed), (is_misnamed & is_distant) / 2
         rest = 1 - matches
-        close = differing * rest * is_close / np.maximum(differing.sum(axis=0), 1)
-        self._others = [_Class(own, [c]) for c, own in zip(evidence.names, close, strict=True)]
-        self._others += [_Class(rest * shares, evidence.names) for shares in distant]
+        misnamed = differing * rest / np.maximum(differing.sum(axis=0), 1)
+        self._misnamed = [
+            _Class(shares * tier, [c])
+            for tier in tiers
+            for c, shares in zip(evidence.names, misnamed, strict=True)
+        ]
+        self._others = [*self._misnamed, _Class(rest * distant, evidence.names)]
         # If most close pairs differ in a name, they are relatives, and matches must agree in it.
-        is_decisive = (close.sum(axis=1) > matches.sum()) & (has_columns and not are_two)
+        is_decisive = ((misnamed * tiers[0]).sum(axis=1) > matches.sum()) & (
+            has_columns and not are_two
+        )
         self._decisive = {*np.compress(is_decisive, evidence.names).tolist()}
         for c in () if are_two else evidence.serials:
             self._others.append(_Class(matches * (evidence.outcomes[c] < 75), [c]))
@@ -177,15 +188,18 @@ class Mixture:
         Relatives would differ in something more, such as their dates of birth.
         """
         evidence, matches, alike = self.evidence, self.matches, levels.reaching(ALIKE + 1)
-        for name, own in zip(evidence.names, self._others, strict=False):
+        refused = set()
+        for own in self._misnamed:
+            (name,) = own.differs
             size, ratios = own.shares.sum(), []
             for c in evidence.cells:
                 usual, found = ((each.m[c] - self.u[c]) @ alike for each in (matches, own))
                 is_filled = own.shares[evidence.outcomes[c] != BLANK].sum() > size / 5
                 if c != name and usual > 0.25 and is_filled:
                     ratios.append(found / usual)
-            is_smaller = size < matches.shares.sum() / (1 if len(evidence.names) > 1 else 2)
-            if is_smaller and min(ratios, default=0) > 0.5:
+            if size >= matches.shares.sum() / (1 if len(evidence.names) > 1 else 2):
+                refused.add(name)
+            if name not in refused and min(ratios, default=0) > 0.25:
                 matches.shares, own.shares = matches.shares + own.shares, 0 * own.shares
                 self._decisive.discard(name)
 
