@@ -82,6 +82,7 @@ nav:
       - internals/training.md
       - internals/predictions.md
       - internals/similar.md
+      - internals/link.md
       - internals/tables.md
       - internals/search.md
       - internals/distances.md

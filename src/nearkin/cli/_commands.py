@@ -47,7 +47,7 @@ def _nearkin(
         bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Predict a column of a table from its nearest neighbours, or find similar and odd rows.
+    """Predict a column of a table from its nearest neighbours, or find duplicates and odd rows.
 
     A COLUMN is a name, or a position from 1.
     """

@@ -56,7 +56,7 @@ class _Class:
 
 
 class Mixture:
-    """The ``matches`` and the other classes, of which the first differ in one name each."""
+    """The ``matches`` and the other classes. ``u`` has each comparison's levels by chance."""
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
@@ -81,10 +81,8 @@ class Mixture:
                 row, name = evidence.outcomes[[-1, evidence.names[0]]] * 1.0
                 lead = (row + np.where(name == BLANK, row, np.minimum(name, EQUAL))) / 200 - 0.4
             matches = with_rivals(evidence.pairs, np.exp(40.0 * lead, dtype=float))
-            tiers, distant = (
-                [(agreement > 0.5) | (evidence.surprise > 2)],
-                np.full(len(matches), 0.5),
-            )
+            tiers = [(agreement > 0.5) | (evidence.surprise > 2)]
+            distant = np.full(len(matches), 0.5)
         else:
             # Columns in which all rows differ lower the share, so the surprise itself counts too.
             is_close = (agreement > 0.7) | (evidence.surprise > 3)
@@ -100,10 +98,8 @@ class Mixture:
         ]
         self._others = [*self._misnamed, _Class(rest * distant, evidence.names)]
         # If most close pairs differ in a name, they are relatives, and matches must agree in it.
-        is_decisive = ((misnamed * tiers[0]).sum(axis=1) > matches.sum()) & (
-            has_columns and not are_two
-        )
-        self._decisive = {*np.compress(is_decisive, evidence.names).tolist()}
+        decisive = np.compress((misnamed * tiers[0]).sum(axis=1) > matches.sum(), evidence.names)
+        self._decisive = {*decisive.tolist()} if has_columns and not are_two else set()
         for c in () if are_two else evidence.serials:
             self._others.append(_Class(matches * (evidence.outcomes[c] < 75), [c]))
             matches = matches - self._others[-1].shares
@@ -188,7 +184,7 @@ class Mixture:
         Relatives would differ in something more, such as their dates of birth.
         """
         evidence, matches, alike = self.evidence, self.matches, levels.reaching(ALIKE + 1)
-        refused = set()
+        refused = set()  # A name in which close relatives abound has distant ones too.
         for own in self._misnamed:
             (name,) = own.differs
             size, ratios = own.shares.sum(), []

@@ -134,9 +134,8 @@ def _rare(parts: list[Any], budget: int) -> Any:
     sizes, counts = np.unique(holders[holders > 1], return_counts=True)
     most = sizes[np.cumsum(counts * sizes**2.0) <= budget].max(initial=2)
     kept = (holders > 1) & (holders <= most)
-    keys.data = (kept * np.log(1 + keys.shape[0] / np.maximum(holders, 1))).astype("f")[
-        keys.indices
-    ]
+    weights = kept * np.log(1 + keys.shape[0] / np.maximum(holders, 1))
+    keys.data = weights.astype(np.float32)[keys.indices]
     keys.eliminate_zeros()
     places = np.cumsum(kept, dtype=np.int32)[keys.indices]
     return sparse.csr_array((keys.data, places, keys.indptr), (keys.shape[0], kept.sum() + 1))
