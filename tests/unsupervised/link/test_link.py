@@ -64,6 +64,11 @@ def test_the_user_is_told_which_column_sets_relatives_apart(people, caplog):
     assert 'differ in "given_name" as related things do' in caplog.text
 
 
+def test_repeated_measurements_are_no_duplicates(people):
+    visits = pd.concat([people(60)] * 6).assign(weight=np.random.default_rng(0).normal(70, 9, 360))
+    assert n_duplicates(link(visits)) <= 3
+
+
 def test_answers_that_recur_by_chance_are_no_duplicates_but_copies_of_many_are():
     rng = np.random.default_rng(0)
     few, many = (pd.DataFrame(rng.choice(list("abc"), (500, n))) for n in (4, 30))

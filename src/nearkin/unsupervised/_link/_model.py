@@ -80,13 +80,18 @@ def _objection(mixture: Mixture) -> int | None:
         return name if in_name < 0.3 and np.sum(expected < 0.15) > 1 and are_few else None
     if in_name < (0.3 if n_differing else 0.2):
         return name
+    worst = int(np.argmax(stakes * (1 - agreement)))
+    # Many rows under each name, which is never misspelt, are repeated measurements of a thing.
+    is_key = shares.sum() > sides.n and min(m[c][SAME] for c in evidence.names) > 0.95
+    if is_key and agreement[worst] < 0.4:
+        return worst
     is_borne_out = any(
         agreement[c] > 0.6 and stakes[c] > 1 and fields[c].amounts is None
         for c in evidence.identifying
         if c not in evidence.names
     )
     agrees = agreement @ stakes >= 0.6 * stakes.sum() and agreement[stakes.argmax()] >= 0.3
-    return None if is_borne_out or agrees else int(np.argmax(stakes * (1 - agreement)))
+    return None if is_borne_out or agrees else worst
 
 
 def _exact_copies(mixture: Mixture, candidates: Pairs) -> Scores:
