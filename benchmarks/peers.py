@@ -1,6 +1,5 @@
-"""Other libraries' predictions. Each function takes training rows, their target and new rows."""
+"""Other libraries on a table. Those that predict take training rows, their target and new rows."""
 
-import numpy as np
 import pandas as pd
 
 
@@ -43,29 +42,14 @@ def forest(rows, y, new, classify):
     return model.fit(encoder.transform(rows), y).predict(encoder.transform(new))
 
 
-def lightgbm(rows, y, new, classify):
-    """200 rounds at a rate of 0.05."""
-    from lightgbm import LGBMClassifier, LGBMRegressor
-
-    types = {name: pd.CategoricalDtype(rows[name].dropna().unique()) for name in _categories(rows)}
-
-    def typed(frame):
-        known = {
-            name: frame[name].where(frame[name].isin(t.categories)) for name, t in types.items()
-        }
-        return frame.assign(**known).astype(types).set_axis(range(frame.shape[1]), axis=1)
-
-    kind = LGBMClassifier if classify else LGBMRegressor
-    model = kind(n_estimators=200, learning_rate=0.05, verbose=-1, n_jobs=1)
-    return model.fit(typed(rows), y).predict(typed(new))
+def for_catboost(rows):
+    return rows.fillna(dict.fromkeys(_categories(rows), ""))
 
 
-def catboost(rows, y, new, classify):
-    """Its defaults, with 64 borders."""
+def catboost(rows, y, classify):
+    """Fit it with its defaults, on one thread."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
-    categories = _categories(rows)
-    rows, new = (frame.fillna(dict.fromkeys(categories, "")) for frame in (rows, new))
     kind = CatBoostClassifier if classify else CatBoostRegressor
-    model = kind(border_count=64, verbose=0, allow_writing_files=False, thread_count=1)
-    return np.ravel(model.fit(rows, y, cat_features=categories).predict(new))
+    model = kind(verbose=0, allow_writing_files=False, thread_count=1)
+    return model.fit(for_catboost(rows), y, cat_features=_categories(rows))

@@ -144,7 +144,16 @@ def train(
         scorer = _scorer(scoring, rows)
         _check_power(p, rows)
         kept = tuple(j for j, feature in enumerate(rows.features) if feature.name in found.keep)
-        pins = Pins(scaler, p and float(p), k and int(k), weights, select, kept, distance)
+        pins = Pins(
+            scaler,
+            p and float(p),
+            k and int(k),
+            weights,
+            select,
+            kept,
+            distance,
+            found.facts["time"],
+        )
         plan = plan_splits(rows, folds, repeats, seed)
         outcome = validate(rows, plan, scorer, pins, int(seed), advance)
         advance(1, "Trained")

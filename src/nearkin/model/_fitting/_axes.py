@@ -3,7 +3,7 @@
 It has three parts. Each important column has axes of its own, on which a number is mostly its rank.
 The networks' first layer adds the mixtures of columns, words and vectors that they found. And a
 place has its kilometres, scaled so that the nearest rows are among the few hundred closest on the
-map.
+map. Where rows drift, the time has an axis too, so that recent and added rows vote first.
 """
 
 import numpy as np
@@ -20,11 +20,18 @@ _POWERS, _COLUMNS_IN_VIEW = (1, 1.5, 2, 2.5), 5
 _EMBEDDING = 0.2  # Its variance, where the columns' own axes have 1 together.
 _KEPT_VARIANCE, _MOST_AXES, _MOST_POINT_CELLS = 0.99, 32, 24_000_000
 _NEARBY_SHARE, _NEARBY_ROWS, _NEARBY_DISTANCE = 1 / 60, (20, 300), 0.6
+_RECENCY = 0.6  # For each standard deviation of the time.
 _TELLING_SHARE = 0.1  # A place that matters less than this is scaled down.
 
 
 def fit_axes(
-    terms: Terms, sparse: Sparse, places: list[Place], fitted: Fitted, seed: int, n_rows: int
+    terms: Terms,
+    sparse: Sparse,
+    places: list[Place],
+    fitted: Fitted,
+    time: int | None,
+    seed: int,
+    n_rows: int,
 ) -> Array:
     """Return a line for each term and a column for each axis, for a table of ``n_rows``."""
     sample, random = centred_sample(terms, sparse), np.random.default_rng(seed)
@@ -51,6 +58,8 @@ def fit_axes(
     matrix = matrix @ principal[:, : min(n_axes, _MOST_AXES, max(16, _MOST_POINT_CELLS // n_rows))]
     matrix /= np.sqrt(variance(matrix)) or 1
     maps = [_map_axes(place, sparse, fitted.shares[place.groups].sum()) for place in places]
+    if time is not None:
+        maps.append(_RECENCY * (np.arange(len(matrix)) == time)[:, None])
     return np.hstack([matrix, *maps], dtype=np.float32)
 
 
@@ -67,10 +76,9 @@ def _own_axes(terms: Terms, at: int, random: np.random.Generator) -> Array:
     """Return one axis for a number, or axes on which all levels are about equally far apart."""
     group = terms.groups[at]
     if isinstance(group, Ramps):
-        return np.r_[_Z_SCORE if group.knots else 0.5, group.ranks][:, None]
-    axes = np.eye(group.size) if group.size <= _LEVEL_AXES else None
-    if axes is None:
-        axes = random.normal(size=(group.size, _LEVEL_AXES))
+        return np.append(_Z_SCORE if group.knots else 0.5, group.ranks)[:, None]
+    is_few = group.size <= _LEVEL_AXES
+    axes = np.eye(group.size) if is_few else random.normal(size=(group.size, _LEVEL_AXES))
     return np.asarray(0.4 * axes / np.linalg.norm(axes, axis=1, keepdims=True))
 
 

@@ -144,7 +144,7 @@ def _edges(numbers: Array) -> Array:
     if len(rises) > _MOST_EDGES:
         quantiles = np.linspace(0, rises[-1], _MOST_EDGES)
         rises = np.unique(rises[np.searchsorted(rises, quantiles)])
-    return np.r_[np.float32(_BLANK / 2), (numbers[rises] + numbers[rises + 1]) / 2]
+    return np.append(np.float32(_BLANK / 2), (numbers[rises] + numbers[rises + 1]) / 2)
 
 
 def _columns(terms: Terms, sparse: Sparse, places: list[Place], task: Task) -> list[_Column]:

@@ -12,7 +12,7 @@ from nearkin.model._fitting._network import descend
 from nearkin.model._fitting._regression import Regression
 from nearkin.model._fitting._task import Task
 from nearkin.model._rows import TrainingSet
-from nearkin.spaces import Ensemble, Place, Sparse, Terms
+from nearkin.spaces import Ensemble, Place, Sparse, Terms, project
 
 _TENTHS = 10
 _BLENDED_CELLS = 20_000
@@ -33,35 +33,41 @@ class Fitted(NamedTuple):
 
 
 def fit_ensemble(
-    rows: TrainingSet, terms: Terms, sparse: Sparse, places: list[Place], seed: int, pool: Executor
+    rows: TrainingSet,
+    terms: Terms,
+    sparse: Sparse,
+    places: list[Place],
+    time: int | None,
+    seed: int,
+    pool: Executor,
 ) -> Fitted:
-    """Fit a member for each of the rows' folds."""
+    """Fit a member for each of the rows' folds. ``time`` is the term along which the rows drift."""
     assert rows.folds is not None
-    regression = None
-    if not rows.n_classes:
-        regression = Regression(terms, sparse, rows.y)
-        regression.try_logs(rows.y)
+    regression = None if rows.n_classes else Regression(terms, sparse, rows.y)
     is_log = bool(regression and regression.is_log)
-    task = Task.of(rows.y, rows.n_classes, rows.folds, is_log)
+    task, others = Task.of(rows.y, rows.n_classes, rows.folds, is_log), []
+    if regression is not None:
+        slopes, intercepts, by_slopes = regression.members(task)
+        # Trees can't carry a trend beyond their last row, so it is left to the regression.
+        trend = slopes.mean(axis=1, keepdims=True) * (np.arange(len(slopes)) == time)[:, None]
+        offsets = project(sparse, trend)
+        task, others = task.less(offsets[:, 0]), [by_slopes - offsets]
     trees, by_trees, gains = boost(terms, sparse, places, task, seed, pool)
     heights = _heights(terms, gains)
     networks, by_networks, embedding = descend(terms, sparse, heights, task, by_trees, seed, pool)
+    weights = _blend(task, [by_trees, by_networks, *others])
+
     ensemble = Ensemble(len(networks.weights), len(task.start), task.scale)
-    if regression is None:
-        weights = _blend(task, [by_trees, by_networks])
-    else:
-        slopes, intercepts, by_slopes = regression.members(task)
-        weights = _blend(task, [by_trees, by_networks, by_slopes])
-        ensemble.slopes = slopes * weights[2] if weights[2] else None
-    n_outputs = networks.shape(len(heights), len(task.start))[3]
-    last = networks.weights[:, -(1 + networks.width) * n_outputs :]
-    last *= weights[1]
-    if regression is not None:  # The networks' biases carry the intercepts.
-        last[:, 0] += intercepts * weights[2]
     ensemble.trees = trees._replace(leaves=trees.leaves * weights[0]) if weights[0] else None
     ensemble.networks = networks if weights[0] < 1 else None
+    n_outputs = networks.shape(len(heights), len(task.start))[3]
+    last_layers = networks.weights[:, -(1 + networks.width) * n_outputs :]
+    last_layers *= weights[1]
+    if regression is not None:
+        ensemble.slopes = trend + (slopes - trend) * weights[2]
+        last_layers[:, 0] += intercepts * weights[2]  # The networks' biases carry them.
     trust = 0.1 + 0.8 * weights[0]
-    shares = trust * _shares(gains) + (1 - trust) * _shares(spreads(terms, sparse, embedding))
+    shares = trust * _shares(gains) + (1 - trust) * _shares(_spreads(terms, sparse, embedding))
     return Fitted(ensemble, is_log, shares, embedding)
 
 
@@ -100,7 +106,7 @@ def centred_sample(terms: Terms, sparse: Sparse) -> Array:
     return np.asarray(sample - sample.mean(axis=0), np.float32)
 
 
-def spreads(terms: Terms, sparse: Sparse, matrix: Array) -> Array:
+def _spreads(terms: Terms, sparse: Sparse, matrix: Array) -> Array:
     """Return the variance of each group's part of the terms times a matrix."""
     sample, firsts = centred_sample(terms, sparse), terms.firsts
     parts = (sample[:, own] @ matrix[own] for own in map(slice, firsts, firsts[1:]))

@@ -25,18 +25,14 @@ class Regression:
         counts = np.bincount(sparse.indices, minlength=self._n_terms)
         order = np.lexsort((-counts, terms.is_vector, ~terms.is_linear))
         self._chosen = np.sort(order[:_MOST_TERMS])
-        y = y[: _MOST_CELLS // len(self._chosen)]
+        is_positive, y = y.min() > 0, y[: _MOST_CELLS // len(self._chosen)]
         design = sparse.take(np.arange(len(y))).dense(self._chosen, self._n_terms)
         # Straight lines alone, or with the ramps that bend them.
         linear, every = np.flatnonzero(terms.is_linear[self._chosen]), np.arange(design.shape[1])
         self._ridge = Ridge(design, [linear] * (0 < len(linear) < len(every)) + [every])
         self._y = (y - y.mean()) / (y.std() or 1)
         self._fit, self.is_log = self._ridge.choose(self._y), False
-
-    def try_logs(self, y: Array) -> None:
-        """Take the logs of the amounts, if they call for that."""
-        if y.min() > 0 and np.mean(self._y**3) > _SKEWED:
-            y = y[: len(self._y)]
+        if is_positive and np.mean(self._y**3) > _SKEWED:
             logs = np.log(y) - np.log(y).mean()
             fit = self._ridge.choose(logs)
             ratios = np.exp(np.clip(fit.left_out, -30, 30))

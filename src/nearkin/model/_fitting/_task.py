@@ -55,6 +55,13 @@ class Task(NamedTuple):
         folds = range(self.folds.max() + 1)
         return [(np.flatnonzero(self.folds != f), np.flatnonzero(self.folds == f)) for f in folds]
 
+    def less(self, scores: Array) -> Self:
+        """Return the task of what some scores leave of the amounts."""
+        is_log = self.loss == "poisson"
+        return self._replace(
+            targets=self.targets / np.exp(scores) if is_log else self.targets - scores
+        )
+
     def for_core(self, rows: Array | slice = slice(None)) -> tuple[Array, int, str]:
         return self.targets[rows], len(self.start), self.loss
 

@@ -53,8 +53,10 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) ->
     rows = replace(trials.rows, folds=assign_folds(trials.rows))
     terms = Terms.fit(rows.features, rows.values)
     sparse, places = terms.of(rows.values), find_places(terms)
-    fitted = fit_ensemble(rows, terms, sparse, places, seed, pool)
-    matrix = fit_axes(terms, sparse, places, fitted, seed, n_rows)
+    names = [(rows.features[group.feature].name, group.part) for group in terms.groups]
+    time = dict(zip(names, terms.firsts.tolist(), strict=False)).get((pins.time or "", "value"))
+    fitted = fit_ensemble(rows, terms, sparse, places, time, seed, pool)
+    matrix = fit_axes(terms, sparse, places, fitted, time, seed, n_rows)
     points = project(sparse, matrix)
     del sparse
     space = LearnedSpace(terms, matrix, fitted.ensemble, _class_axes(rows.n_classes, seed))

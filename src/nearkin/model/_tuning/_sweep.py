@@ -19,7 +19,10 @@ _RARE_CLASS_MARGIN = 2.0
 
 @dataclass(frozen=True)
 class Pins:
-    """What the user has fixed. ``kept`` lists the columns that selection must not drop."""
+    """What the user has fixed. ``kept`` lists the columns that selection must not drop.
+
+    ``time`` names the column along which the score looks forward.
+    """
 
     scaler: str | None
     p: float | None
@@ -28,6 +31,7 @@ class Pins:
     select: bool
     kept: tuple[int, ...]
     distance: str
+    time: str | None
 
 
 class Choice(NamedTuple):
