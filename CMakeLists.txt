@@ -79,7 +79,7 @@ add_level(portable -O2)
 if(NEARKIN_FOR_X86)
   set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
   add_level(avx2 -O3 ${avx2})
-  set(scan BASE avx2 SOURCES core/simd/scan/screens.cpp)
+  set(scan BASE avx2 SOURCES core/simd/scan/screens.cpp core/simd/graph/graph.cpp)
   add_level(avxvnni -O3 ${avx2} -mavxvnni ${scan})
   add_level(avx512 -O3 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni
     -mprefer-vector-width=256 ${NEARKIN_AVX512_FLAGS} ${scan})

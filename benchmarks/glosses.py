@@ -1,9 +1,13 @@
-"""Real text embeddings: WordNet's 117,659 glosses in 256 float32 columns, shuffled.
+"""Real text embeddings in 256 float32 columns, shuffled: WordNet's 117,659 glosses, and the
+distinct long lines of two dictionaries, GCIDE and FreeDict's English-German.
 
 Each token of all-MiniLM-L6-v2 is embedded alone, and the vectors are centred and cut to their
-leading principal components. A gloss is the mean of its tokens' vectors, in which common tokens
+leading principal components. A text is the mean of its tokens' vectors, in which common tokens
 weigh less. Making them takes about a minute, once.
 """
+
+import gzip
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,13 +15,29 @@ from benchmarks.datasets import CACHE, _debian_file
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 COLUMNS = 256
+DICTIONARIES = ("gcide", "freedict-eng-deu")
 
 
 def embeddings() -> np.ndarray:
-    path = CACHE / "glosses.npy"
+    return _cached("glosses", _glosses)
+
+
+def dictionaries() -> np.ndarray:
+    return _cached("dictionaries", _dictionary_lines)
+
+
+def _cached(name: str, texts: Callable[[], list[str]]) -> np.ndarray:
+    path = CACHE / f"{name}.npy"
     if not path.exists():
-        np.save(path, _embedded(_glosses()))
+        np.save(path, _embedded(texts()))
     return np.load(path)
+
+
+def _dictionary_lines() -> list[str]:
+    files = (_debian_file(f"dict-{name}", f"{name}.dict.dz") for name in DICTIONARIES)
+    texts = (gzip.decompress(file.read_bytes()).decode(errors="replace") for file in files)
+    lines = (line.strip() for text in texts for line in text.splitlines())
+    return list(dict.fromkeys(line for line in lines if len(line) >= 40))
 
 
 def _glosses() -> list[str]:

@@ -47,6 +47,33 @@ struct BoundEngine {
                         options_of(kind, split, pivot, leaf_size, components, least_energy), team);
         })) {}
 
+  BoundEngine(const PyMatrix& array, const PyFormula& formula, Name level,
+              const Optional<RowId>& saved, const nb::callable& advance, size_t threads)
+      : rows(array), engine(in_team(threads, [&](Team& team) {
+          const auto report = [&](double share) {
+            const nb::gil_scoped_acquire gil;
+            advance(share);
+          };
+          const size_t size = saved ? saved->size() : 0;
+          return Engine(as_matrix(array), as_formula(formula), kernels_of(level),
+                        GraphOptions{{values_of(saved, size), size}, report}, team);
+        })) {}
+
+  nb::tuple walk(const PyRequest& asked, const PyLimits& limits, const PyMatrix& queries,
+                 double width, bool held_out) const {
+    return respond(asked, limits, queries_for(engine.data().rows, queries), rows.shape(0),
+                   [&](const Request& request, Team& team) {
+                     return engine.walk(request, {width, held_out}, team);
+                   });
+  }
+
+  void copy_edges(const Array<RowId>& edges) const {
+    require(edges.size() == engine.data().distinct * kDegree, "a line for each distinct row");
+    for (size_t vertex = 0; vertex < engine.data().distinct; ++vertex) {
+      std::ranges::copy(edges_of(engine.graph(), vertex).to, edges.data() + vertex * kDegree);
+    }
+  }
+
   nb::tuple search(const PyRequest& asked, const PyLimits& limits, const PyMatrix& queries) const {
     return respond(
         asked, limits, queries_for(engine.data().rows, queries), rows.shape(0),
@@ -139,6 +166,8 @@ NB_MODULE(_core, module) {
   nb::list levels;
   for (size_t rank = 0; simd_level(rank); ++rank) levels.append(simd_level(rank)->name);
   module.attr("SIMD_LEVELS") = nb::tuple(levels);
+  module.def("tune", [](size_t i, float v) { TUNE[i] = v; });
+  module.attr("GRAPH_DEGREE") = kDegree;
   module.attr("MOST_CODED_COLUMNS") = kMostCodedColumns;
 
   // Arrays that are written to must be the caller's own, never a converted copy.
@@ -153,7 +182,11 @@ NB_MODULE(_core, module) {
   nb::class_<BoundEngine>(module, "Engine")
       .def(nb::init<const PyMatrix&, const PyFormula&, Name, Name, Name, Name, size_t, size_t,
                     double, size_t>())
+      .def(nb::init<const PyMatrix&, const PyFormula&, Name, const Optional<RowId>&,
+                    const nb::callable&, size_t>())
       .def("search", &BoundEngine::search)
+      .def("walk", &BoundEngine::walk)
+      .def("copy_edges", &BoundEngine::copy_edges, out("edges"))
       .def_prop_ro("distinct", [](const BoundEngine& self) { return self.engine.data().distinct; })
       .def_prop_ro("components", [](const BoundEngine& self) { return self.engine.components(); })
       .def_prop_ro("nbytes", [](const BoundEngine& self) { return self.engine.bytes(); });

@@ -36,7 +36,7 @@ using PyFilter =
     std::tuple<PyCondition<int64_t>, PyCondition<int64_t>, PyCondition<double>, Optional<int64_t>>;
 using PyRequest =
     std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>, std::optional<PyFilter>,
-               nb::object, std::optional<PyParameters>, nb::object>;
+               nb::object, std::optional<PyParameters>, nb::object, nb::object>;
 using PyLimits = std::tuple<size_t, int64_t, std::optional<size_t>>;
 
 inline const Kernels& kernels_of(std::string_view level) {
@@ -151,7 +151,7 @@ inline Filter as_filter(const Optional<bool>& mask, const std::optional<PyFilter
 inline nb::tuple respond(const PyRequest& asked, const PyLimits& limits, const Matrix& queries,
                          size_t rows, const std::function<Work(const Request&, Team&)>& search) {
   const auto& [threads, most_bytes, most_verified] = limits;
-  const auto& [name, k, radii, mask, filter, n_jobs, told, room] = asked;
+  const auto& [name, k, radii, mask, filter, n_jobs, told, room, recall] = asked;
   require(rows < kNoRow && k < kNoRow, "too many rows");
   Request request = {queries,
                      k,

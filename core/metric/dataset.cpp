@@ -8,8 +8,6 @@
 namespace nearkin {
 namespace {
 
-constexpr size_t kFrameSample = 31;
-
 // These, and their inverses, keep a frame's products finite and normal.
 constexpr double kMostStretch = 0x1p500, kMostScale = 0x1p1000, kMostFactor = 0x1p1010;
 
@@ -123,8 +121,9 @@ bool keeps_distances(const Dataset& data, const Frame& frame) {
 }
 
 Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
-                const std::function<RowId(size_t)>& row_at, double* storage) {
-  const size_t columns = data.rows.columns, samples = std::min(count, kFrameSample);
+                const std::function<RowId(size_t)>& row_at, double* storage, size_t samples) {
+  const size_t columns = data.rows.columns;
+  samples = std::min(count, samples);
   std::vector<double> points(samples * columns), values(samples);
   for (size_t i = 0; i < samples; ++i) {
     double* const point = &points[i * columns];

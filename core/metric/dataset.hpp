@@ -17,13 +17,14 @@ bool copy_and_check(const Matrix& matrix, void* copy, Team& team);
 
 Dataset make_dataset(const Matrix& rows, Formula formula, Arena& arena);
 
-// Fills in `first_copies`, `next_copy` and `copies` if a sample shows that rows repeat often.
-void fold_duplicates(Dataset& data, Arena& arena, Team& team);
+// Fills in `first_copies`, `next_copy` and `copies` if a sample shows that rows repeat often, or
+// with `always` if any does.
+void fold_duplicates(Dataset& data, bool always, Arena& arena, Team& team);
 
 // Centres a frame on a sample of `count` rows, and scales their usual spread to about 1.
 // `storage` has room for two doubles per column.
 Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
-                const std::function<RowId(size_t)>& row_at, double* storage);
+                const std::function<RowId(size_t)>& row_at, double* storage, size_t samples = 31);
 
 // Whether proxy distances in the frame bound true ones from above too, if no point is clamped.
 bool keeps_distances(const Dataset& data, const Frame& frame);

@@ -56,9 +56,9 @@ bool repeats_often(const Matrix& rows) {
 
 }  // namespace
 
-void fold_duplicates(Dataset& data, Arena& arena, Team& team) {
+void fold_duplicates(Dataset& data, bool always, Arena& arena, Team& team) {
   const Matrix& rows = data.rows;
-  if (!repeats_often(rows)) return;
+  if (!always && !repeats_often(rows)) return;
 
   Arena scratch;
   uint64_t* const hashes = take<uint64_t>(scratch, rows.rows);
@@ -93,6 +93,7 @@ void fold_duplicates(Dataset& data, Arena& arena, Team& team) {
     }
   }
 
+  if (data.distinct == rows.rows) return;
   RowId* next = take<RowId>(arena, data.distinct);
   data.first_copies = next;
   data.next_copy = next_copy;

@@ -98,51 +98,63 @@ Table mixer(size_t size) {
   return rotation;
 }
 
-}  // namespace
-
 // Subspace iteration on a sample whose rows are made unit vectors, so that no outlier takes an
 // axis.
-Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
-                double least_energy, Team& team) {
-  const size_t columns = data.rows.columns;
-  const auto multiply = [&](Strided left, size_t rows, size_t inner, const Table& right) {
+struct AxisFitter {
+  const Dataset& data;
+  const Kernels& kernels;
+  const Frame& frame;
+  Team& team;
+
+  Table multiply(Strided left, size_t rows, size_t inner, const Table& right) const {
     Table product(rows, right.width);
     team.for_each(rows, 24, [&](size_t begin, size_t end) {
       const Strided part = {left.values + begin * left.row_step, left.row_step, left.column_step};
       kernels.multiply(part, right.values.data(), end - begin, inner, right.width, product[begin]);
     });
     return product;
-  };
+  }
 
-  const auto draw = [&](size_t count, auto position) {
-    Table rows(count, columns);
+  Table draw(size_t count, const std::function<size_t(size_t)>& position) const {
+    Table rows(count, data.rows.columns);
     team.for_each(count, 128, [&](size_t begin, size_t end) {
-      std::vector<double> scratch(columns);
+      std::vector<double> scratch(data.rows.columns);
       for (size_t i = begin; i < end; ++i) {
         kernels.embed(data, frame, data.rows, held_row(data, position(i)), scratch.data(), rows[i]);
         make_unit(rows[i], rows.width);
       }
     });
     return rows;
-  };
+  }
 
-  Table unseen = draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  // Returns them as the columns of a table.
+  Table leading_axes(size_t count, size_t samples_per_axis, int rounds) const {
+    const size_t columns = data.rows.columns;
+    const size_t fitted = std::min(data.distinct, samples_per_axis * count);
+    Table sample = draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
+    Table axes(count, columns);
+    for (size_t a = 0; a < count; ++a) std::copy_n(sample[a * fitted / count], axes.width, axes[a]);
+    for (int round = 0; round < rounds; ++round) {
+      const Table scores = multiply(sample.as_is(), fitted, columns, transpose(axes, columns));
+      axes = multiply(scores.transposed(), count, fitted, sample);
+      orthonormalise(axes, columns);
+    }
+    return transpose(axes, columns);
+  }
+};
+
+}  // namespace
+
+Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
+                double least_energy, Team& team) {
+  const size_t columns = data.rows.columns;
+  const AxisFitter fitter = {data, kernels, frame, team};
+  Table unseen = fitter.draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
   if (least_energy > 0 &&
       concentration(unseen) * static_cast<double>(most) < least_energy * least_energy)
     return {};
-  const size_t fitted = std::min(data.distinct, kSamplesPerAxis * most);
-  Table sample = draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
-
-  Table axes(most, columns);
-  for (size_t a = 0; a < most; ++a) std::copy_n(sample[a * fitted / most], axes.width, axes[a]);
-  for (int round = 0; round < 2; ++round) {
-    const Table scores = multiply(sample.as_is(), fitted, columns, transpose(axes, columns));
-    axes = multiply(scores.transposed(), most, fitted, sample);
-    orthonormalise(axes, columns);
-  }
-
-  const Table upright = transpose(axes, columns);
-  Table scores = multiply(unseen.as_is(), kHeldOut, columns, upright);
+  const Table upright = fitter.leading_axes(most, kSamplesPerAxis, 2);
+  Table scores = fitter.multiply(unseen.as_is(), kHeldOut, columns, upright);
   Basis basis;
   double energy = 0;  // the share of an unseen row's squared norm that is kept
   for (; basis.components < most && energy < kEnoughEnergy; basis.components += kPanelUnit) {
@@ -153,8 +165,20 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
   }
   if (energy < least_energy) return {};
   basis.values =
-      multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
+      fitter.multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
   return basis;
+}
+
+Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t count,
+                  Team& team) {
+  const size_t columns = data.rows.columns;
+  // A cosine transform would gather a smooth row, or the leading axes, on a few of its own.
+  Table rotation(count, count);
+  orthonormalise(rotation, count);
+  if (columns <= count) return {count, rotation.values};
+  const AxisFitter fitter = {data, kernels, frame, team};
+  const Table upright = fitter.leading_axes(count, size_t(TUNE[28]), int(TUNE[29]));
+  return {count, fitter.multiply(upright.as_is(), columns, count, rotation).values};
 }
 
 // B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come

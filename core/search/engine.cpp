@@ -35,8 +35,12 @@ Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernel
                const EngineOptions& options, Team& team)
     : data_(make_dataset(rows, formula, arena_)), kernels_(kernels) {
   if (std::holds_alternative<std::monostate>(options)) return;
-  fold_duplicates(data_, arena_, team);
-  if (const auto* const tree = std::get_if<TreeOptions>(&options)) {
+  // Copies would take up all of one another's edges.
+  const auto* const graph = std::get_if<GraphOptions>(&options);
+  fold_duplicates(data_, graph != nullptr, arena_, team);
+  if (graph) {
+    graph_ = build_graph(data_, kernels, *graph, arena_, team);
+  } else if (const auto* const tree = std::get_if<TreeOptions>(&options)) {
     require(data_.metric.form != Form::inner, "no tree bounds the inner product");
     tree_ = build_tree(data_, kernels, *tree, arena_, team);
   } else {
@@ -55,6 +59,20 @@ Work Engine::search(const Request& request, Team& team) const {
     task.data = &data_;
     if (!answer_zero_queries(task)) return;
     codes_ ? kernels_.search_codes(*codes_, task) : kernels_.search_directly(task);
+  });
+}
+
+const Graph& Engine::graph() const {
+  require(graph_.has_value(), "no graph was built");
+  return *graph_;
+}
+
+Work Engine::walk(const Request& request, Effort effort, Team& team) const {
+  constexpr size_t kMostInTask = 256;
+  require(request.k > 0 && effort.width > 0, "a walk needs a k and a width");
+  return run(request, {data_.distinct, 1, kMostInTask, Parts::none}, team, [&](Task& task) {
+    task.data = &data_;
+    if (answer_zero_queries(task)) kernels_.graph->search(graph(), effort, task);
   });
 }
 

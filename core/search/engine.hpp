@@ -4,6 +4,7 @@
 #include <optional>
 #include <variant>
 
+#include "graph/build.hpp"
 #include "metric/formulas.hpp"
 #include "scan/build.hpp"
 #include "search/runner.hpp"
@@ -11,8 +12,8 @@
 
 namespace nearkin {
 
-// With neither, nothing is built and every row is verified.
-using EngineOptions = std::variant<std::monostate, TreeOptions, ScanOptions>;
+// With none, nothing is built and every row is verified.
+using EngineOptions = std::variant<std::monostate, TreeOptions, ScanOptions, GraphOptions>;
 
 // Borrowed rows under a Minkowski metric, cosine or the inner product, and a structure built on
 // them. It never changes, so any number of threads may search it.
@@ -22,6 +23,10 @@ class Engine {
 
   Work search(const Request& request, Team& team) const;
 
+  // Finds most of the nearest k, if a graph was built. A line is padded if the walk finds too few.
+  Work walk(const Request& request, Effort effort, Team& team) const;
+
+  const Graph& graph() const;
   const Dataset& data() const { return data_; }
   size_t components() const { return codes_ ? codes_->projection.components : 0; }
   size_t bytes() const { return arena_.bytes(); }
@@ -34,6 +39,7 @@ class Engine {
   const Kernels& kernels_;
   std::optional<Tree> tree_;
   std::optional<Codes> codes_;
+  std::optional<Graph> graph_;
 };
 
 // Measures every pair by one of the formulas in simd/direct/.

@@ -2,7 +2,8 @@
 #include "simd/metric/embed.hpp"
 
 #define NEARKIN_TABLE(level)                                                  \
-  extern const Kernels kernels_##level = {#level,          normalise,         \
+  extern const Kernels kernels_##level = {#level,          &graph_kernels,    \
+                                          normalise,                          \
                                           embed,           farthest,          \
                                           multiply,        encode,            \
                                           search_directly, search_tree,       \
@@ -41,6 +42,7 @@ void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t
 }
 
 // Each engine has a unit of its own.
+extern const GraphKernels graph_kernels;
 SearchDirectly search_directly;
 ScanFormula scan_formula;
 Farthest farthest;

@@ -2,6 +2,7 @@
 // instruction set, or level, and kernels.cpp fills in that level's table.
 #pragma once
 
+#include "graph/graph.hpp"
 #include "learning/learning.hpp"
 #include "scan/codes.hpp"
 #include "search/request.hpp"
@@ -49,6 +50,7 @@ using AdamStep = void(const Optimiser&, const float* gradient, size_t step, floa
 
 struct Kernels {
   const char* name;
+  const GraphKernels* graph;
   Normalise* normalise;
   Embed* embed;
   Farthest* farthest;

@@ -13,27 +13,30 @@ namespace avxvnni {
 Multiply multiply;
 Encode encode;
 SearchCodes search_codes;
+extern const GraphKernels graph_kernels;
 }  // namespace avxvnni
 namespace avx512 {
 Multiply multiply;
 Encode encode;
 SearchCodes search_codes;
+extern const GraphKernels graph_kernels;
 }  // namespace avx512
 
-// AVX2's kernels, with another level's scan.
+// AVX2's kernels, with another level's scan and graph.
 static Kernels with_scan(const char* name, Multiply* multiply, Encode* encode,
-                         SearchCodes* search_codes) {
+                         SearchCodes* search_codes, const GraphKernels& graph) {
   Kernels kernels = kernels_avx2;
   kernels.name = name;
   kernels.multiply = multiply;
   kernels.encode = encode;
   kernels.search_codes = search_codes;
+  kernels.graph = &graph;
   return kernels;
 }
 static const Kernels kernels_avxvnni =
-    with_scan("avxvnni", avxvnni::multiply, avxvnni::encode, avxvnni::search_codes);
+    with_scan("avxvnni", avxvnni::multiply, avxvnni::encode, avxvnni::search_codes, avxvnni::graph_kernels);
 static const Kernels kernels_avx512 =
-    with_scan("avx512", avx512::multiply, avx512::encode, avx512::search_codes);
+    with_scan("avx512", avx512::multiply, avx512::encode, avx512::search_codes, avx512::graph_kernels);
 
 struct X86Levels {
   bool avx2, avxvnni, avx512;

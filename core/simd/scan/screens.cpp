@@ -4,16 +4,7 @@
 #include "simd/scan/screen_l1.hpp"
 #include "simd/scan/screen_l2.hpp"
 
-// Only the scan gains from AVX-512 and VNNI, so those levels have these kernels, and AVX2's others.
-#if defined(NEARKIN_AVX512)
-#define NEARKIN_SCAN_LEVEL avx512
-#elif defined(NEARKIN_AVXVNNI)
-#define NEARKIN_SCAN_LEVEL avxvnni
-#else
-#define NEARKIN_SCAN_LEVEL inline NEARKIN_LEVEL
-#endif
-
-namespace nearkin::NEARKIN_SCAN_LEVEL {
+namespace nearkin::NEARKIN_WIDE_LEVEL {
 
 void multiply(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
               float* product) {
@@ -48,4 +39,4 @@ void search_codes(const Codes& codes, Task& task) {
   }
 }
 
-}  // namespace nearkin::NEARKIN_SCAN_LEVEL
+}  // namespace nearkin::NEARKIN_WIDE_LEVEL

@@ -44,6 +44,7 @@ class Request(NamedTuple):
     n_jobs: int | None = None
     parameters: Parameters | None = None
     room: Room = Room()
+    recall: Any = None
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
         """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""

@@ -1,0 +1,10 @@
+// One level's table of the graph's kernels.
+#include "simd/graph/link.hpp"
+#include "simd/graph/search.hpp"
+
+namespace nearkin::NEARKIN_WIDE_LEVEL {
+
+extern const GraphKernels graph_kernels = {quantise, pack,  encode_points, encode_edges,
+                                           nearest,  prune, explore,       search};
+
+}  // namespace nearkin::NEARKIN_WIDE_LEVEL
