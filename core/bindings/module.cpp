@@ -60,7 +60,7 @@ struct BoundEngine {
         })) {}
 
   nb::tuple walk(const PyRequest& asked, const PyLimits& limits, const PyMatrix& queries,
-                 double width, bool held_out) const {
+                 float width, bool held_out) const {
     return respond(asked, limits, queries_for(engine.data().rows, queries), rows.shape(0),
                    [&](const Request& request, Team& team) {
                      return engine.walk(request, {width, held_out}, team);
@@ -166,7 +166,6 @@ NB_MODULE(_core, module) {
   nb::list levels;
   for (size_t rank = 0; simd_level(rank); ++rank) levels.append(simd_level(rank)->name);
   module.attr("SIMD_LEVELS") = nb::tuple(levels);
-  module.def("tune", [](size_t i, float v) { TUNE[i] = v; });
   module.attr("GRAPH_DEGREE") = kDegree;
   module.attr("MOST_CODED_COLUMNS") = kMostCodedColumns;
 

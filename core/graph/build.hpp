@@ -9,17 +9,10 @@
 namespace nearkin {
 
 struct GraphOptions {
-  Vertices saved;  // kDegree edges for each vertex, from an earlier build; or none
-  std::function<void(double)> advance;  // told each further share that is done, on the caller's thread
+  Vertices saved;                       // kDegree edges for each vertex, or a null list
+  std::function<void(double)> advance;  // told, on the caller's thread, each share that is done
 };
 
 Graph build_graph(const Dataset&, const Kernels&, const GraphOptions&, Arena&, Team&);
-
-// Fills each vertex's line with near vertices, and returns all in an order that keeps those close.
-std::vector<RowId> partition(const Points&, size_t count, const GraphKernels&, const Lines& near,
-                             Team&);
-
-// Each of `count` vertices once, in an order that looks random from the start.
-std::vector<RowId> scrambled(size_t count, size_t wanted, uint64_t seed);
 
 }  // namespace nearkin

@@ -54,10 +54,11 @@ struct Graph {
   Points points;  // the start of each vertex's block
   size_t axes;    // of the projection, a multiple of kCodeUnit
   Panels basis;
-  // Where a search may start: a sample of the vertices in scrambled order, and their projections.
+  // Where a search may start: some vertices that spread over the rows, and their projections.
   size_t entry_count;  // a multiple of kPanelRows
   RowId* entries;
   Panels entry_points;
+  const RowId* order;  // all the vertices, with near ones together
 };
 
 static inline uint32_t* signs_of(const Graph& graph, size_t vertex) {
@@ -84,11 +85,9 @@ static inline RowId* line_of(const Lines& lines, size_t vertex) {
 }
 
 struct Effort {
-  double width;   // a walk makes about this many visits if all are as near as the k-th row
+  float width;    // after so many visits, a walk goes only to estimates below the k-th row's
   bool held_out;  // whether to search as if each query's own row had never been in the graph
 };
-
-extern float TUNE[32];
 
 struct GraphKernels {
   // Rounds a point, which is padded with zeros to the width.
@@ -102,8 +101,6 @@ struct GraphKernels {
   void (*nearest)(const Points&, Vertices, Vertices rivals, size_t k, uint16_t* places, Arena&);
   // Chooses each vertex's edges from its candidates, the most needed first.
   void (*prune)(const Points&, Vertices, const Lines& candidates, const Lines& chosen, Arena&);
-  // Finds candidates for each vertex by searching for it.
-  void (*explore)(const Dataset&, const Graph&, Vertices, const Lines& candidates, Arena&);
   void (*search)(const Graph&, Effort, Task&);
 };
 

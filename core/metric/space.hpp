@@ -55,6 +55,11 @@ static inline RowId held_row(const Dataset& data, size_t position) {
   return data.first_copies ? data.first_copies[position] : static_cast<RowId>(position);
 }
 
+// Or kNoRow.
+static inline RowId copy_after(const Dataset& data, RowId row) {
+  return data.next_copy ? data.next_copy[row] : kNoRow;
+}
+
 // No row within `distance` by the canonical formula is farther than this in the unscaled space,
 // give or take a relative error that the callers' float32 slack dwarfs.
 static inline double proxy_radius(const Dataset& data, double distance) {

@@ -127,14 +127,19 @@ struct AxisFitter {
     return rows;
   }
 
+  Table unseen() const {
+    return draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  }
+
   // Returns them as the columns of a table.
-  Table leading_axes(size_t count, size_t samples_per_axis, int rounds) const {
+  Table leading_axes(size_t count, size_t samples, size_t rounds) const {
     const size_t columns = data.rows.columns;
-    const size_t fitted = std::min(data.distinct, samples_per_axis * count);
-    Table sample = draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
+    const size_t fitted = std::min(data.distinct, samples);
+    Table sample =
+        draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
     Table axes(count, columns);
     for (size_t a = 0; a < count; ++a) std::copy_n(sample[a * fitted / count], axes.width, axes[a]);
-    for (int round = 0; round < rounds; ++round) {
+    for (size_t round = 0; round < rounds; ++round) {
       const Table scores = multiply(sample.as_is(), fitted, columns, transpose(axes, columns));
       axes = multiply(scores.transposed(), count, fitted, sample);
       orthonormalise(axes, columns);
@@ -149,11 +154,11 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
                 double least_energy, Team& team) {
   const size_t columns = data.rows.columns;
   const AxisFitter fitter = {data, kernels, frame, team};
-  Table unseen = fitter.draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  Table unseen = fitter.unseen();
   if (least_energy > 0 &&
       concentration(unseen) * static_cast<double>(most) < least_energy * least_energy)
     return {};
-  const Table upright = fitter.leading_axes(most, kSamplesPerAxis, 2);
+  const Table upright = fitter.leading_axes(most, kSamplesPerAxis * most, 2);
   Table scores = fitter.multiply(unseen.as_is(), kHeldOut, columns, upright);
   Basis basis;
   double energy = 0;  // the share of an unseen row's squared norm that is kept
@@ -169,16 +174,28 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
   return basis;
 }
 
-Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t count,
-                  Team& team) {
+Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& frame, Team& team) {
+  constexpr size_t kFewest = 128, kMost = 384, kSample = 4096, kRounds = 3;
+  constexpr double kLeastEnergy = 0.8;
   const size_t columns = data.rows.columns;
-  // A cosine transform would gather a smooth row, or the leading axes, on a few of its own.
-  Table rotation(count, count);
-  orthonormalise(rotation, count);
-  if (columns <= count) return {count, rotation.values};
   const AxisFitter fitter = {data, kernels, frame, team};
-  const Table upright = fitter.leading_axes(count, size_t(TUNE[28]), int(TUNE[29]));
-  return {count, fitter.multiply(upright.as_is(), columns, count, rotation).values};
+  // It is random, since a cosine transform would gather a smooth row on a few axes.
+  const auto rotation = [](size_t size) {
+    Table axes(size, size);
+    orthonormalise(axes, size);
+    return axes;
+  };
+  if (columns <= kFewest) return {kFewest, rotation(kFewest).values};
+
+  size_t count = kFewest;
+  Table upright = fitter.leading_axes(count, kSample, kRounds);
+  const Table scores = fitter.multiply(fitter.unseen().as_is(), kHeldOut, columns, upright);
+  const double energy = dot(scores.values.data(), scores.values.data(), scores.values.size());
+  if (const size_t half = round_up(columns / 2, kCodeUnit);
+      half > count && energy < kLeastEnergy * kHeldOut) {
+    upright = fitter.leading_axes(count = std::min(half, kMost), kSample, kRounds);
+  }
+  return {count, fitter.multiply(upright.as_is(), columns, count, rotation(count)).values};
 }
 
 // B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come

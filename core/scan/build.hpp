@@ -26,9 +26,9 @@ struct Basis {
 Basis fit_basis(const Dataset&, const Kernels&, const Frame&, size_t most, double least_energy,
                 Team&);
 
-// That many axes, with equal shares of the energy: a rotation of the leading principal axes, or of
-// all the columns if those are no more.
-Basis spread_axes(const Dataset&, const Kernels&, const Frame&, size_t count, Team&);
+// The graph's axes, which have like shares of the energy: a rotation of the leading principal axes,
+// or of all the columns if those are few. Their number is a multiple of kCodeUnit.
+Basis spread_axes(const Dataset&, const Kernels&, const Frame&, Team&);
 
 // How far a computed projection of a unit vector may be from an exactly orthonormal one.
 double projection_error(const Basis& basis, size_t columns, Team& team);

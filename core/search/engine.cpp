@@ -69,8 +69,19 @@ const Graph& Engine::graph() const {
 
 Work Engine::walk(const Request& request, Effort effort, Team& team) const {
   constexpr size_t kMostInTask = 256;
-  require(request.k > 0 && effort.width > 0, "a walk needs a k and a width");
-  return run(request, {data_.distinct, 1, kMostInTask, Parts::none}, team, [&](Task& task) {
+  require(request.k > 0 && effort.width > 0 && effort.width < 1e18f, "bad k or width");
+  // Rows that ask one after another for near rows find them in the cache.
+  std::vector<size_t> order;
+  if (are_the_rows(request.queries, data_.rows)) {
+    for (const RowId vertex : std::span(graph().order, data_.distinct)) {
+      for (RowId row = held_row(data_, vertex); row != kNoRow; row = copy_after(data_, row)) {
+        order.push_back(row);
+      }
+    }
+  }
+  const Division division = {data_.distinct, 1, kMostInTask, Parts::none,
+                             order.empty() ? nullptr : order.data()};
+  return run(request, division, team, [&](Task& task) {
     task.data = &data_;
     if (answer_zero_queries(task)) kernels_.graph->search(graph(), effort, task);
   });

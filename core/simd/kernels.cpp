@@ -1,16 +1,13 @@
 // One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
 
-#define NEARKIN_TABLE(level)                                                  \
-  extern const Kernels kernels_##level = {#level,          &graph_kernels,    \
-                                          normalise,                          \
-                                          embed,           farthest,          \
-                                          multiply,        encode,            \
-                                          search_directly, search_tree,       \
-                                          count_in_tree,   search_in_packets, \
-                                          search_codes,    scan_formula,      \
-                                          project,         neighbor_loss,     \
-                                          adam_step,       class_share_loss}
+#define NEARKIN_TABLE(level)                                                               \
+  extern const Kernels kernels_##level = {#level,        &graph_kernels,    normalise,     \
+                                          embed,         farthest,          multiply,      \
+                                          encode,        search_directly,   search_tree,   \
+                                          count_in_tree, search_in_packets, search_codes,  \
+                                          scan_formula,  project,           neighbor_loss, \
+                                          adam_step,     class_share_loss}
 #define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
 
 namespace nearkin {

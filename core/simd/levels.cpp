@@ -33,10 +33,10 @@ static Kernels with_scan(const char* name, Multiply* multiply, Encode* encode,
   kernels.graph = &graph;
   return kernels;
 }
-static const Kernels kernels_avxvnni =
-    with_scan("avxvnni", avxvnni::multiply, avxvnni::encode, avxvnni::search_codes, avxvnni::graph_kernels);
-static const Kernels kernels_avx512 =
-    with_scan("avx512", avx512::multiply, avx512::encode, avx512::search_codes, avx512::graph_kernels);
+static const Kernels kernels_avxvnni = with_scan("avxvnni", avxvnni::multiply, avxvnni::encode,
+                                                 avxvnni::search_codes, avxvnni::graph_kernels);
+static const Kernels kernels_avx512 = with_scan("avx512", avx512::multiply, avx512::encode,
+                                                avx512::search_codes, avx512::graph_kernels);
 
 struct X86Levels {
   bool avx2, avxvnni, avx512;

@@ -1,6 +1,7 @@
 """The C++ core. Arrays are C-contiguous; rows and queries are of a type that an index stores."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +25,13 @@ _Terms: TypeAlias = tuple[_Matrix, _Matrix, _Matrix]
 
 SIMD_LEVELS: tuple[str, ...]  # those that this CPU runs, the fastest first
 MOST_CODED_COLUMNS: int
+GRAPH_DEGREE: int
 LEARNED_AXES: int
 
 class Engine:
     """Searches borrowed rows. See `search._planner._engine.Engine`."""
 
+    @overload
     def __init__(
         self,
         rows: _Matrix,
@@ -43,7 +46,24 @@ class Engine:
         threads: int,
         /,
     ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        rows: _Matrix,
+        formula: _Formula,
+        level: str,
+        edges: NDArray[np.uint32] | None,
+        advance: Callable[[float], object],
+        threads: int,
+        /,
+    ) -> None:
+        """Build a graph, or restore one. ``advance`` is told each further share that is done."""
     def search(self, request: _Request, limits: _Limits, queries: _Matrix, /) -> _Response: ...
+    def walk(
+        self, request: _Request, limits: _Limits, queries: _Matrix, width: float, held_out: bool, /
+    ) -> _Response:
+        """Search the graph. See `Effort` in core/graph/graph.hpp."""
+    def copy_edges(self, edges: NDArray[np.uint32]) -> None: ...
     @property
     def distinct(self) -> int:
         """The rows that the structure holds, once frequent duplicates are folded."""

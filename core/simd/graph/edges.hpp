@@ -12,6 +12,9 @@
 //     bias + slope (q.c - anchor) + gain P q.s
 //
 // The anchor is c.c, or 0 under the inner product. It keeps the terms small, and so their rounding.
+//
+// A query near c is likelier to lie towards c's neighbours than away from them. So g is shrunk, and
+// P q.s is raised by a share of |q - b c|. Both were fitted to embeddings and images.
 #pragma once
 
 #include "simd/graph/points.hpp"
@@ -54,10 +57,15 @@ NEARKIN_INLINE WideFloats signed_sums(const Point& query, const uint32_t* signs,
   return to_floats(positive + positive - query.sum);
 }
 
+// What is added to P q.s, given the squared length of the query's part at a right angle to c.
+NEARKIN_INLINE float expected_sum(float square, size_t axes) {
+  constexpr float kLeaning = 0.106f;
+  return kLeaning * __builtin_sqrtf(greater(square, 0.0f) * static_cast<float>(axes));
+}
+
 void encode_edges(const Dataset& data, const Graph& graph, const Points& projected,
                   Vertices vertices, Arena& arena) {
-  // The signs say less of a query than they do of the neighbour itself.
-  const float kShrinkage = TUNE[0];
+  constexpr float kShrinkage = 0.75f;
   const Points& points = graph.points;
   const Panels around = take_panels(arena, kDegree, graph.axes);
   const float weight = norm_weight(data);
@@ -112,7 +120,7 @@ void encode_edges(const Dataset& data, const Graph& graph, const Points& project
       const WideFloats slope =
           2 * (1 - along) - load_factors(edges.gain + e) * (centre_sum / square);
       store_factors(edges.slope + e, slope);
-      const WideFloats bias = weight * (own_square - square + slope * square) - TUNE[2] * rest_square;
+      const WideFloats bias = weight * (own_square - square + slope * square);
       const auto is_missing = load<WideWords>(edges.to + e) == vertex;
       store_factors(edges.bias + e, is_missing ? splat_wide(kHuge) : bias);
     }

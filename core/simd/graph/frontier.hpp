@@ -41,13 +41,12 @@ class Frontier {
     set_least(lines_++, least_of(least));
   }
 
-  // Takes the best vertex that is new, if is_wanted(its estimate), or else returns kNoRow.
-  template <class IsWanted>
-  NEARKIN_INLINE RowId take_best(IsWanted is_wanted) {
+  // Takes the best vertex that is new, if its estimate is below the bound, or else returns kNoRow.
+  NEARKIN_INLINE RowId take_best(float bound) {
+    const int32_t end = in_order(bits_as<int32_t>(lesser(bound, kHuge / 2)));
     for (;;) {
       const auto key = static_cast<int32_t>(tree_[1] >> 32);
-      const float estimate = bits_as<float>(in_order(key));
-      if (!(estimate < kHuge / 2) || !is_wanted(estimate)) return kNoRow;
+      if (key >= end) return kNoRow;
       const size_t line = static_cast<uint32_t>(tree_[1]);
       WideInts least = splat_word(INT32_MAX);
       NEARKIN_UNROLL
@@ -75,7 +74,7 @@ class Frontier {
 
   NEARKIN_INLINE RowId* slot_of(RowId vertex) const {
     const size_t slots = kSlotsPerLine * size_;
-    size_t at = uint64_t{vertex * 2654435761u} * slots >> 32;
+    size_t at = uint64_t{vertex * kScrambler} * slots >> 32;
     while ((table_[at] != kNoRow) & (table_[at] != vertex)) at = (at + 1) & (slots - 1);
     return table_ + at;
   }
@@ -110,7 +109,8 @@ class Frontier {
     for (size_t line = 0; line < size; ++line) {
       tree_[size + line] = line < lines_ ? tree_[size_ + line] : INT64_MAX;
     }
-    for (size_t node = size; --node > 0;) tree_[node] = lesser(tree_[2 * node], tree_[2 * node + 1]);
+    for (size_t node = size; --node > 0;)
+      tree_[node] = lesser(tree_[2 * node], tree_[2 * node + 1]);
     tree_[0] = INT64_MAX;
     size_ = size;
     __builtin_memset(table_, 0xff, kSlotsPerLine * size * sizeof(RowId));

@@ -5,6 +5,6 @@
 namespace nearkin::NEARKIN_WIDE_LEVEL {
 
 extern const GraphKernels graph_kernels = {quantise, pack,  encode_points, encode_edges,
-                                           nearest,  prune, explore,       search};
+                                           nearest,  prune, search};
 
 }  // namespace nearkin::NEARKIN_WIDE_LEVEL

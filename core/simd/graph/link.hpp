@@ -40,7 +40,8 @@ void nearest(const Points& points, Vertices vertices, Vertices rivals, size_t k,
       WideInts keys[kTileVectors][kTileQueries];
       multiply_panel<kTileQueries>(
           others + top, panel, 0, [&](size_t i, size_t at, WideFloats products) NEARKIN_IN_PLACE {
-            const int32_t place = top + i < rivals.count ? static_cast<int32_t>(top + i) : INT32_MAX;
+            const int32_t place =
+                top + i < rivals.count ? static_cast<int32_t>(top + i) : INT32_MAX;
             keys[at / kWideLanes][i] = keys_of<kMostRivals>(
                 squared_distances(others[top + i], panel, at, products), splat_word(place));
           });
@@ -71,15 +72,16 @@ void nearest(const Points& points, Vertices vertices, Vertices rivals, size_t k,
 // Copies a vertex's candidates without repeats or itself, and returns how many are left.
 NEARKIN_INLINE size_t distinct_candidates(const Lines& candidates, RowId vertex, RowId* distinct) {
   const RowId* const line = line_of(candidates, vertex);
+  constexpr size_t kSlotBits = 9, kSlots = 1 << kSlotBits;
+  RowId table[kSlots];
+  __builtin_memset(table, 0xff, sizeof table);
   size_t count = 0;
   for (size_t i = 0; i < candidates.width; ++i) {
-    WideInts equal = {};
-    for (size_t j = 0; j < i; j += kWideLanes) {
-      const WideInts earlier = wide_lane_numbers() < static_cast<int32_t>(i - j);
-      equal |= earlier & (load<WideWords>(line + j) == line[i]);
-    }
+    size_t at = line[i] * kScrambler >> (32 - kSlotBits);
+    while ((table[at] != kNoRow) & (table[at] != line[i])) at = (at + 1) % kSlots;
     distinct[count] = line[i];
-    count += (least_of(equal) == 0) & (line[i] != vertex);
+    count += (table[at] == kNoRow) & (line[i] != vertex);
+    table[at] = line[i];
   }
   return count;
 }
@@ -89,8 +91,8 @@ NEARKIN_INLINE size_t distinct_candidates(const Lines& candidates, RowId vertex,
 // next. When there is none, the least occluded does, since an edge costs nothing more to estimate.
 void prune(const Points& points, Vertices vertices, const Lines& candidates, const Lines& chosen,
            Arena& arena) {
-  const float kOccluded = TUNE[3];
   const Panels panels = take_panels(arena, kMostCandidates, points.width);
+  const WideFloats spent = splat_wide(__builtin_inff());  // the occlusion of what can't be chosen
   RowId lists[2][kMostCandidates];
   float products[kMostCandidates], distances[kMostCandidates], occlusions[kMostCandidates];
   size_t next_count = distinct_candidates(candidates, vertices.list[0], lists[0]);
@@ -116,19 +118,22 @@ void prune(const Points& points, Vertices vertices, const Lines& candidates, con
         const WideInts places = wide_lane_numbers() + static_cast<int32_t>(at);
         const WideFloats apart =
             squared_distances(last, panels, at, load<WideFloats>(products + at)) + kTiny;
-        if (e == 0) store(distances + at, apart);
-        const WideFloats distance = load<WideFloats>(distances + at);
-        const WideFloats occlusion =
-            e == 0 ? places < static_cast<int32_t>(count) ? WideFloats{} : splat_wide(__builtin_inff())
-                   : greater(load<WideFloats>(occlusions + at), lesser(distance / apart, splat_wide(kHuge)));
+        WideFloats distance = apart, occlusion = places < static_cast<int32_t>(count) ? 0 : spent;
+        if (e > 0) {
+          distance = load<WideFloats>(distances + at);
+          const WideFloats ratio = lesser(distance / apart, splat_wide(kHuge));
+          occlusion = greater(load<WideFloats>(occlusions + at), ratio);
+        }
+        store(distances + at, distance);
         store(occlusions + at, occlusion);
         const WideInts key = keys_of<kMostCandidates>(distance, places);
-        clear = lesser(clear, occlusion < kOccluded ? key : clear);
+        clear = lesser(clear, occlusion < 1 ? key : clear);
         occluded = lesser(occluded, keys_of<kMostCandidates>(occlusion, places));
       }
       const int32_t nearest_clear = least_of(clear);
-      const size_t place = static_cast<size_t>(nearest_clear < INT32_MAX ? nearest_clear : least_of(occluded)) % kMostCandidates;
-      occlusions[place] = __builtin_inff();
+      const int32_t best = nearest_clear < INT32_MAX ? nearest_clear : least_of(occluded);
+      const size_t place = static_cast<size_t>(best) % kMostCandidates;
+      occlusions[place] = spent[0];
       last = point_of(points, out[e] = list[place]);
     }
   }

@@ -17,6 +17,7 @@ static_assert(kPanelRows % kPanelWidth == 0 && kDegree % kWideLanes == 0);
 // The largest code that AVX2 can multiply. x86 wants one side of a product raised to be unsigned.
 constexpr int kMostCode = 90, kRaise = ByteProducts::kRowOffset;
 constexpr float kTiny = 1e-30f, kHuge = 1e38f;
+constexpr uint32_t kScrambler = 2654435761;  // for Fibonacci hashing
 
 NEARKIN_INLINE WideInts raised(WideInts codes) {
   return bits_as<WideInts>(bits_as<WideBytes>(codes) + static_cast<uint8_t>(kRaise));

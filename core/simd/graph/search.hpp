@@ -14,24 +14,27 @@ class GraphSearch {
         task_(task),
         effort_(effort),
         is_inner_(data_.metric.form == Form::inner),
-        most_visits_(static_cast<size_t>(lesser(2 * effort.width + 2.0 * static_cast<double>(task.k) + 32, static_cast<double>(data_.distinct)))),
+        most_visits_(lesser(2 * (static_cast<size_t>(effort.width) + task.k) + 32, data_.distinct)),
         walk_(data_, graph, *task.arena),
         exact_(make_exact(task)),
         codes_(take<int8_t>(*task.arena, graph.points.width)),
         best_(take<Visit>(*task.arena, task.k + 1)),
-        near_(take<Visit>(*task.arena, most_visits_ + 8)),
-        rows_(take<RowId>(*task.arena, most_visits_ + 8)) {}
+        near_(take<Visit>(*task.arena, most_visits_ + task.k + Walk::kInFlight)),
+        rows_(take<RowId>(*task.arena, most_visits_ + task.k + Walk::kInFlight)) {}
 
   void answer(size_t query) {
+    constexpr size_t kFewestEntries = 256;
     start_query(task_, query, exact_);
     const Scale scale = walk_.encoder.encode(task_.queries, query, codes_);
     walk_.start(make_point(codes_, graph_.points.width, scale),
-                static_cast<size_t>(TUNE[7] + TUNE[8] * effort_.width));
+                kFewestEntries + static_cast<size_t>(effort_.width / 2));
     begin_at(own_row(task_.filter, query));
     found_ = near_count_ = 0;
     kth_ = reach_ = kHuge;
-    walk_.run([&](float estimate) NEARKIN_IN_PLACE { return is_wanted(estimate); },
-              [&](Visit visit) NEARKIN_IN_PLACE { if (visit.score <= reach_) keep(visit); });
+    const auto see = [&](Visit visit) NEARKIN_IN_PLACE {
+      if (visit.score <= reach_) keep(visit);
+    };
+    walk_.run([&]() NEARKIN_IN_PLACE { return bound(); }, see);
     task_.work.nodes += walk_.visits;
 
     size_t count = 0;
@@ -49,7 +52,8 @@ class GraphSearch {
   // A row's own vertex is the best start, unless the row is held out and has no copy to stand in.
   void begin_at(RowId row) {
     if (row == kNoRow) return;
-    const size_t vertex = data_.first_copies ? bin_of(data_.first_copies, data_.distinct, row) : row;
+    const size_t vertex =
+        data_.first_copies ? bin_of(data_.first_copies, data_.distinct, row) : row;
     if (vertex >= data_.distinct || held_row(data_, vertex) != row) return;
     if (effort_.held_out && data_.copies && data_.copies[row] > 1) return;
     walk_.frontier.mark(static_cast<RowId>(vertex));
@@ -57,15 +61,19 @@ class GraphSearch {
   }
 
   // A visit is less likely to find a neighbour the more have been made, and the farther its
-  // estimate is beyond the k-th row. So a query whose neighbours stand out stops early.
-  NEARKIN_INLINE bool is_wanted(float estimate) const {
-    if (walk_.visits >= most_visits_) return false;
-    if (found_ < task_.k) return true;
-    float ratio = greater(1 + (estimate - kth_) * per_gap_, 0.0f);
-    ratio *= ratio, ratio *= ratio, ratio *= ratio;
-    if (TUNE[9] == 16) ratio *= ratio;
-    if (TUNE[9] == 0) ratio = 1;
-    return static_cast<float>(walk_.visits) * ratio < effort_.width;
+  // estimate is beyond the k-th row. So a query whose neighbours stand out stops early: each
+  // doubling of the visits lowers the bound by a share of the k-th row's gap.
+  NEARKIN_INLINE float bound() const {
+    constexpr float kSharePerDoubling = 0.05f;
+    // A filter may refuse all the rows near a query. If it refuses very many, the walk gives up.
+    constexpr size_t kVisitsPerAllowed = 256;
+    if (found_ < task_.k)
+      return walk_.visits < kVisitsPerAllowed * task_.k + most_visits_ ? kHuge : -kHuge;
+    if (walk_.visits >= most_visits_) return -kHuge;
+    // A float's bits are its logarithm, near enough.
+    const int32_t bits =
+        bits_as<int32_t>(effort_.width) - bits_as<int32_t>(static_cast<float>(walk_.visits));
+    return kth_ + gap_ * (kSharePerDoubling * 0x1p-23f) * static_cast<float>(bits);
   }
 
   // Ranks a visit once for each copy of its row that the query may have.
@@ -73,7 +81,7 @@ class GraphSearch {
     const size_t k = task_.k;
     size_t copies = 0;
     for (RowId row = held_row(data_, visit.vertex); row != kNoRow && copies < k;
-         row = data_.next_copy ? data_.next_copy[row] : kNoRow) {
+         row = copy_after(data_, row)) {
       copies += allows(exact_.found, row);
     }
     if (copies == 0) return;
@@ -91,17 +99,20 @@ class GraphSearch {
   // Rounding a column moves it by up to half a step, so its variance is a twelfth of a squared one.
   // Visits are verified while they are within a few standard errors of the k-th.
   void set_kth(Visit kth) {
+    constexpr float kMargin = 1.5f;  // the error below is 1.7 standard errors
     const Scale query = walk_.query.scale, row = graph_.points.scales[kth.vertex];
     const float query_noise = query.step * query.step, row_noise = row.step * row.step;
     const float lengths = __builtin_sqrtf(query.square) * __builtin_sqrtf(row.square);
     // The inner product's gap is from the score of a row of that length in the query's direction.
     const float gap = greater(is_inner_ ? 2 * lengths + kth.score : kth.score, 0.0f);
     const float error =
-        is_inner_ ? query.step * __builtin_sqrtf(row.square) + row.step * __builtin_sqrtf(query.square)
-                  : __builtin_sqrtf(query_noise + row_noise) * __builtin_sqrtf(gap) + query_noise + row_noise;
+        is_inner_
+            ? query.step * __builtin_sqrtf(row.square) + row.step * __builtin_sqrtf(query.square)
+            : __builtin_sqrtf(query_noise + row_noise) * __builtin_sqrtf(gap) + query_noise +
+                  row_noise;
     kth_ = kth.score;
-    reach_ = kth_ + TUNE[10] * error;
-    per_gap_ = 1 / (gap + error + kTiny);
+    reach_ = kth_ + kMargin * error;
+    gap_ = gap + error;
   }
 
   const Graph& graph_;
@@ -116,12 +127,16 @@ class GraphSearch {
   Visit *const best_, *const near_;  // the first k in order, and all that were within reach
   RowId* const rows_;
   size_t found_, near_count_;
-  float kth_, reach_, per_gap_;
+  float kth_, reach_, gap_;
 };
 
 void search(const Graph& graph, Effort effort, Task& task) {
+  constexpr float kLongWalk = 4096;
   GraphSearch search(graph, effort, task);
-  for (size_t q = 0; q < task.count; ++q) search.answer(task.numbers[q]);
+  for (size_t q = 0; q < task.count; ++q) {
+    search.answer(task.numbers[q]);
+    if (effort.width > kLongWalk) check_in(*task.team);
+  }
 }
 
 }  // namespace

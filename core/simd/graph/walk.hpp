@@ -32,15 +32,16 @@ class Walk {
     WideWords chosen[kEdgeVectors];
     for (size_t v = 0; v < kEdgeVectors; ++v) least[v] = splat_wide(kHuge), chosen[v] = WideWords{};
     const Panels& panels = graph_.entry_points;
+    const auto keep_least = [&](size_t, size_t at, WideFloats products) NEARKIN_IN_PLACE {
+      const WideFloats squares = query.scale.square + load<WideFloats>(panels.squares + at);
+      const WideFloats scores = weight_ * squares - 2 * products;
+      const size_t v = at / kWideLanes % kEdgeVectors;
+      chosen[v] = scores < least[v] ? load<WideWords>(graph_.entries + at) : chosen[v];
+      least[v] = lesser(scores, least[v]);
+    };
     entries = lesser(round_up(entries, kPanelRows), graph_.entry_count);
     for (size_t first = 0; first < entries; first += kPanelWidth) {
-      multiply_panel<1>(&flat_, panels, first, [&](size_t, size_t at, WideFloats products) NEARKIN_IN_PLACE {
-        const WideFloats squares = query.scale.square + load<WideFloats>(panels.squares + at);
-        const WideFloats scores = weight_ * squares - 2 * products;
-        const size_t v = at / kWideLanes % kEdgeVectors;
-        chosen[v] = scores < least[v] ? load<WideWords>(graph_.entries + at) : chosen[v];
-        least[v] = lesser(scores, least[v]);
-      });
+      multiply_panel<1>(&flat_, panels, first, keep_least);
     }
     for (size_t v = 0; v < kEdgeVectors; ++v) store(entries_ + v * kWideLanes, chosen[v]);
     frontier.add(entries_, [&](size_t e) NEARKIN_IN_PLACE { return least[e / kWideLanes]; });
@@ -50,25 +51,38 @@ class Walk {
   NEARKIN_INLINE void enqueue(RowId vertex) {
     queue_[tail_++ % kQueue] = vertex;
     __builtin_prefetch(graph_.points.scales + vertex);
-    const int8_t* const block = codes_of(graph_.points, vertex);
-    for (size_t at = 0; at < graph_.points.stride; at += kCodeUnit) __builtin_prefetch(block + at, 0, 2);
+    fetch(SIZE_MAX);
+    unfetched_ = codes_of(graph_.points, vertex);
+    lines_left_ = graph_.points.stride / kCodeUnit;
+    fetch(share_);
   }
 
-  // Calls see(visit) for each, until no estimate is_wanted. A few blocks are always on their way
-  // from memory, so the order is not quite the best first.
-  template <class IsWanted, class See>
-  NEARKIN_INLINE void run(IsWanted is_wanted, See see) {
-    const size_t depth = static_cast<size_t>(TUNE[4]);
+  // The processor stalls if it is asked for a whole block at once, so a visit asks for the next
+  // a few cache lines at a time.
+  NEARKIN_INLINE void fetch(size_t lines) {
+    lines = lesser(lines, lines_left_);
+    for (size_t i = 0; i < lines; ++i) __builtin_prefetch(unfetched_ + i * kCodeUnit, 0, 2);
+    unfetched_ += lines * kCodeUnit;
+    lines_left_ -= lines;
+  }
+
+  // Calls see(visit) for each, until no estimate is below bound(). A few blocks are always on their
+  // way from memory, so the order is not quite the best first.
+  template <class Bound, class See>
+  NEARKIN_INLINE void run(Bound bound, See see) {
     for (;;) {
-      while (tail_ - head_ < depth) {
-        const RowId vertex = frontier.take_best(is_wanted);
+      while (tail_ - head_ < kInFlight) {
+        const RowId vertex = frontier.take_best(bound());
         if (vertex == kNoRow) break;
         enqueue(vertex);
       }
       if (head_ == tail_) return;
+      if (head_ + 1 == tail_) fetch(SIZE_MAX);
       see(visit(queue_[head_++ % kQueue]));
     }
   }
+
+  static constexpr size_t kInFlight = 3;
 
   Encoder encoder;
   Frontier frontier;
@@ -76,20 +90,26 @@ class Walk {
   size_t visits;
 
  private:
-  static constexpr size_t kQueue = 8;
+  static constexpr size_t kQueue = 4, kFetchesPerBlock = 6;
 
   NEARKIN_INLINE Visit visit(RowId vertex) {
     ++visits;
     const float product = dot(query, graph_.points, vertex);
-    const float anchor = weight_ * graph_.points.scales[vertex].square;
+    fetch(share_);
+    const float square = graph_.points.scales[vertex].square, anchor = weight_ * square;
     const float score = weight_ * query.scale.square + anchor - 2 * product;
+    const float aside = query.scale.square - product * (product / (square + kTiny));
+    const float prior = expected_sum(aside, graph_.axes);
     const Edges& edges = edges_of(graph_, vertex);
     const uint32_t* const signs = signs_of(graph_, vertex);
     frontier.add(edges.to, [&](size_t e) NEARKIN_IN_PLACE {
-      const WideFloats across = signed_sums(flat_, signs + e, graph_.axes) * flat_.scale.step;
+      const WideFloats across =
+          signed_sums(flat_, signs + e, graph_.axes) * flat_.scale.step + prior;
+      if ((e + kWideLanes) % (kDegree / 2) == 0) fetch(share_);
       const WideFloats along = load_factors(edges.slope + e) * (product - anchor);
       return score + load_factors(edges.bias + e) + along + load_factors(edges.gain + e) * across;
     });
+    fetch(share_);
     return {score, vertex};
   }
 
@@ -99,36 +119,10 @@ class Walk {
   Point flat_;  // the query's projection
   RowId entries_[kDegree], queue_[kQueue];
   size_t head_, tail_;
+  const int8_t* unfetched_ = nullptr;
+  size_t lines_left_ = 0;
+  const size_t share_ = (graph_.points.stride / kCodeUnit - 1) / kFetchesPerBlock + 1;
 };
-
-// A vertex's candidates are those that a short walk from it visits, and the best that it only sees.
-void explore(const Dataset& data, const Graph& graph, Vertices vertices, const Lines& candidates,
-             Arena& arena) {
-  const size_t kVisits = static_cast<size_t>(TUNE[5]), kEntries = static_cast<size_t>(TUNE[6]);
-  Walk walk(data, graph, arena);
-  for (size_t i = 0; i < vertices.count; ++i) {
-    const RowId vertex = vertices.list[i];
-    RowId* const line = line_of(candidates, vertex);
-    walk.start(point_of(graph.points, vertex), kEntries);
-    walk.frontier.mark(vertex);
-    walk.enqueue(vertex);
-    size_t count = 0;
-    Visit seen[1024];
-    walk.run([&](float) { return walk.visits < kVisits; },
-             [&](Visit visit) {
-               if (visit.vertex == vertex) return;
-               size_t at = count++;
-               for (; at > 0 && seen[at - 1].score > visit.score; --at) seen[at] = seen[at - 1];
-               seen[at] = visit;
-             });
-    count = lesser(count, candidates.width);
-    for (size_t j = 0; j < count; ++j) line[j] = seen[j].vertex;
-    for (; count < candidates.width; ++count) {
-      const RowId other = walk.frontier.take_best([](float) { return true; });
-      line[count] = other == kNoRow ? vertex : other;
-    }
-  }
-}
 
 }  // namespace
 }  // namespace nearkin

@@ -3,7 +3,8 @@
 
 #include "simd/vector.hpp"
 
-// Only the scan and the graph gain from AVX-512 and VNNI, so those levels have AVX2's other kernels.
+// Only the scan and the graph gain from AVX-512 and VNNI, so those levels have AVX2's other
+// kernels.
 #if defined(NEARKIN_AVX512)
 #define NEARKIN_WIDE_LEVEL avx512
 #elif defined(NEARKIN_AVXVNNI)

@@ -38,6 +38,8 @@ class _Sharded(KQueries):
         super()._check_parameters()
         if self.metric == "precomputed":
             raise ValueError("metric='precomputed' has no rows to spread over a cluster.")
+        if self.recall is not None:
+            raise ValueError("The search of a cluster is exact. Leave out recall.")
         try:
             get_client()
         except ValueError:

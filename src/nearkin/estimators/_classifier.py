@@ -87,7 +87,7 @@ class KNeighborsClassifier(KPredictor, Classifier):
         "uniform"; "distance", the inverse of the distance; the kernels "triangular",
         "epanechnikov" and "gaussian", scaled by the distance to neighbour k + 1; or a function from
         an array of distances to weights of the same shape.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, recall
         As for `NearestNeighbors`.
     tie_break : {"label", "nearest"}, default "label"
         A tied vote goes to the class that sorts first, or to the one with the nearest member.
@@ -115,6 +115,7 @@ class KNeighborsClassifier(KPredictor, Classifier):
     weights: Weights = "uniform"
     tie_break: TieBreak = "label"
     class_weight: Any = None
+    recall: float | None = None
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far.

@@ -35,7 +35,7 @@ class KNeighborsTransformer(_GraphTransformer, KQueries):
         Store distances or ones.
     n_neighbors : int, default 5
         "distance" stores one more, since a training row's first neighbour is itself.
-    algorithm, leaf_size, metric, p, metric_params, n_jobs
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
         As for `NearestNeighbors`, whose attributes it has too.
 
     Examples
@@ -48,6 +48,7 @@ class KNeighborsTransformer(_GraphTransformer, KQueries):
 
     _: KW_ONLY
     n_neighbors: int = 5
+    recall: float | None = None
 
     @property
     def _n_stored(self) -> int:
@@ -106,6 +107,7 @@ def kneighbors_graph(
     metric_params: dict[str, Any] | None = None,
     include_self: bool | str = False,
     n_jobs: int | None = None,
+    recall: float | None = None,
 ) -> Any:
     """Return the graph that joins each row to its k nearest, as a square CSR matrix.
 
@@ -115,7 +117,7 @@ def kneighbors_graph(
     n_neighbors : int
     mode : {"connectivity", "distance"}, default "connectivity"
         Store ones or distances.
-    metric, p, metric_params, n_jobs
+    metric, p, metric_params, n_jobs, recall
         As for `NearestNeighbors`.
     include_self : bool or "auto", default False
         Count each row as its own first neighbour. "auto" does so for "connectivity".
@@ -126,7 +128,8 @@ def kneighbors_graph(
     [1, 0, 1]
     """
     with_self = _includes_self(include_self, mode)
-    search = _fitted(X, KQueries, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    stated = {} if recall is None else {"recall": recall}
+    search = _fitted(X, KQueries, n_jobs, metric=metric, p=p, metric_params=metric_params, **stated)
     return search._nearest_graph(None, n_neighbors, mode, with_self)
 
 
@@ -143,7 +146,7 @@ def radius_neighbors_graph(
 ) -> Any:
     """Return the graph that joins rows within a radius of each other, as a square CSR matrix.
 
-    The other parameters are those of `kneighbors_graph`.
+    The other parameters are those of `kneighbors_graph`, but for ``recall``.
 
     Examples
     --------

@@ -34,7 +34,7 @@ class LocalOutlierFactor(KQueries):
     Parameters
     ----------
     n_neighbors : int, default 20
-    algorithm, leaf_size, metric, p, metric_params, n_jobs
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, recall
         As for `NearestNeighbors`, whose attributes it has too.
     contamination : "auto" or float in (0, 0.5], default "auto"
         The share of training rows to call outliers. "auto" takes those with a factor above 1.5.
@@ -61,6 +61,7 @@ class LocalOutlierFactor(KQueries):
     _: KW_ONLY
     contamination: Literal["auto"] | Share = "auto"
     novelty: bool = False
+    recall: float | None = None
 
     _estimator_type = "outlier_detector"
 

@@ -10,6 +10,7 @@ import numpy as np
 from nearkin.base._estimator import with_parameters
 from nearkin.base._validation import Array, bad_parameter, check_choice, check_count, is_whole
 from nearkin.estimators._indexed import Indexed
+from nearkin.search._arguments import check_recall
 from nearkin.search._metrics import is_signed
 
 
@@ -17,11 +18,14 @@ class KQueries(Indexed):
     """Queries for the k nearest training rows."""
 
     n_neighbors: int
+    recall: float | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.n_neighbors is not None:  # It may be left to each query.
             check_count("n_neighbors", self.n_neighbors)
+        if self.recall is not None:
+            check_recall(self.recall)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -66,7 +70,13 @@ class KQueries(Indexed):
     ) -> tuple[Array, Array]:
         try:
             return self._index.query(
-                queries, k, include_self=include_self, mask=mask, pad=pad, n_jobs=self.n_jobs
+                queries,
+                k,
+                include_self=include_self,
+                mask=mask,
+                pad=pad,
+                recall=self.recall,
+                n_jobs=self.n_jobs,
             )
         except (TypeError, ValueError) as error:
             refusal = error
@@ -182,7 +192,7 @@ def _graph(distances: Array, indices: Array, offsets: Array, n_rows: int, mode: 
 
 @with_parameters
 class NearestNeighbors(KQueries, RadiusQueries):
-    """Exact nearest-neighbour and radius search, as an estimator.
+    """Nearest-neighbour and radius search, as an estimator.
 
     Parameters
     ----------
@@ -202,6 +212,9 @@ class NearestNeighbors(KQueries, RadiusQueries):
         The metric's own parameters, such as ``{"w": column_weights}``.
     n_jobs : int, optional
         Threads. By default, the cores that the process may use.
+    recall : float, optional
+        The least mean share of the k nearest to find, such as 0.95. By default the search is exact.
+        A graph of the rows is built once the queries repay it. See `Index.query`.
 
     Attributes
     ----------
@@ -221,3 +234,4 @@ class NearestNeighbors(KQueries, RadiusQueries):
     _: KW_ONLY
     n_neighbors: int = 5
     radius: float = 1.0
+    recall: float | None = None

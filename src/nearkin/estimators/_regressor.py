@@ -39,7 +39,7 @@ class KNeighborsRegressor(KPredictor, Regressor):
     n_neighbors : int, default 5
     weights : str or callable, default "uniform"
         As for `KNeighborsClassifier`.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs
+    algorithm, leaf_size, p, metric, metric_params, n_jobs, recall
         As for `NearestNeighbors`, whose attributes it has too.
 
     Examples
@@ -52,6 +52,7 @@ class KNeighborsRegressor(KPredictor, Regressor):
     n_neighbors: int = 5
     _: KW_ONLY
     weights: Weights = "uniform"
+    recall: float | None = None
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows. Predictions are then those of one `fit` on all rows so far."""

@@ -1,5 +1,6 @@
 """The checks of an index's arguments that don't depend on its metric, and their messages."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,18 @@ def check_radii(r: Any, n_queries: int, signed: bool, name: str = "r") -> Double
         rule = "a number" if signed else "at least 0"
         raise ValueError(f"{name} is {radii.flat[fine.argmin()]}{where}. A radius is {rule}.")
     return np.full(n_queries, radii, np.float64)
+
+
+def check_recall(recall: Any) -> float:
+    if (
+        isinstance(recall, bool)
+        or not isinstance(recall, numbers.Real)
+        or not 0 < float(recall) <= 1
+    ):
+        raise bad_parameter(
+            "recall", recall, "a number above 0 and at most 1, such as 0.95, or None"
+        )
+    return float(recall)
 
 
 def check_mask(mask: Any, n_ids: int, lowest_id: int) -> NDArray[np.bool_]:

@@ -12,13 +12,14 @@ from nearkin.search._arguments import (
     check_filter,
     check_mask,
     check_radii,
+    check_recall,
     check_size,
     too_few_rows,
     wrong_width,
 )
 from nearkin.search._collectors import Answer, split_ragged, with_own_first
 from nearkin.search._columns import column_names, column_order
-from nearkin.search._filter import Filter
+from nearkin.search._filter import Conditions, Filter
 from nearkin.search._fitting import fit_metric
 from nearkin.search._ids import as_ids, ascends, check_new_ids, distinct, next_ids
 from nearkin.search._input import (
@@ -34,7 +35,7 @@ from nearkin.search._input import (
 from nearkin.search._machine import check_n_jobs, require_memory
 from nearkin.search._metrics import is_signed
 from nearkin.search._planner import Settings
-from nearkin.search._request import FEW_PAIRS, Request, Searcher, converting, nearest
+from nearkin.search._request import FEW_PAIRS, Recall, Request, Searcher, converting, nearest
 from nearkin.search._segments import Segments
 from nearkin.search._state import read_state, write_state
 
@@ -44,7 +45,7 @@ _COUNT, _LISTS = Request("count"), {True: Request("within"), False: Request("wit
 
 
 class Index:
-    """Exact nearest-neighbour search over rows of numbers.
+    """Nearest-neighbour search over rows of numbers: exact, unless a query states a recall.
 
     Neighbours are ranked by (distance, id). The algorithm, its options and the threads change only
     the speed: never an id, nor a bit of a distance.
@@ -86,6 +87,8 @@ class Index:
     >>> index.query([[3, 3]], k=2)
     (array([[1.        , 4.24264069]]), array([[1, 0]]))
     """
+
+    _recall: Recall | None = None  # of the latest query that stated one
 
     def __init__(
         self,
@@ -144,6 +147,7 @@ class Index:
         filter: Filter | None = None,
         pad: bool = False,
         max_distance: ArrayLike | None = None,
+        recall: float | None = None,
         n_jobs: int | None = None,
     ) -> tuple[Doubles, Ids]:
         """Find each query's k nearest rows.
@@ -167,6 +171,9 @@ class Index:
             Where fewer than k rows are found, fill with the id -1 and an infinite distance.
         max_distance : float or array-like of shape (n_queries,), optional
             Find no row that is farther than this. It implies ``pad``.
+        recall : float, optional
+            Find at least this share of the true neighbours on average, such as 0.95, if that is
+            quicker than finding them all. See `build` and `measured_recall`.
         n_jobs : int, optional
             Overrides the index's for this call.
 
@@ -178,7 +185,10 @@ class Index:
         """
         if type(k) is not int or k < 1:
             k = check_count("k", k)
-        segments = self._segments
+        segments, stated = self._segments, None
+        if recall is not None:
+            is_plain = type(recall) is float and 0 < recall <= 1
+            stated = self._recall = Recall(recall if is_plain else check_recall(recall))
         # The usual call needs none of the steps below, which would add a fifth to a single query.
         if (
             type(Q) is np.ndarray
@@ -194,9 +204,12 @@ class Index:
             and k * shape[0] < FEW_PAIRS
         ):
             queries = self._metric.check(Q, "Q", False, self._n_jobs)
-            return (segments.only or segments.search)(queries, nearest(k, self._n_jobs))
+            request = nearest(k, self._n_jobs)
+            if stated:
+                request = Request._make((*request[:-1], stated))
+            return (segments.only or segments.search)(queries, request)
 
-        kind = nearest(k, None)
+        kind = nearest(k, None)._replace(recall=stated) if stated else nearest(k, None)
         return self._search(kind, Q, max_distance, include_self, mask, among, filter, n_jobs, pad)
 
     def query_radius(
@@ -285,19 +298,29 @@ class Index:
         rows = self._segments.get(wanted.ravel())
         return rows if is_sparse(rows) else rows.reshape(*wanted.shape, self._n_columns)
 
-    def build(self) -> Self:
+    def build(self, recall: float | None = None) -> Self:
         """Prepare for queries now, so that none of them waits for it, and return the index.
 
         This stays in force: `add`, `remove` and `load` prepare what they make before they return.
+
+        Parameters
+        ----------
+        recall : float, optional
+            Also prepare for queries that state a recall, by building a graph of the rows if they
+            would gain by one. They may state any recall. Those that state none stay exact.
         """
+        recall = None if recall is None else check_recall(recall)
         with self._changing:
-            self._segments = self._segments.built()
+            self._segments = self._segments.built(recall)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the rows, their ids and the settings to one file, which `load` reads."""
+        """Write the rows, their ids, the settings and any graph to one file, which `load` reads.
+
+        A graph is built afresh for the file if rows have been added or removed since it was built.
+        """
         segments = self._segments
-        write_state(path, self._state(segments, *segments.to_save()))
+        write_state(path, self._state(segments, *segments.to_save(), segments.edges(True)))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], mmap: bool = False) -> Self:
@@ -319,6 +342,15 @@ class Index:
     def ids(self) -> Ids:
         """The rows' ids, ascending."""
         return self._segments.ids()
+
+    @property
+    def measured_recall(self) -> float | None:
+        """The mean recall of the latest query that stated one, as measured on a sample.
+
+        The sample is of those queries, or of earlier ones or held-out rows that are like them. It
+        is 1 if the search was exact, and None until a recall has been stated.
+        """
+        return self._recall and self._recall.measured
 
     @property
     def n_columns(self) -> int:
@@ -354,12 +386,13 @@ class Index:
 
     def __getstate__(self) -> dict[str, Any]:
         segments = self._segments
-        return self._state(segments, *segments.living())
+        return self._state(segments, *segments.living(), segments.edges(False))
 
-    def _state(self, segments: Segments, rows: Any, ids: Ids) -> dict[str, Any]:
+    def _state(self, segments: Segments, rows: Any, ids: Ids, edges: Any) -> dict[str, Any]:
         return {
             "rows": rows,
             "ids": None if segments.counts_up else ids,
+            "edges": edges,
             "next_id": segments.next_id,
             "metric": self.metric,
             "p": self.p,
@@ -373,13 +406,16 @@ class Index:
         options = dict(state)
         rows, ids, next_id = options.pop("rows"), options.pop("ids"), options.pop("next_id")
         columns, built = options.pop("columns", None), options.pop("built", False)
+        edges, recall = options.pop("edges", None), options.pop("recall", None)
         Index.__init__(self, rows[:0], **options)
         rows = self._checked(rows, "the saved X", False, self._n_jobs, self._dtype)
         ids, next_id = (0, rows.shape[0]) if ids is None else (ids, next_id)
         self._segments = self._segments.restored(rows, ids, next_id)
         self._columns = columns
+        if edges is not None:
+            self._segments.build_graph(edges)
         if built:
-            self.build()
+            self.build(recall)
 
     def _search(
         self,
@@ -430,7 +466,9 @@ class Index:
         search: Searcher = segments.search
         if to_dense:
             search = converting(search, lambda q: self._checked(q, "Q", False, n_jobs))
-        request = Request(kind.collector, k, radii, mask, conditions, n_jobs, kind.parameters)
+        request = Request(kind.collector, k, radii, mask, conditions, n_jobs, *kind[-3:])
+        if kind.recall and include_self and own is not None:  # A walk starts best from its own row.
+            request = request._replace(filter=(conditions or Conditions())._replace(own=own))
         found = search(queries, request)
         return with_own_first(found, own) if include_self and own is not None else found
 

@@ -33,6 +33,15 @@ class Parameters(NamedTuple):
     weights: Doubles | None = None  # one per row
 
 
+class Recall:
+    """The mean recall that a call asks for, and the least that its searchers have measured."""
+
+    __slots__ = ("asked", "measured")
+
+    def __init__(self, asked: float) -> None:
+        self.asked, self.measured = asked, 1.0
+
+
 class Request(NamedTuple):
     """All of it has been checked. The core reads these fields by their places."""
 
@@ -44,7 +53,7 @@ class Request(NamedTuple):
     n_jobs: int | None = None
     parameters: Parameters | None = None
     room: Room = Room()
-    recall: Any = None
+    recall: Recall | None = None  # None for the exact answer
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
         """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""

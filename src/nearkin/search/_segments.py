@@ -22,7 +22,7 @@ from nearkin.search._input import MOST_GATHERED, STORED_TYPES, Ids, Mask, Matrix
 from nearkin.search._mapped import mapping_of
 from nearkin.search._metrics import Metric
 from nearkin.search._partition import search_in_parts
-from nearkin.search._planner import TREES, Settings
+from nearkin.search._planner import TREES, Settings, planner_of
 from nearkin.search._request import Request, Searcher, even_blocks
 
 # A segment joins the one before it unless that is this many times larger.
@@ -109,29 +109,59 @@ class Segments:
         first = ids if isinstance(ids, int) else int(ids[0])
         listed = None if isinstance(ids, int) or int(ids[-1]) - first == size - 1 else ids
         searcher = self._metric.searcher(rows, ids, self.settings)
+        if self.settings.recall and (planner := planner_of(searcher)):
+            planner.prepare(self.settings.recall)
         return Segment(rows, first, listed, None, size, searcher)
 
     def _with(self, parts: list[Segment], next_id: int) -> "Segments":
         return Segments(self._metric, self.settings, self._no_rows, tuple(parts), next_id)
 
-    def _building(self, built: bool) -> "Segments":
-        """Return no rows, with the setting for the segments that are made from here on."""
-        return Segments(self._metric, self.settings._replace(built=built), self._no_rows)
+    def _building(self, built: bool, recall: float | None = None) -> "Segments":
+        """Return no rows, with the settings for the segments that are made from here on."""
+        settings = self.settings._replace(built=built, recall=recall)
+        return Segments(self._metric, settings, self._no_rows)
 
     def restored(self, rows: Matrix, ids: Ids | int, next_id: int) -> "Segments":
         return self._with([self._segment(rows, ids)] if rows.shape[0] else [], next_id)
 
-    def built(self) -> "Segments":
+    def built(self, recall: float | None = None) -> "Segments":
         """Return the same rows with their engines built, as those of later segments will be."""
-        if self.settings.built:
-            return self
-        empty, parts = self._building(True), []
+        recall, parts = recall or self.settings.recall, []
         for part in self._parts:
             ids = part.first if part.listed_ids is None else part.listed_ids
-            if self.settings.algorithm not in TREES:  # Those were built at once.
-                part = part._replace(searcher=empty._segment(part.rows, ids).searcher)
+            # Trees were built at once.
+            if not (self.settings.built or self.settings.algorithm in TREES):
+                lazy = planner_of(part.searcher)
+                part = part._replace(
+                    searcher=self._building(True)._segment(part.rows, ids).searcher
+                )
+                if lazy and (planner := planner_of(part.searcher)):
+                    planner.approximate = lazy.approximate
+            if recall and (planner := planner_of(part.searcher)):
+                planner.prepare(recall)
             parts.append(part)
-        return empty._with(parts, self.next_id)
+        return self._building(True, recall)._with(parts, self.next_id)
+
+    def edges(self, may_build: bool) -> Any:
+        """Return the edges of a graph of all the living rows, if any segment has a graph.
+
+        Where rows were added or removed, that takes a new graph.
+        """
+        planners = (planner_of(part.searcher) for part in self._parts)
+        graphs = [each.approximate.graph for each in planners if each and each.approximate.is_built]
+        if graphs and len(self._parts) == 1 and self._parts[0].alive is None:
+            return graphs[0].edges()
+        if not (graphs and may_build):
+            return None
+        whole = self._building(False).restored(self.living()[0], 0, self.size)
+        whole.build_graph()
+        return whole.edges(False)
+
+    def build_graph(self, edges: Any = None) -> None:
+        """Give the only segment its graph, from the edges that were saved if there are any."""
+        if not (self._parts and (planner := planner_of(self._parts[0].searcher))):
+            raise ValueError("it has a graph that its rows can't use.")
+        planner.approximate.build(self.settings.n_jobs, edges)
 
     def added(self, rows: Matrix, ids: Ids) -> "Segments":
         """Return the segments with these rows, whose ids are distinct."""
@@ -236,7 +266,7 @@ class Segments:
 
     def _gathered(self, part: Segment, positions: Ids, is_mixed: bool) -> Searcher:
         algorithm = "direct" if is_mixed else self.settings.algorithm
-        settings = self.settings._replace(algorithm=algorithm, built=False)
+        settings = self.settings._replace(algorithm=algorithm, built=False, recall=None)
         return self._metric.searcher(
             take_rows(part.rows, positions), part.ids_at(positions), settings
         )

@@ -27,7 +27,7 @@ def write_state(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
         )
     manifest = dict(state)
     del manifest["n_jobs"]  # It belongs to a machine, not to the data.
-    arrays = {name: manifest.pop(name) for name in ("rows", "ids")}
+    arrays = {name: manifest.pop(name) for name in ("rows", "ids", "edges")}
     if is_sparse(arrays["rows"]):
         rows = arrays.pop("rows")
         manifest["sparse_columns"] = int(rows.shape[1])
@@ -59,12 +59,17 @@ def read_state(
         rows, ids = _take_rows(state, arrays), arrays.pop("ids", None)
         if ids is not None:
             _check_ids(ids, rows.shape[0], state["next_id"])
+        edges = arrays.pop("edges", None)
+        if edges is not None and (edges.dtype != np.uint32 or edges.ndim != 1):
+            raise ValueError("its graph is not a list of edges.")
         names = state.get("columns")
         if names and (list(map(type, names)) != [str] * rows.shape[1]):
             raise ValueError("it needs one name for each column, or none.")
         params = {name.removeprefix(_PARAMETER): value[()] for name, value in arrays.items()}
         p = math.inf if state["p"] == "inf" else state["p"]
-        restore({**state, "rows": rows, "ids": ids, "p": p, "metric_params": params})
+        restore(
+            {**state, "rows": rows, "ids": ids, "edges": edges, "p": p, "metric_params": params}
+        )
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise ValueError(f"{path} doesn't hold a valid index: {error}") from None
     release_pages(rows)

@@ -65,7 +65,8 @@ class _Search:
             search = self._nearest if request.k else self._within
             return search(queries[block], points, errors + self._error, part)
 
-        return request.in_blocks(even_blocks(len(queries), queries.shape[1] + request.k), answer)
+        blocks = even_blocks(len(queries), queries.shape[1] + request.k)
+        return request._replace(recall=None).in_blocks(blocks, answer)
 
     def _nearest(
         self, queries: Matrix, points: Doubles, slack: Doubles, request: Request

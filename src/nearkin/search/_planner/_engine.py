@@ -32,6 +32,7 @@ class Settings(NamedTuple):
     pivot: str = "mean"
     n_jobs: int | None = None
     built: bool = False  # whether engines are built before the first query
+    recall: float | None = None  # that they are then prepared for
 
 
 class Engine:
@@ -86,7 +87,7 @@ class Engine:
         return rate + 8 * listed, rate * allowed / self.n
 
     def _build_core(self, threads: int, components: int = 0, least_energy: float = 0) -> "Engine":
-        _, leaf_size, split, pivot, _, _ = self.settings
+        _, leaf_size, split, pivot, *_ = self.settings
         options = split, pivot, min(leaf_size or 32, self.n), components, least_energy
         self.core = core.Engine(self.rows, self.formula, simd_level(), self.name, *options, threads)
         self.search = self.core.search

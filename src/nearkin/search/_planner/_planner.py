@@ -9,6 +9,8 @@ Where a mask allows so few rows that it costs less, those are copied and get a p
 
 Asked to build at once, it plans for many single queries that are like its own rows. From then on
 only a large batch makes it plan again.
+
+A request for a recall is passed on, and comes back without one wherever the exact answer is needed.
 """
 
 import functools
@@ -20,12 +22,22 @@ import numpy as np
 from nearkin.search._collectors import Answer
 from nearkin.search._input import MOST_GATHERED, Matrix
 from nearkin.search._machine import thread_count
+from nearkin.search._planner._approximate import Approximate
 from nearkin.search._planner._engine import Direct, Engine, Formula, Settings
+from nearkin.search._planner._graph import Graph
 from nearkin.search._planner._inverted import Inverted
 from nearkin.search._planner._scans import Bytes, Floats, Projected, Shorts
 from nearkin.search._planner._trees import BallTree, KDTree
 from nearkin.search._planner._trials import Trial, Work
-from nearkin.search._request import ALONE, FEW_PAIRS, NO_LIMIT, Request, search_gathered
+from nearkin.search._request import (
+    ALONE,
+    FEW_PAIRS,
+    NO_LIMIT,
+    Recall,
+    Request,
+    Searcher,
+    search_gathered,
+)
 
 ENGINES = {
     kind.name: kind
@@ -85,7 +97,34 @@ class Planner:
             self._plan = self._best_plan(Trial.sampled(rows, request))
             self._seen, self._next_review = 0, NO_LIMIT
 
+    @functools.cached_property
+    def approximate(self) -> Approximate:
+        return Approximate(Graph(self._rows, self._formula, self._settings))
+
+    def prepare(self, recall: float) -> None:
+        k = min(_BUILT_K, len(self._rows))
+        request = Request("nearest", k, n_jobs=self._settings.n_jobs, recall=Recall(recall))
+        self.approximate.prepare(self, request)
+
+    def expect(self, queries: Matrix, request: Request) -> None:
+        """Plan as if these queries were to be searched."""
+        self._seen += len(queries)
+        self._review_if_due(queries, request)
+        self._seen -= len(queries)
+
+    def price(self, k: int, batch: int, allowed: int) -> float:
+        """Return about what one query of a batch costs, when a mask allows so many rows."""
+        engine, _, work = self._plan
+        rate = engine.cost(work._replace(found=k, verified=max(work.verified, k)), batch)
+        if 2 * allowed > engine.n or allowed * engine.d > MOST_GATHERED:
+            return rate
+        alone = engine.build_cost() / batch + rate
+        gathered = min(alone * allowed / engine.n, self._direct.rate(k, allowed))
+        return min(rate, self._copying(allowed) / batch + gathered)
+
     def search(self, queries: Matrix, request: Request) -> Answer:
+        if request.recall:
+            return self.approximate.search(self, queries, request)
         count, k, engine = len(queries), request.k, self._plan.engine
         self._seen += count
         is_alone = count == 1 and not engine.shares_a_query and (k or engine.n <= FEW_PAIRS)
@@ -122,13 +161,17 @@ class Planner:
         (engine, rate, _), count = self._plan, len(queries)
         masked, alone = (count * each for each in engine.masking(allowed, rate, request.k))
         alone += type(engine)(self._rows[:allowed], self._formula, self._settings).build_cost()
-        copying = 3e4 + 0.2 * engine.n + allowed * (12 + 1.2 * engine.d)
-        gathered = copying + min(alone, count * self._direct.rate(request.k, allowed))
+        gathered = self._copying(allowed) + min(
+            alone, count * self._direct.rate(request.k, allowed)
+        )
         if engine.skips_rows and masked < gathered and count >= _FEWEST_TRIED_MASKED:
             # The allowed rows may all lie far from the queries.
             masked = count * engine.cost(Trial.sampled(queries, request, 3).work_on(engine.search))
         self._spent_gathering += min(masked, gathered)
         return gathered < masked
+
+    def _copying(self, allowed: int) -> float:
+        return 3e4 + 0.2 * self._direct.n + allowed * (12 + 1.2 * self._direct.d)
 
     def _is_new(self, request: Request, count: int) -> bool:
         """Say whether engines that lost on the queries last planned for might win on these."""
@@ -198,6 +241,12 @@ class Planner:
 
     def _verifying_all(self, k: int) -> _Plan:
         return _Plan(self._direct, self._direct.rate(k, len(self._rows)))
+
+
+def planner_of(searcher: Searcher) -> Planner | None:
+    """Return the planner whose own search this is, if any."""
+    owner = getattr(searcher, "__self__", None)
+    return owner if isinstance(owner, Planner) else None
 
 
 def _built(engine: Engine, n_jobs: int | None) -> Engine:
