@@ -23,7 +23,7 @@ class GraphSearch {
         rows_(take<RowId>(*task.arena, most_visits_ + task.k + Walk::kInFlight)) {}
 
   void answer(size_t query) {
-    constexpr size_t kFewestEntries = 256;
+    constexpr size_t kFewestEntries = 256, kFetchedBytes = 64 << 10;
     start_query(task_, query, exact_);
     const Scale scale = walk_.encoder.encode(task_.queries, query, codes_);
     walk_.start(make_point(codes_, graph_.points.width, scale),
@@ -42,7 +42,11 @@ class GraphSearch {
       rows_[count] = held_row(data_, near_[i].vertex);
       count += near_[i].score <= reach_;
     }
-    if (count > 0) fetch_row(data_.rows, rows_[0]);
+    // Asking for many rows at once keeps more of them on their way from memory.
+    const size_t bytes = row_bytes(data_.rows);
+    for (size_t i = 0; i < lesser(count, kFetchedBytes / bytes); ++i) {
+      fetch_lines(row_address(data_.rows, rows_[i]), bytes / kCodeUnit + 1);
+    }
     verify(task_, {rows_, 0, count}, exact_);
     settle(exact_.found);
     deliver(exact_.found);

@@ -13,6 +13,13 @@ struct Visit {
   RowId vertex;
 };
 
+// Into the second-level cache, which can wait for more lines at once than the first.
+NEARKIN_INLINE void fetch_lines(const void* from, size_t lines) {
+  for (size_t i = 0; i < lines; ++i) {
+    __builtin_prefetch(static_cast<const char*>(from) + i * kCodeUnit, 0, 2);
+  }
+}
+
 class Walk {
  public:
   Walk(const Dataset& data, const Graph& graph, Arena& arena)
@@ -61,7 +68,7 @@ class Walk {
   // a few cache lines at a time.
   NEARKIN_INLINE void fetch(size_t lines) {
     lines = lesser(lines, lines_left_);
-    for (size_t i = 0; i < lines; ++i) __builtin_prefetch(unfetched_ + i * kCodeUnit, 0, 2);
+    fetch_lines(unfetched_, lines);
     unfetched_ += lines * kCodeUnit;
     lines_left_ -= lines;
   }

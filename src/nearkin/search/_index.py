@@ -88,7 +88,7 @@ class Index:
     (array([[1.        , 4.24264069]]), array([[1, 0]]))
     """
 
-    _recall: Recall | None = None  # of the latest query that stated one
+    _stated = Request("nearest")  # the latest request for a recall
 
     def __init__(
         self,
@@ -185,10 +185,8 @@ class Index:
         """
         if type(k) is not int or k < 1:
             k = check_count("k", k)
-        segments, stated = self._segments, None
-        if recall is not None:
-            is_plain = type(recall) is float and 0 < recall <= 1
-            stated = self._recall = Recall(recall if is_plain else check_recall(recall))
+        segments = self._segments
+        request = nearest(k, self._n_jobs) if recall is None else self._stating(k, recall)
         # The usual call needs none of the steps below, which would add a fifth to a single query.
         if (
             type(Q) is np.ndarray
@@ -204,13 +202,11 @@ class Index:
             and k * shape[0] < FEW_PAIRS
         ):
             queries = self._metric.check(Q, "Q", False, self._n_jobs)
-            request = nearest(k, self._n_jobs)
-            if stated:
-                request = Request._make((*request[:-1], stated))
             return (segments.only or segments.search)(queries, request)
 
-        kind = nearest(k, None)._replace(recall=stated) if stated else nearest(k, None)
-        return self._search(kind, Q, max_distance, include_self, mask, among, filter, n_jobs, pad)
+        return self._search(
+            request, Q, max_distance, include_self, mask, among, filter, n_jobs, pad
+        )
 
     def query_radius(
         self,
@@ -350,7 +346,7 @@ class Index:
         The sample is of those queries, or of earlier ones or held-out rows that are like them. It
         is 1 if the search was exact, and None until a recall has been stated.
         """
-        return self._recall and self._recall.measured
+        return self._stated.recall and self._stated.recall.measured
 
     @property
     def n_columns(self) -> int:
@@ -416,6 +412,20 @@ class Index:
             self._segments.build_graph(edges)
         if built:
             self.build(recall)
+
+    def _stating(self, k: int, recall: Any) -> Request:
+        """Return the plain request for a recall. Searchers know one that repeats by identity."""
+        request = self._stated
+        if (
+            type(recall) is not float
+            or not (last := request.recall)
+            or last.asked != recall
+            or request.k != k
+        ):
+            last = Recall(check_recall(recall))
+            request = self._stated = Request("nearest", k, n_jobs=self._n_jobs, recall=last)
+        last.measured = 1.0
+        return request
 
     def _search(
         self,

@@ -1,23 +1,25 @@
 """Keeping a stated recall: when to build the graph, how wide to walk it, and when not to.
 
 Each kind of request is calibrated against the exact search, on a sample of its own queries or, if
-they are few, on rows that are held out. From then on two things watch the queries. Their k-th
-distances must be spread as the sample's were, or else they get a sample of their own. And a few are
-searched exactly, and join the sample. All of this follows counted work, and never a clock.
+they are few, on rows that are held out. From then on the queries' k-th distances must be spread as
+the sample's were, or else they get a sample of their own. And a few are checked: they are searched
+exactly too, and join the sample. All of this follows counted work, and never a clock.
 """
 
 import math
 import threading
-from typing import Any, Protocol
+from collections import Counter
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from nearkin.search._collectors import Answer
 from nearkin.search._filter import Conditions
-from nearkin.search._input import Doubles, Ids, Mask, Matrix
+from nearkin.search._input import Ids, Mask, Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._calibration import Calibration, Setting, fewest
 from nearkin.search._planner._graph import Edges, Graph
+from nearkin.search._planner._watch import Watch
 from nearkin.search._request import ALONE, NO_LIMIT, Recall, Request
 
 # No sample of a useful size can vouch for more than this.
@@ -26,18 +28,21 @@ _HIGHEST_RECALL = 0.999
 # A graph is built only if the exact search costs this many times the least that a walk could.
 _WORTH_BUILDING = 3
 
-# Checking queries exactly may cost this share of the walks. A check costs so many nanoseconds
-# besides its searches, and waits until it can take so many queries, or a whole batch.
-_CHECKED_SHARE, _CHECK_COST, _FEWEST_CHECKED = 0.04, 2e6, 24
-
 # Building at once calibrates on up to so many rows, for up to this share of the graph's cost.
 _BUILT_ROWS, _BUILT_SHARE = 2500, 0.15
 
-# The latest k-th distances are tested each time that their number doubles, between these.
-_FEWEST_WATCHED, _MOST_WATCHED = 8, 2048
+# Checks may cost this share of the walks. They get the second while the sample is small, when its
+# margin costs as much, and where filters vary.
+_USUAL_SHARE, _WARY_SHARE, _SMALL_SAMPLE = 0.03, 0.25, 800
 
-# So many kinds of request are remembered, and so many samples of each.
-_MOST_KINDS, _MOST_SAMPLES = 64, 8
+# A check costs so many nanoseconds besides its searches. It waits until it can take so many
+# queries, or a whole batch.
+_CHECK_COST, _FEWEST_CHECKED = 4e6, 24
+
+# Masks are told apart by about so many of their entries, unless they allow this share of the rows.
+_MASK_ENTRIES, _NEARLY_ALL = 128, 0.98
+
+_MOST_KINDS = 64
 
 
 class Exact(Protocol):
@@ -46,34 +51,36 @@ class Exact(Protocol):
     def expect(self, queries: Matrix, request: Request) -> None: ...
 
 
-class _Kind:
-    """What is known of the requests that have one k and one sort of filter."""
+class _Call(NamedTuple):
+    exact: Exact
+    queries: Matrix
+    request: Request  # for the exact answer
+    recall: Recall
+    allowed: int  # rows, by the mask
 
-    def __init__(self, k: int) -> None:
-        self.k, self.sample = k, Calibration(k)
-        self.earlier: list[Calibration] = []
-        self.reaches: list[float] = []  # the latest queries' k-th distances
-        self.credit = 0.0  # for checks, in nanoseconds
-        self.alone = self.check_alone = 0.0  # what one query costs exactly, and to check
+    def price(self, batch: int) -> float:
+        return self.exact.price(self.request.k, batch, self.allowed)
 
-    def has_drifted(self, setting: Setting, recall: float, latest: Doubles) -> bool:
-        """Say whether the queries are unlike the sample, and if so put another in its place."""
-        before = len(self.reaches)
-        self.reaches += latest[-_MOST_WATCHED:].tolist()
-        windows: list[Any] = [
-            latest if len(latest) > _FEWEST_WATCHED else self.reaches[-_FEWEST_WATCHED:]
-        ]
-        if before and len(self.reaches).bit_length() > before.bit_length():
-            windows.append(self.reaches)
-        unlike = next((each for each in windows if not setting.suits(each)), None)
-        if unlike is not None or len(self.reaches) >= _MOST_WATCHED:
-            self.reaches = []
-        if unlike is None:
-            return False
-        suiting = (s for s in self.earlier if (other := s.setting(recall)) and other.suits(unlike))
-        samples, self.sample = [self.sample, *self.earlier], next(suiting, Calibration(self.k))
-        self.earlier = [each for each in samples if each is not self.sample][:_MOST_SAMPLES]
-        return True
+
+class _Shortcut(NamedTuple):
+    """How to answer one query, if its request is the last one again. No watch means exactly."""
+
+    request: Request
+    exactly: Request
+    fields: tuple[Any, ...] = ()  # of the request, since the core reads a plain tuple more quickly
+    watch: Watch | None = None
+    setting: Setting | None = None
+
+    def is_repeated_by(self, request: Request) -> bool:
+        """Each segment of an index gets a request of its own, with the same parts."""
+        last = self.request
+        return request is last or (
+            request.recall is last.recall
+            and request.mask is last.mask
+            and request.k == last.k
+            and request.filter is None
+            and request.radii is None
+        )
 
 
 class Approximate:
@@ -81,152 +88,162 @@ class Approximate:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.is_built = graph, False
-        self._serves = graph.serves()
         self._building = threading.Lock()
         self._spent_exactly = 0.0
-        self._kinds: dict[Any, _Kind] = {}
+        self._watches: dict[Any, Watch] = {}
+        self._mask_uses: Counter[bytes] = Counter()
         self._counted: tuple[Mask, int] = None, graph.n
+        self._last: _Shortcut | None = None
 
     def build(self, n_jobs: int | None, edges: Edges | None = None) -> None:
-        if not self._serves:
-            raise ValueError("it has a graph that its metric can't use.")
         with self._building:
             if not self.is_built:
                 self.graph.build(thread_count(n_jobs, self.graph.build_cost()), edges)
                 self.is_built = True
 
-    def prepare(self, exact: Exact, request: Request) -> None:
+    def prepare(self, exact: Exact, request: Request, recall: float) -> None:
         """Build the graph if single queries would gain by it, and calibrate it on held-out rows."""
-        assert request.recall is not None
-        k, n, recall = request.k, self.graph.n, request.recall.asked
-        if not self._serves or recall > _HIGHEST_RECALL:
-            return
-        if not self.is_built and exact.price(k, 1, n) < _WORTH_BUILDING * self.graph.least_cost(
-            k, n
-        ):
+        graph = self.graph
+        call = _Call(exact, graph.rows[:0], request, Recall(recall), graph.n)
+        if not (self._is_worth_building(call, 1) or (self.is_built and recall <= _HIGHEST_RECALL)):
             return
         self.build(request.n_jobs)
-        kind = self._kind(request, n)
-        if not kind.sample.setting(recall):
-            kind.sample = self._of_rows(exact, request, n, fewest(recall))
-        setting, each = kind.sample.setting(recall), exact.price(k, 1000, n) + kind.sample.spent
-        size = min(_BUILT_ROWS, n, int(_BUILT_SHARE * self.graph.build_cost() / each))
-        if setting and setting.cost < exact.price(k, 1, n) and size > 2 * len(kind.sample):
-            kind.sample = self._of_rows(exact, request, n, size)
+        watch, self._last = self._watch(call)[0], None
+        if not watch.sample.setting(recall):
+            watch.sample = self._of_rows(call, fewest(recall))
+        setting, each = watch.sample.setting(recall), call.price(_BUILT_ROWS) + watch.sample.spent
+        size = min(_BUILT_ROWS, graph.n, int(_BUILT_SHARE * graph.build_cost() / each))
+        if setting and setting.cost < call.price(1) and size > 2 * len(watch.sample):
+            watch.sample = self._of_rows(call, size)
 
-    def search(self, exact: Exact, queries: Matrix, request: Request) -> Answer:
-        recall, count = request.recall, len(queries)
-        assert recall is not None
-        is_plain = request.mask is None and request.filter is None and request.radii is None
-        if count == 1 and is_plain and (kind := self._kinds.get(request.k)):
+    def search(self, exact: Exact, queries: Matrix, request: Request, recall: Recall) -> Answer:
+        last = self._last
+        if len(queries) == 1 and last and last.is_repeated_by(request):
             # As below, but sooner.
-            setting = kind.sample.setting(recall.asked)
-            if setting and setting.cost < kind.alone and kind.credit < kind.check_alone:
-                found: Answer = self.graph.search(request[:], ALONE, queries, setting.width, False)[
-                    0
-                ]
-                reach, seen = found[0].item(-1), len(kind.reaches)
-                is_due = seen >= _FEWEST_WATCHED - 1 and not seen & (seen + 1)
-                if setting.lowest < reach <= setting.highest and not is_due and reach < math.inf:
-                    kind.reaches.append(reach)
-                    kind.credit += _CHECKED_SHARE * setting.cost
-                    recall.measured = min(recall.measured, setting.recall)
+            _, exactly, fields, watch, setting = last
+            if watch is None or setting is None:
+                return exact.search(queries, exactly)
+            if len(watch.reaches) < watch.next_test:
+                found: Answer = self.graph.search(fields, ALONE, queries, setting.width, False)[0]
+                reach = found[0].item(-1)
+                if setting.lowest < reach <= setting.highest and reach < math.inf:
+                    watch.reaches.append(reach)
+                    watch.unchecked += 1
+                    if setting.recall < recall.measured:
+                        recall.measured = setting.recall
                     return found
-        allowed = self._count_allowed(request.mask)
-        if not (count and self._serves and self._may_pay(exact, queries, request, allowed)):
-            return exact.search(queries, request._replace(recall=None))
-        kind = self._kind(request, allowed)
-        is_new = not len(kind.sample) and not kind.earlier
-        if (
-            is_new
-            and count < fewest(recall.asked)
-            and request.filter is None
-            and request.radii is None
-        ):
-            kind.sample = self._of_rows(exact, request, allowed, fewest(recall.asked))
-        return self._answer(exact, queries, request._replace(recall=None), recall, kind, allowed)
-
-    def _may_pay(self, exact: Exact, queries: Matrix, request: Request, allowed: int) -> bool:
-        """Say whether walks could be the cheaper, and build the graph once they would repay it."""
-        assert request.recall is not None
-        if request.recall.asked > _HIGHEST_RECALL:
-            return False
-        count, least = len(queries), self.graph.least_cost(request.k, allowed)
-        if not self.is_built:
-            exact.expect(queries, request._replace(recall=None))
-        price = exact.price(request.k, count, allowed)
-        if not self.is_built and price > _WORTH_BUILDING * least:
-            self._spent_exactly += count * (price - least)
-            if self._spent_exactly > self.graph.build_cost():
-                self.build(request.n_jobs)
-        return self.is_built and price > least
-
-    def _answer(
-        self,
-        exact: Exact,
-        queries: Matrix,
-        request: Request,
-        recall: Recall,
-        kind: _Kind,
-        allowed: int,
-        may_retry: bool = True,
-    ) -> Answer:
-        count, k, asked = len(queries), request.k, recall.asked
-        price, kind.alone = exact.price(k, count, allowed), exact.price(k, 1, allowed)
-        kind.check_alone = _CHECK_COST + kind.alone + kind.sample.spent
-        setting, due = kind.sample.setting(asked), 0
-        if setting and setting.cost < price:
-            kind.credit += _CHECKED_SHARE * count * setting.cost
-            each = exact.price(k, min(count, _FEWEST_CHECKED), allowed) + kind.sample.spent
-            due = min(count, int((kind.credit - _CHECK_COST) / each))
-            due *= due >= min(count, _FEWEST_CHECKED)
-        while (due := max(due, fewest(asked) - len(kind.sample))) > 0:
-            picked = _drawn(count, min(due, count), len(kind.sample))
-            few, of_few = queries[picked], request.of(picked)
-            truth = exact.search(few, of_few)
-            checked = Calibration.measured(self.graph, few, of_few, truth, kind.alone)
-            kind.sample, kind.credit, due = kind.sample.joined(checked, asked), 0, 0
-            if len(picked) == count:
-                return truth
-
-        setting = kind.sample.setting(asked)
-        walks = setting is not None and setting.cost < price
-        found = (
-            self._walk(exact, queries, request, setting)
-            if setting and walks
-            else exact.search(queries, request)
-        )
-        if setting and may_retry and kind.has_drifted(setting, asked, found[0][:, -1]) and walks:
-            return self._answer(exact, queries, request, recall, kind, allowed, False)
-        if setting and walks:
-            recall.measured = min(recall.measured, setting.recall)
+        self._last, allowed = None, self._count_allowed(request.mask)
+        call = _Call(exact, queries, request._replace(recall=None), recall, allowed)
+        is_plain = request.filter is None and request.radii is None
+        if not self._may_pay(call):
+            if is_plain and not self._is_worth_building(call, 1):
+                self._last = _Shortcut(request, call.request)
+            return exact.search(queries, call.request)
+        watch, varies = self._watch(call)
+        is_plain = is_plain and not varies
+        if is_plain and not (watch.sample or watch.earlier) and len(queries) < fewest(recall.asked):
+            watch.sample = self._of_rows(call, fewest(recall.asked))
+        found = self._answer(call, watch, varies)
+        setting = watch.sample.setting(recall.asked)
+        if is_plain and setting and setting.cost < call.price(1):
+            self._last = _Shortcut(request, call.request, request[:], watch, setting)
         return found
 
-    def _walk(self, exact: Exact, queries: Matrix, request: Request, setting: Setting) -> Answer:
-        """Where a walk finds fewer than k rows, only the exact search can tell if there are more."""
+    def _is_worth_building(self, call: _Call, batch: int) -> bool:
+        if not self.graph.serves() or call.recall.asked > _HIGHEST_RECALL:
+            return False
+        least = self.graph.least_cost(call.request.k, call.allowed)
+        return call.price(batch) > _WORTH_BUILDING * least
+
+    def _may_pay(self, call: _Call) -> bool:
+        """Say whether walks could be the cheaper, and build the graph once they would repay it."""
+        count = len(call.queries)
+        if not (count and self.graph.serves() and call.recall.asked <= _HIGHEST_RECALL):
+            return False
+        call.exact.expect(call.queries, call.request)
+        price, least = call.price(count), self.graph.least_cost(call.request.k, call.allowed)
+        if not self.is_built and self._is_worth_building(call, count):
+            self._spent_exactly += count * (price - least)
+            if self._spent_exactly > self.graph.build_cost():
+                self.build(call.request.n_jobs)
+        return self.is_built and price > least
+
+    def _answer(self, call: _Call, watch: Watch, varies: bool, may_retry: bool = True) -> Answer:
+        exact, queries, request, recall, _ = call
+        count, asked, price = len(queries), recall.asked, call.price(len(queries))
+        due = self._checks_due(call, watch, varies)
+        while (due := max(due, fewest(asked) - len(watch.sample))) > 0:
+            picked = _drawn(count, due, len(watch.sample))
+            few, of_few = queries[picked], request.of(picked)
+            truth = exact.search(few, of_few)
+            checked = Calibration.measured(self.graph, few, of_few, truth, call.price(1))
+            watch.sample, watch.credit, due = watch.sample.joined(checked, asked), 0, 0
+            if len(picked) == count:
+                return truth
+        setting = watch.sample.setting(asked)
+        if setting is None or setting.cost >= price:
+            found = exact.search(queries, request)
+            if setting:
+                watch.has_drifted(setting, asked, found[0][:, -1])
+            return found
+        found = self._walk(call, setting)
+        if may_retry and watch.has_drifted(setting, asked, found[0][:, -1]):
+            return self._answer(call, watch, varies, False)
+        recall.measured = min(recall.measured, setting.recall)
+        return found
+
+    def _checks_due(self, call: _Call, watch: Watch, varies: bool) -> int:
+        count, setting = len(call.queries), watch.sample.setting(call.recall.asked)
+        if setting is None or setting.cost >= call.price(count):
+            return 0
+        share = _WARY_SHARE if varies or len(watch.sample) < _SMALL_SAMPLE else _USUAL_SHARE
+        watch.credit += share * (count + watch.unchecked) * setting.cost
+        watch.unchecked, least = 0, min(count, _FEWEST_CHECKED)
+        due = int((watch.credit - _CHECK_COST) / (call.price(least) + watch.sample.spent))
+        return due if due >= least else 0
+
+    def _walk(self, call: _Call, setting: Setting) -> Answer:
+        """Where a walk finds fewer than k rows, only the exact search knows if there are more."""
+        exact, queries, request, _, _ = call
         limits = thread_count(request.n_jobs, len(queries) * setting.cost), NO_LIMIT, None
         distances, rows = self.graph.search(request, limits, queries, setting.width, False)[0]
         if request.radii is None and len(short := np.flatnonzero(rows[:, -1] < 0)):
             distances[short], rows[short] = exact.search(queries[short], request.of(short))
         return distances, rows
 
-    def _of_rows(self, exact: Exact, request: Request, allowed: int, size: int) -> Calibration:
-        n = self.graph.n
-        picked = _drawn(n, min(size, n), 0)
-        rows = self.graph.rows[picked]
-        request = request._replace(filter=Conditions(own=picked), recall=None)
-        most_cost = exact.price(request.k, 1, allowed)
-        truth = exact.search(rows, request)
-        return Calibration.measured(self.graph, rows, request, truth, most_cost, held_out=True)
+    def _of_rows(self, call: _Call, size: int) -> Calibration:
+        picked = _drawn(self.graph.n, size, 0)
+        rows, request = (
+            self.graph.rows[picked],
+            call.request._replace(filter=Conditions(own=picked)),
+        )
+        truth = call.exact.search(rows, request)
+        return Calibration.measured(self.graph, rows, request, truth, call.price(1), held_out=True)
 
-    def _kind(self, request: Request, allowed: int) -> _Kind:
-        """Masks that allow about as many rows are of one kind, if the distances bear that out."""
-        parts = request.radii, *(request.filter or [None] * 4)
-        sort = round(4 * math.log2(self.graph.n / allowed)), *(part is not None for part in parts)
-        key = (request.k, *sort) if any(sort) else request.k
-        if key not in self._kinds and len(self._kinds) >= _MOST_KINDS:
-            self._kinds = {}
-        return self._kinds.get(key) or self._kinds.setdefault(key, _Kind(request.k))
+    def _watch(self, call: _Call) -> tuple[Watch, bool]:
+        """Return that of the call's kind, and whether it is shared by filters that vary.
+
+        One filter's recall says little of another's. So each has its own sample, once it has enough
+        queries. Until then it shares with others that allow about as many rows.
+        """
+        request, count, enough = call.request, len(call.queries), fewest(call.recall.asked)
+        varies, entries = request.is_selective(), b""
+        if varies and count >= enough:
+            return Watch(request.k), False
+        if request.mask is not None and call.allowed < _NEARLY_ALL * self.graph.n:
+            entries = request.mask[:: 1 + self.graph.n // _MASK_ENTRIES].tobytes()
+            if len(self._mask_uses) >= _MOST_KINDS:
+                self._mask_uses = Counter()
+            self._mask_uses[entries] += count
+            varies = varies or self._mask_uses[entries] < enough
+        parts = (part is not None for part in (request.radii, *(request.filter or Conditions())))
+        share = round(4 * math.log2(self.graph.n / call.allowed))
+        kind = request.k, share, None if varies else entries, *parts
+        if kind not in self._watches and len(self._watches) >= _MOST_KINDS:
+            self._watches = dict(list(self._watches.items())[: _MOST_KINDS // 2])
+        watches = self._watches
+        watches[kind] = watches.get(kind) or Watch(request.k)
+        return watches[kind], varies
 
     def _count_allowed(self, mask: Mask) -> int:
         """The mask of removed rows comes again and again."""
@@ -237,5 +254,5 @@ class Approximate:
         return counted[1]
 
 
-def _drawn(count: int, size: int, seed: int) -> Ids:
-    return np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
+def _drawn(count: int, most: int, seed: int) -> Ids:
+    return np.sort(np.random.default_rng(seed).choice(count, min(most, count), replace=False))

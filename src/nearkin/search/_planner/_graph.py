@@ -33,8 +33,10 @@ class Graph(Engine):
 
     def build(self, threads: int = 1, edges: Edges | None = None) -> "Graph":
         """Build it, or only encode the edges of an earlier build."""
+        if not self.serves():
+            raise ValueError("it has a graph that its metric or algorithm can't use.")
         remedy = "Leave out recall: the exact search needs less."
-        require_memory(self.n * (1500 + 3 * self.d // 2), "The rows of the graph", remedy)
+        require_memory(self.n * (1500 + 3 * self.d // 2), "The graph and its building", remedy)
         is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         shown = is_watched and edges is None and self.build_cost() > _LONG_BUILD * threads
         with progress_bar("Building the graph", 1, shown) as advance:

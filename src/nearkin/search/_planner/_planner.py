@@ -33,7 +33,6 @@ from nearkin.search._request import (
     ALONE,
     FEW_PAIRS,
     NO_LIMIT,
-    Recall,
     Request,
     Searcher,
     search_gathered,
@@ -103,8 +102,8 @@ class Planner:
 
     def prepare(self, recall: float) -> None:
         k = min(_BUILT_K, len(self._rows))
-        request = Request("nearest", k, n_jobs=self._settings.n_jobs, recall=Recall(recall))
-        self.approximate.prepare(self, request)
+        request = Request("nearest", k, n_jobs=self._settings.n_jobs)
+        self.approximate.prepare(self, request, recall)
 
     def expect(self, queries: Matrix, request: Request) -> None:
         """Plan as if these queries were to be searched."""
@@ -124,7 +123,7 @@ class Planner:
 
     def search(self, queries: Matrix, request: Request) -> Answer:
         if request.recall:
-            return self.approximate.search(self, queries, request)
+            return self.approximate.search(self, queries, request, request.recall)
         count, k, engine = len(queries), request.k, self._plan.engine
         self._seen += count
         is_alone = count == 1 and not engine.shares_a_query and (k or engine.n <= FEW_PAIRS)
