@@ -4,7 +4,8 @@ An engine (`_engine`) builds, prices and runs itself. `_trees`, `_scans` and `_i
 one family. `_planner` lists them, and decides from what `_trials` counts on a few queries.
 
 A request for a recall goes to `_approximate`, which walks a `_graph` as widely as its
-`_calibration` against the exact search says, and keeps a `_watch` on the queries.
+`_calibration` against the exact search says, and keeps a `_watch` on the queries' `_likeness` to
+the sample.
 """
 
 from nearkin.search._planner._engine import Formula, Settings

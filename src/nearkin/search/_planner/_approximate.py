@@ -1,7 +1,7 @@
 """Keeping a stated recall: when to build the graph, how wide to walk it, and when not to.
 
 Each kind of request is calibrated against the exact search, on a sample of its own queries or, if
-they are few, on rows that are held out. From then on the queries' k-th distances must be spread as
+they are few, on rows that are held out. From then on the neighbours' distances must be spread as
 the sample's were, or else they get a sample of their own. And a few are checked: they are searched
 exactly too, and join the sample. All of this follows counted work, and never a clock.
 """
@@ -123,12 +123,11 @@ class Approximate:
             _, exactly, fields, watch, setting = last
             if watch is None or setting is None:
                 return exact.search(queries, exactly)
-            if len(watch.reaches) < watch.next_test:
+            if len(watch.untested) < watch.patience:
                 found: Answer = self.graph.search(fields, ALONE, queries, setting.width, False)[0]
-                reach = found[0].item(-1)
-                if setting.lowest < reach <= setting.highest and reach < math.inf:
-                    watch.reaches.append(reach)
-                    watch.unchecked += 1
+                first, kth = found[0].item(0), found[0].item(-1)
+                if setting.spread.lowest < kth <= setting.spread.highest and kth < math.inf:
+                    watch.untested.append((first, kth))
                     if setting.recall < recall.measured:
                         recall.measured = setting.recall
                     return found
@@ -184,10 +183,10 @@ class Approximate:
         if setting is None or setting.cost >= price:
             found = exact.search(queries, request)
             if setting:
-                watch.has_drifted(setting, asked, found[0][:, -1])
+                watch.has_drifted(setting, asked, found[0])
             return found
         found = self._walk(call, setting)
-        if may_retry and watch.has_drifted(setting, asked, found[0][:, -1]):
+        if may_retry and watch.has_drifted(setting, asked, found[0]):
             return self._answer(call, watch, varies, False)
         recall.measured = min(recall.measured, setting.recall)
         return found
@@ -197,8 +196,8 @@ class Approximate:
         if setting is None or setting.cost >= call.price(count):
             return 0
         share = _WARY_SHARE if varies or len(watch.sample) < _SMALL_SAMPLE else _USUAL_SHARE
-        watch.credit += share * (count + watch.unchecked) * setting.cost
-        watch.unchecked, least = 0, min(count, _FEWEST_CHECKED)
+        watch.credit += share * (count + len(watch.untested)) * setting.cost
+        least = min(count, _FEWEST_CHECKED)
         due = int((watch.credit - _CHECK_COST) / (call.price(least) + watch.sample.spent))
         return due if due >= least else 0
 

@@ -1,8 +1,7 @@
 """What walks of each width found for a sample of queries, and so which width gives a recall."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,48 +9,40 @@ from nearkin.search._collectors import Answer
 from nearkin.search._input import Doubles, Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._graph import Graph
+from nearkin.search._planner._likeness import Spread, ends_of
 from nearkin.search._planner._trials import Work
 from nearkin.search._request import NO_LIMIT, Request
 
-# The widths tried, for each neighbour wanted. Each step makes about a third more visits. One more
+# The widths tried, for each neighbour wanted, and about how the cost grows with each step. One more
 # step, after these, stands for the exact search.
-_WIDTHS = 2.0 ** np.arange(-1, 17)
-_COST_GROWTH = 1.35
+_WIDTHS, _COST_GROWTH = 2.0 ** np.arange(-1, 17), 1.35
+_EXACT = len(_WIDTHS)
 
-# The sample's recall must be above that asked for by this many standard errors.
-_MARGIN = 2
+# What is known of one query at each step.
+_LINE = np.dtype(
+    [("recall", float, _EXACT + 1), ("cost", float, _EXACT + 1), ("ends", float, (_EXACT + 1, 2))]
+)
 
-# Queries are compared with the sample by how their k-th distances fall between these quantiles.
-# Like queries pass this value of the G statistic about once in a million times.
-_QUANTILES, _UNLIKE = (0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 1), 45
+# In standard errors: how far the sample's recall must be above that asked for, and how far that of
+# its latest queries may be below.
+_MARGIN, _MOST_SHORTFALL = 2, 4
+
+_USUAL_MOST_LINES, _MOST_SETTINGS = 4000, 64
 
 
 class Setting(NamedTuple):
-    width: float  # infinite for the exact search
+    width: float
     recall: float  # of the sample
-    cost: float  # of a query
-    bounds: Doubles  # the quantiles of the sample's k-th distances
-    counts: list[int]  # of the sample: below those, between them, and above
-    lowest: float
-    highest: float
-
-    def suits(self, reaches: Sequence[float] | Doubles) -> bool:
-        """Say whether queries with these k-th distances could be drawn as the sample was."""
-        n_ours, n_theirs, statistic = sum(self.counts), len(reaches), 0.0
-        for ours, theirs in zip(self.counts, _histogram(self.bounds, reaches), strict=True):
-            share = (ours + theirs) / (n_ours + n_theirs)
-            statistic += ours and ours * math.log(ours / (share * n_ours))
-            statistic += theirs and theirs * math.log(theirs / (share * n_theirs))
-        return 2 * statistic < _UNLIKE
+    cost: float  # of a query; infinite if no width will do
+    spread: Spread
 
 
 class Calibration:
     """It has a line for each query of the sample, the latest last, and never changes."""
 
-    def __init__(self, k: int, table: Any = None, spent: float = 0) -> None:
-        self._k, self.spent = k, spent  # on the walks of one line
-        # Each query's recall, k-th distance and cost, at each step.
-        self._table = np.empty((0, 3, len(_WIDTHS) + 1)) if table is None else table
+    def __init__(self, k: int, lines: np.ndarray | None = None, spent: float = 0) -> None:
+        self._k, self._lines = k, np.empty(0, _LINE) if lines is None else lines
+        self.spent = spent  # on the walks of one line
         self._settings: dict[float, Setting] = {}
 
     @classmethod
@@ -64,69 +55,70 @@ class Calibration:
         most_cost: float,
         held_out: bool = False,
     ) -> Self:
-        """Walk ever wider for each query, until it finds all or costs more than ``most_cost``."""
-        table = np.empty((len(queries), 3, len(_WIDTHS) + 1))
-        recalls, reaches, costs = table.transpose(1, 0, 2)
+        """Walk ever wider for each query, until it finds all or walks cost over ``most_cost``.
+
+        A step's cost is that of the queries that are left, and so errs on the high side.
+        """
+        lines = np.empty(len(queries), _LINE)
+        recalls, costs, ends = lines["recall"], lines["cost"], lines["ends"]
         wanted = (truth[1] >= 0).sum(axis=1)
         last = truth[0][np.arange(len(queries)), wanted - 1]
-        left, cost, spent = np.arange(len(queries)), graph.least_cost(request.k, graph.n), 0.0
+        left, cost, spent = np.arange(len(queries)), 0.0, 0.0
         for step, width in enumerate(_WIDTHS * request.k):
-            cost *= _COST_GROWTH
-            if len(left) and cost < most_cost * _COST_GROWTH:
+            if len(left) and cost <= most_cost:
                 limits = thread_count(request.n_jobs, len(left) * cost), NO_LIMIT, None
                 found, work = graph.search(request.of(left), limits, queries[left], width, held_out)
                 # A row that ties with the true last is as good as it.
                 hits = ((found[0] <= last[left, None]) & (found[1] >= 0)).sum(axis=1)
-                misses = (wanted[left] - hits) / np.maximum(wanted[left], 1)
-                recalls[left, step:], reaches[left, step:] = 1 - misses[:, None], found[0][:, -1:]
+                missed = (wanted[left] - hits) / np.maximum(wanted[left], 1)
+                recalls[left, step:] = 1 - missed[:, None]
+                ends[left, step:] = ends_of(found[0])[:, None]
                 cost = graph.cost(Work(*(part / len(left) for part in work[:5])))
-                spent, left = spent + cost * len(left), left[misses > 0]
+                spent, left = spent + cost * len(left), left[missed > 0]
+            else:
+                cost *= _COST_GROWTH
             costs[:, step] = cost
-        recalls[:, -1], reaches[:, -1], costs[:, -1] = 1, truth[0][:, -1], math.inf
-        return cls(request.k, table, spent / len(queries))
+        recalls[:, _EXACT], costs[:, _EXACT], ends[:, _EXACT] = 1, math.inf, ends_of(truth[0])
+        return cls(request.k, lines, spent / len(queries))
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self._lines)
 
     def joined(self, later: "Calibration", recall: float) -> "Calibration":
-        """Return the latest lines of both, and only those since the queries became harder."""
-        table = np.concatenate([self._table, later._table])[-max(4000, 2 * fewest(recall)) :]
+        """Return the latest lines of both. If the queries have become harder, only those since."""
+        most = max(_USUAL_MOST_LINES, 2 * fewest(recall))
+        lines = np.concatenate([self._lines, later._lines])[-most:]
         if len(self) >= fewest(recall):
-            recalls = table[:, 0, math.ceil(self._step(recall))]
-            shortfalls = np.cumsum(recall - recalls[::-1])
-            chance = 1 + 4 * self._table[:, 0, int(self._step(recall))].std() * np.sqrt(
-                np.arange(1, len(table) + 1)
-            )
-            if (shortfalls > chance).any():
-                table = table[-1 - (shortfalls / chance).argmax() :]
-        return Calibration(self._k, table, later.spent)
+            step = math.ceil(self._step(recall))
+            shortfalls = np.cumsum(recall - lines["recall"][::-1, step])
+            errors = np.sqrt(np.arange(1, len(lines) + 1) * self._lines["recall"][:, step].var())
+            excesses = shortfalls / (1 + _MOST_SHORTFALL * errors)
+            if excesses.max() > 1:
+                lines = lines[-1 - excesses.argmax() :]
+        return Calibration(self._k, lines, later.spent)
 
     def setting(self, recall: float) -> Setting | None:
         """Return the least width that gives this recall, or None if the sample is too small."""
         if (known := self._settings.get(recall)) or len(self) < fewest(recall):
             return known
-        step, (recalls, reaches, costs) = self._step(recall), self._table.transpose(1, 0, 2)
-        above = math.ceil(step)
-        width = math.inf if above == len(_WIDTHS) else self._k * _WIDTHS[0] * 2**step
-        mean = np.interp(step, np.arange(recalls.shape[1]), recalls.mean(axis=0))
-        bounds = np.quantile(reaches[:, above], _QUANTILES, method="lower")
-        bounds[0] = np.nextafter(bounds[0], -np.inf)
-        counts = _histogram(bounds, reaches[:, above])
-        figures = map(float, (width, mean, costs[:, above].mean()))
-        setting = Setting(*figures, bounds, counts, float(bounds[0]), float(bounds[-1]))
-        if len(self._settings) < 64:
+        step, lines = self._step(recall), self._lines
+        setting = Setting(
+            float(self._k * _WIDTHS[0] * 2**step),
+            float(np.interp(step, np.arange(_EXACT + 1), lines["recall"].mean(axis=0))),
+            float(lines["cost"][:, math.ceil(step)].mean()),
+            Spread(lines["ends"][:, math.ceil(step)]),
+        )
+        if len(self._settings) < _MOST_SETTINGS:
             self._settings[recall] = setting
         return setting
 
     def _step(self, recall: float) -> float:
-        """Recall is concave in the step, so a straight line between two understates it."""
-        recalls = self._table[:, 0, :-1]
-        # The variance allows for one more query, which finds nothing.
-        sure = recalls.mean(axis=0) - _MARGIN * np.sqrt(recalls.var(axis=0) * len(self) + 1) / len(
-            self
-        )
+        """Recall levels off as walks widen, so a straight line between two steps understates it."""
+        recalls, size = self._lines["recall"][:, :_EXACT], len(self)
+        errors = np.sqrt(size * recalls.var(axis=0) + 1) / size  # as if one more had found nothing
+        sure = recalls.mean(axis=0) - _MARGIN * errors
         if not len(enough := np.flatnonzero(sure >= recall)):
-            return len(_WIDTHS)
+            return _EXACT
         step = int(enough[0])
         return step and step - float((sure[step] - recall) / (sure[step] - sure[step - 1]))
 
@@ -134,8 +126,3 @@ class Calibration:
 def fewest(recall: float) -> int:
     """Return the size of a sample that can vouch for this recall."""
     return max(128, round(5 / (1 - recall)))
-
-
-def _histogram(bounds: Doubles, values: Sequence[float] | Doubles) -> list[int]:
-    counts: list[int] = np.bincount(bounds.searchsorted(values), None, len(bounds) + 1).tolist()
-    return counts

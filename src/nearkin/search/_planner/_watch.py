@@ -1,13 +1,14 @@
 """Watching whether queries are still like the sample that their walks were calibrated on."""
 
-from typing import Any
+import numpy as np
 
 from nearkin.search._input import Doubles
 from nearkin.search._planner._calibration import Calibration, Setting
+from nearkin.search._planner._likeness import ends_of
 
-# The latest k-th distances are tested as their number doubles from the first of these, and then
-# after each so many. The last is how many are kept.
-_FIRST_TEST, _TEST_INTERVAL, _MOST_KEPT = 8, 256, 2048
+# Each batch is tested, or the latest few queries if it is smaller. So are the latest many, as their
+# number doubles and then at intervals. The last of these is how many are kept.
+_FEW, _INTERVAL, _MOST_KEPT = 8, 256, 2048
 
 _MOST_SAMPLES = 8
 
@@ -18,24 +19,28 @@ class Watch:
     def __init__(self, k: int) -> None:
         self.k, self.sample = k, Calibration(k)
         self.earlier: list[Calibration] = []  # samples that the queries may come back to
-        self.reaches: list[float] = []  # the latest queries' k-th distances
-        self.next_test = _FIRST_TEST  # at this number of those
         self.credit = 0.0  # what checks may cost, in nanoseconds
-        self.unchecked = 0  # queries that have yet to add to that
+        self.untested: list[tuple[float, float]] = []  # the ends of single queries since a test
+        self._kept = np.empty((0, 2))  # and of those before
+        self.patience = _FEW  # how many more may come before the many are tested
 
-    def has_drifted(self, setting: Setting, recall: float, latest: Doubles) -> bool:
+    def has_drifted(self, setting: Setting, recall: float, distances: Doubles) -> bool:
         """Say whether the queries are unlike the sample, and if so put another in its place."""
-        reaches = self.reaches = self.reaches[-_MOST_KEPT:] + latest[-_MOST_KEPT:].tolist()
-        windows: list[Any] = [latest if len(latest) > _FIRST_TEST else reaches[-_FIRST_TEST:]]
-        if len(reaches) >= self.next_test:
-            windows += [reaches[-_TEST_INTERVAL:], reaches] if len(reaches) > len(latest) else []
-            del reaches[: -_MOST_KEPT + _TEST_INTERVAL]
-            self.next_test = len(reaches) + min(len(reaches), _TEST_INTERVAL)
-        unlike = next((each for each in windows if not setting.suits(each)), None)
+        untested, self.untested, latest = self.untested, [], ends_of(distances)
+        parts = self._kept, np.reshape(untested, (-1, 2)), latest[-_MOST_KEPT:]
+        kept = self._kept = np.concatenate(parts)[-_MOST_KEPT:]
+        windows = [latest if len(latest) > _FEW else kept[-_FEW:]]
+        self.patience -= len(untested) + len(latest)
+        if self.patience <= 0:
+            windows += [kept[-size:] for size in (_INTERVAL, _MOST_KEPT) if size > len(latest)]
+            self.patience = min(len(kept), _INTERVAL)
+        unlike = next((each for each in windows if not setting.spread.suits(each)), None)
         if unlike is None:
             return False
-        suiting = (s for s in self.earlier if (other := s.setting(recall)) and other.suits(unlike))
+        suiting = (
+            s for s in self.earlier if (own := s.setting(recall)) and own.spread.suits(unlike)
+        )
         samples, self.sample = [self.sample, *self.earlier], next(suiting, Calibration(self.k))
         self.earlier = [each for each in samples if each is not self.sample][:_MOST_SAMPLES]
-        self.reaches, self.next_test = [], _FIRST_TEST
+        self._kept, self.patience = kept[:0], _FEW
         return True
