@@ -156,7 +156,9 @@ def race(name: str, peers: list[str], recalls: tuple[float, ...]) -> dict[str, l
     built = {"nearkin": build_nearkin(rows)}
     for peer in peers:
         built[peer] = build_peer(peer, name, rows, lambda search: recall_of(search(queries)))
-    print(f"\n{name}: {rows.shape}; the exact search answers {len(queries) / exact:,.0f} a second\n")
+    print(
+        f"\n{name}: {rows.shape}; the exact search answers {len(queries) / exact:,.0f} a second\n"
+    )
     print("| Library | Build (s) | Memory (MB) | Asked | Recall | Queries a second ", end="")
     print("| Recall, one to a call | Queries a second |\n" + "|---" * 8 + "|")
     curves: dict[str, list[Any]] = {library: [] for library in built}
@@ -172,7 +174,9 @@ def race(name: str, peers: list[str], recalls: tuple[float, ...]) -> dict[str, l
         for (library, each), lines in zip(built.items(), results, strict=True):
             curves[library].append((lines[0, 0], 1 / lines[0, 1]))
             cells = " | ".join(f"{found:.4f} | {1 / seconds:,.0f}" for found, seconds in lines)
-            print(f"| {library} | {each.seconds:.1f} | {each.megabytes:,.0f} | {recall} | {cells} |")
+            print(
+                f"| {library} | {each.seconds:.1f} | {each.megabytes:,.0f} | {recall} | {cells} |"
+            )
     return curves | {"nearkin, exact": [(1, len(queries) / exact)]}
 
 

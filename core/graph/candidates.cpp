@@ -42,7 +42,7 @@ struct Partitioner {
     if (size <= kLargestLeaf) return compare_all(group, stretch);
     const size_t fanout = depth < std::size(kFanouts) ? kFanouts[depth] : 1;
     size_t count = fanout * size / kUsualLeaf;
-    if (depth == 0) count = static_cast<size_t>(std::sqrt(count * kFanouts[1]));  // as many as next
+    if (depth == 0) count = static_cast<size_t>(std::sqrt(count));  // which leaves two levels
     count = std::clamp(count, 4 * fanout, kMostLeaders);
     std::vector<RowId> leaders = scrambled(size, count, size + depth);
     for (RowId& leader : leaders) leader = group.members[leader];

@@ -346,7 +346,8 @@ class Index:
         The sample is of those queries, or of earlier ones or held-out rows that are like them. It
         is 1 if the search was exact, and None until a recall has been stated.
         """
-        return self._stated.recall and self._stated.recall.measured
+        recall = self._stated.recall
+        return None if recall is None else recall.measured
 
     @property
     def n_columns(self) -> int:

@@ -164,7 +164,18 @@ def search_gathered(
 
 def converting(searcher: Searcher, convert: Callable[[Any], Matrix]) -> Searcher:
     """Return a searcher that hands another the queries in its own form, a block at a time."""
-    return lambda queries, request: request.in_blocks(
-        even_blocks(queries.shape[0], queries.shape[1] + request.k),
-        lambda block, part: searcher(convert(queries[block]), part),
-    )
+    return functools.partial(_search_converted, searcher, convert)
+
+
+def unconverted(searcher: Searcher) -> Searcher:
+    """Return the searcher that `converting` was given, or any other as it is."""
+    if isinstance(searcher, functools.partial) and searcher.func is _search_converted:
+        searcher = searcher.args[0]
+    return searcher
+
+
+def _search_converted(
+    searcher: Searcher, convert: Callable[[Any], Matrix], queries: Any, request: Request
+) -> Answer:
+    blocks = even_blocks(queries.shape[0], queries.shape[1] + request.k)
+    return request.in_blocks(blocks, lambda block, part: searcher(convert(queries[block]), part))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nearkin.search._collectors import Answer
-from nearkin.search._input import Doubles, Matrix
+from nearkin.search._input import Matrix
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._graph import Graph
 from nearkin.search._planner._likeness import Spread, ends_of
@@ -20,7 +20,12 @@ _EXACT = len(_WIDTHS)
 
 # What is known of one query at each step.
 _LINE = np.dtype(
-    [("recall", float, _EXACT + 1), ("cost", float, _EXACT + 1), ("ends", float, (_EXACT + 1, 2))]
+    [
+        ("held_out", bool),
+        ("recall", float, _EXACT + 1),
+        ("cost", float, _EXACT + 1),
+        ("ends", float, (_EXACT + 1, 2)),
+    ]
 )
 
 # In standard errors: how far the sample's recall must be above that asked for, and how far that of
@@ -61,6 +66,7 @@ class Calibration:
         """
         lines = np.empty(len(queries), _LINE)
         recalls, costs, ends = lines["recall"], lines["cost"], lines["ends"]
+        lines["held_out"] = held_out
         wanted = (truth[1] >= 0).sum(axis=1)
         last = truth[0][np.arange(len(queries)), wanted - 1]
         left, cost, spent = np.arange(len(queries)), 0.0, 0.0
@@ -95,6 +101,10 @@ class Calibration:
             excesses = shortfalls / (1 + _MOST_SHORTFALL * errors)
             if excesses.max() > 1:
                 lines = lines[-1 - excesses.argmax() :]
+        # Rows only stand in for queries, until there are enough of those.
+        own = lines[~lines["held_out"]]
+        if len(own) >= max(fewest(recall), len(lines) // 4):
+            lines = own
         return Calibration(self._k, lines, later.spent)
 
     def setting(self, recall: float) -> Setting | None:

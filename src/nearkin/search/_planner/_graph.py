@@ -1,6 +1,6 @@
 """The engine that may miss neighbours: a graph of the rows, which a query walks.
 
-It is not among the exact engines that the planner chooses from. `_approximate` says when it is used.
+It is not among the exact engines of `_planner`: `_approximate` says when to use it.
 """
 
 import sys

@@ -36,6 +36,7 @@ from nearkin.search._request import (
     Request,
     Searcher,
     search_gathered,
+    unconverted,
 )
 
 ENGINES = {
@@ -243,8 +244,8 @@ class Planner:
 
 
 def planner_of(searcher: Searcher) -> Planner | None:
-    """Return the planner whose own search this is, if any."""
-    owner = getattr(searcher, "__self__", None)
+    """Return the planner whose search this is, if any, even through `converting`."""
+    owner = getattr(unconverted(searcher), "__self__", None)
     return owner if isinstance(owner, Planner) else None
 
 
