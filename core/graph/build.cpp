@@ -162,7 +162,11 @@ class GraphBuilder {
         std::ranges::for_each(around(next), cover);
       }
     }
-    entries.resize(graph_.entry_count = round_up(entries.size(), kPanelRows), entries[0]);
+    // An entry is repeated in its own place of a line, where it displaces no other.
+    while (entries.size() % kPanelRows) {
+      entries.push_back(entries[entries.size() % kDegree % entries.size()]);
+    }
+    graph_.entry_count = entries.size();
     graph_.entries = kept(entries);
     graph_.entry_points = kernels_.pack(projected_, {entries.data(), entries.size()}, arena_);
     for (size_t i = 0; i < entries.size(); ++i) {

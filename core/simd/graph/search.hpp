@@ -71,9 +71,9 @@ class GraphSearch {
     constexpr float kSharePerDoubling = 0.05f;
     // A filter may refuse all the rows near a query. If it refuses very many, the walk gives up.
     constexpr size_t kVisitsPerAllowed = 256;
-    if (found_ < task_.k)
-      return walk_.visits < kVisitsPerAllowed * task_.k + most_visits_ ? kHuge : -kHuge;
-    if (walk_.visits >= most_visits_) return -kHuge;
+    const bool is_short = found_ < task_.k;
+    if (walk_.visits >= most_visits_ + (is_short ? kVisitsPerAllowed * task_.k : 0)) return -kHuge;
+    if (is_short) return kHuge;
     // A float's bits are its logarithm, near enough.
     const int32_t bits =
         bits_as<int32_t>(effort_.width) - bits_as<int32_t>(static_cast<float>(walk_.visits));
@@ -105,15 +105,16 @@ class GraphSearch {
   void set_kth(Visit kth) {
     constexpr float kMargin = 1.5f;  // the error below is 1.7 standard errors
     const Scale query = walk_.query.scale, row = graph_.points.scales[kth.vertex];
-    const float query_noise = query.step * query.step, row_noise = row.step * row.step;
-    const float lengths = __builtin_sqrtf(query.square) * __builtin_sqrtf(row.square);
-    // The inner product's gap is from the score of a row of that length in the query's direction.
-    const float gap = greater(is_inner_ ? 2 * lengths + kth.score : kth.score, 0.0f);
-    const float error =
-        is_inner_
-            ? query.step * __builtin_sqrtf(row.square) + row.step * __builtin_sqrtf(query.square)
-            : __builtin_sqrtf(query_noise + row_noise) * __builtin_sqrtf(gap) + query_noise +
-                  row_noise;
+    const auto root = [](float square) { return __builtin_sqrtf(square); };
+    float gap, error;
+    if (is_inner_) {  // The gap is from the score of a row of that length in the query's direction.
+      gap = greater(kth.score + 2 * root(query.square) * root(row.square), 0.0f);
+      error = query.step * root(row.square) + row.step * root(query.square);
+    } else {
+      const float noise = query.step * query.step + row.step * row.step;
+      gap = greater(kth.score, 0.0f);
+      error = root(noise) * root(gap) + noise;
+    }
     kth_ = kth.score;
     reach_ = kth_ + kMargin * error;
     gap_ = gap + error;
