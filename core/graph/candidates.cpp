@@ -16,10 +16,12 @@
 namespace nearkin {
 namespace {
 
-// The groups that a member joins at each depth. Further down it joins one.
-constexpr size_t kFanouts[] = {8, 3};
+// A member joins so many groups, and so many within each of those. Further down it joins one. With
+// few rows, a neighbour is met in fewer leaves.
+constexpr size_t kFirstFanouts[] = {4, 8}, kSecondFanout = 3, kFewRows = 200'000;
 constexpr size_t kUsualLeaf = 400, kLargestLeaf = 1024, kMostLeaders = 1024;
-constexpr size_t kNearestInLeaf = 3, kListed = kFanouts[0] * kFanouts[1] * kNearestInLeaf;
+// The places of a line that the leaves fill: a few whole stretches of the shortest length.
+constexpr size_t kShortestStretch = 3, kListed = kFirstFanouts[1] * kSecondFanout * kShortestStretch;
 static_assert(kListed < kMostCandidates && kLargestLeaf <= kMostRivals);
 
 struct Group {
@@ -40,7 +42,7 @@ struct Partitioner {
     const size_t size = group.members.size();
     team.check_in();
     if (size <= kLargestLeaf) return compare_all(group, stretch);
-    const size_t fanout = depth < std::size(kFanouts) ? kFanouts[depth] : 1;
+    const size_t fanout = depth == 0 ? kFirstFanouts[size > kFewRows] : depth == 1 ? kSecondFanout : 1;
     size_t count = fanout * size / kUsualLeaf;
     if (depth == 0) count = static_cast<size_t>(std::sqrt(count));  // which leaves two levels
     count = std::clamp(count, 4 * fanout, kMostLeaders);
@@ -104,37 +106,28 @@ struct Partitioner {
   }
 };
 
-// Adds to the lines in [begin, end) the vertices that list them, first those that were nearest in a
-// leaf. It reads all the lines, but only the part that no thread writes.
+// Adds to the lines in [begin, end) the vertices that list them, first those that were near in a leaf.
+// It reads all the lines, but only the part that no thread writes.
 void add_reverse(const Lines& lines, std::span<const RowId> order, size_t begin, size_t end,
                  Team& team) {
   constexpr size_t kAhead = 4, kPerCacheLine = 16, kVerticesPerCheck = 4096;
   std::vector<uint8_t> sizes(end - begin, kListed);
-  const auto fetch = [&](RowId vertex, size_t size) {
-    for (size_t at = 0; at < size; at += kPerCacheLine)
-      __builtin_prefetch(line_of(lines, vertex) + at);
-  };
-  for (const bool takes_nearest : {true, false}) {
+  for (size_t rank = 0; rank < kShortestStretch; ++rank) {
     for (size_t i = 0; i < order.size(); ++i) {
       if (i % kVerticesPerCheck == 0) team.check_in();
-      if (i + kAhead < order.size()) fetch(order[i + kAhead], kListed);
-      const RowId vertex = order[i];
-      RowId open[kListed];
-      size_t count = 0;
-      for (size_t at = 0; at < kListed; ++at) {
-        if ((at % kNearestInLeaf == 0) != takes_nearest) continue;
-        const RowId other = open[count] = line_of(lines, vertex)[at];
-        count += other - begin < end - begin && sizes[other - begin] < lines.width;
+      for (size_t at = 0; at < kListed && i + kAhead < order.size(); at += kPerCacheLine) {
+        __builtin_prefetch(line_of(lines, order[i + kAhead]) + at);
       }
-      for (const RowId other : std::span(open, count)) fetch(other, sizes[other - begin] + 1u);
-      for (const RowId other : std::span(open, count)) {
-        RowId* const line = line_of(lines, other);
-        const size_t size = sizes[other - begin];
+      const RowId vertex = order[i];
+      for (size_t at = rank; at < kListed; at += kShortestStretch) {
+        const RowId other = line_of(lines, vertex)[at];
+        if (other - begin >= end - begin) continue;
+        uint8_t& size = sizes[other - begin];
         if (size == lines.width) continue;
-        uint32_t is_listed = 0;
-        for (size_t at = 0; at < size; ++at) is_listed |= line[at] == vertex;
-        line[size] = is_listed ? other : vertex;
-        sizes[other - begin] += !is_listed;
+        // A vertex may have met another in several leaves.
+        RowId* const next = line_of(lines, other) + size;
+        size += next[-1] != vertex;
+        *next = vertex;
       }
     }
   }

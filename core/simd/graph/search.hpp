@@ -26,14 +26,17 @@ class GraphSearch {
     constexpr size_t kFewestEntries = 256, kFetchedBytes = 64 << 10;
     start_query(task_, query, exact_);
     const Scale scale = walk_.encoder.encode(task_.queries, query, codes_);
-    walk_.start(make_point(codes_, graph_.points.width, scale),
-                kFewestEntries + static_cast<size_t>(effort_.width / 2));
-    begin_at(own_row(task_.filter, query));
+    const RowId own = vertex_of(own_row(task_.filter, query));
+    const bool starts_at_own = own != kNoRow && !effort_.held_out;
+    const size_t entries = (starts_at_own ? 1 : kFewestEntries) + static_cast<size_t>(effort_.width / 2);
+    walk_.start(make_point(codes_, graph_.points.width, scale), entries);
+    if (own != kNoRow) walk_.frontier.mark(own);
     found_ = near_count_ = 0;
     kth_ = reach_ = kHuge;
     const auto see = [&](Visit visit) NEARKIN_IN_PLACE {
       if (visit.score <= reach_) keep(visit);
     };
+    if (starts_at_own) see(walk_.visit(own));
     walk_.run([&]() NEARKIN_IN_PLACE { return bound(); }, see);
     task_.work.nodes += walk_.visits;
 
@@ -53,15 +56,12 @@ class GraphSearch {
   }
 
  private:
-  // A row's own vertex is the best start, unless the row is held out and has no copy to stand in.
-  void begin_at(RowId row) {
-    if (row == kNoRow) return;
-    const size_t vertex =
-        data_.first_copies ? bin_of(data_.first_copies, data_.distinct, row) : row;
-    if (vertex >= data_.distinct || held_row(data_, vertex) != row) return;
-    if (effort_.held_out && data_.copies && data_.copies[row] > 1) return;
-    walk_.frontier.mark(static_cast<RowId>(vertex));
-    if (!effort_.held_out) walk_.enqueue(static_cast<RowId>(vertex));
+  // Or kNoRow for a later copy, and for a row that is held out if a copy stands in for it.
+  RowId vertex_of(RowId row) const {
+    if (row == kNoRow || !data_.first_copies) return row < data_.distinct ? row : kNoRow;
+    const size_t vertex = bin_of(data_.first_copies, data_.distinct, row);
+    if (vertex == data_.distinct || data_.first_copies[vertex] != row) return kNoRow;
+    return effort_.held_out && data_.copies[row] > 1 ? kNoRow : static_cast<RowId>(vertex);
   }
 
   // A visit is less likely to find a neighbour the more have been made, and the farther its

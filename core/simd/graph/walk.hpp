@@ -54,23 +54,26 @@ class Walk {
     frontier.add(entries_, [&](size_t e) NEARKIN_IN_PLACE { return least[e / kWideLanes]; });
   }
 
-  // Asks for a vertex's block, which is visited once those before it have been.
-  NEARKIN_INLINE void enqueue(RowId vertex) {
-    queue_[tail_++ % kQueue] = vertex;
-    __builtin_prefetch(graph_.points.scales + vertex);
-    fetch(SIZE_MAX);
-    unfetched_ = codes_of(graph_.points, vertex);
-    lines_left_ = graph_.points.stride / kCodeUnit;
+  // Measures a vertex, and adds its neighbours to the frontier.
+  NEARKIN_INLINE Visit visit(RowId vertex) {
+    ++visits;
+    const float product = dot(query, graph_.points, vertex);
     fetch(share_);
-  }
-
-  // The processor stalls if it is asked for a whole block at once, so a visit asks for the next
-  // a few cache lines at a time.
-  NEARKIN_INLINE void fetch(size_t lines) {
-    lines = lesser(lines, lines_left_);
-    fetch_lines(unfetched_, lines);
-    unfetched_ += lines * kCodeUnit;
-    lines_left_ -= lines;
+    const float square = graph_.points.scales[vertex].square, anchor = weight_ * square;
+    const float score = weight_ * query.scale.square + anchor - 2 * product;
+    const float aside = query.scale.square - product * (product / (square + kTiny));
+    const float prior = expected_sum(aside, graph_.axes);
+    const Edges& edges = edges_of(graph_, vertex);
+    const uint32_t* const signs = signs_of(graph_, vertex);
+    frontier.add(edges.to, [&](size_t e) NEARKIN_IN_PLACE {
+      const WideFloats across =
+          signed_sums(flat_, signs + e, graph_.axes) * flat_.scale.step + prior;
+      if ((e + kWideLanes) % (kDegree / 2) == 0) fetch(share_);
+      const WideFloats along = load_factors(edges.slope + e) * (product - anchor);
+      return score + load_factors(edges.bias + e) + along + load_factors(edges.gain + e) * across;
+    });
+    fetch(share_);
+    return {score, vertex};
   }
 
   // Calls see(visit) for each, until no estimate is below bound(). A few blocks are always on their
@@ -99,25 +102,23 @@ class Walk {
  private:
   static constexpr size_t kQueue = 4, kFetchesPerBlock = 6;
 
-  NEARKIN_INLINE Visit visit(RowId vertex) {
-    ++visits;
-    const float product = dot(query, graph_.points, vertex);
+  // Asks for a vertex's block, which is visited once those before it have been.
+  NEARKIN_INLINE void enqueue(RowId vertex) {
+    queue_[tail_++ % kQueue] = vertex;
+    __builtin_prefetch(graph_.points.scales + vertex);
+    fetch(SIZE_MAX);
+    unfetched_ = codes_of(graph_.points, vertex);
+    lines_left_ = graph_.points.stride / kCodeUnit;
     fetch(share_);
-    const float square = graph_.points.scales[vertex].square, anchor = weight_ * square;
-    const float score = weight_ * query.scale.square + anchor - 2 * product;
-    const float aside = query.scale.square - product * (product / (square + kTiny));
-    const float prior = expected_sum(aside, graph_.axes);
-    const Edges& edges = edges_of(graph_, vertex);
-    const uint32_t* const signs = signs_of(graph_, vertex);
-    frontier.add(edges.to, [&](size_t e) NEARKIN_IN_PLACE {
-      const WideFloats across =
-          signed_sums(flat_, signs + e, graph_.axes) * flat_.scale.step + prior;
-      if ((e + kWideLanes) % (kDegree / 2) == 0) fetch(share_);
-      const WideFloats along = load_factors(edges.slope + e) * (product - anchor);
-      return score + load_factors(edges.bias + e) + along + load_factors(edges.gain + e) * across;
-    });
-    fetch(share_);
-    return {score, vertex};
+  }
+
+  // The processor stalls if it is asked for a whole block at once, so a visit asks for the next
+  // a few cache lines at a time.
+  NEARKIN_INLINE void fetch(size_t lines) {
+    lines = lesser(lines, lines_left_);
+    fetch_lines(unfetched_, lines);
+    unfetched_ += lines * kCodeUnit;
+    lines_left_ -= lines;
   }
 
   const Graph& graph_;

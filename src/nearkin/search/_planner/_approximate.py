@@ -170,13 +170,16 @@ class Approximate:
     def _answer(self, call: _Call, watch: Watch, varies: bool, may_retry: bool = True) -> Answer:
         exact, queries, request, recall, _ = call
         count, asked, price = len(queries), recall.asked, call.price(len(queries))
-        due = self._checks_due(call, watch, varies)
-        while (due := max(due, fewest(asked) - len(watch.sample))) > 0:
+        # The sample is filled up, and then added to, which may show that it must start afresh.
+        for is_filling in True, False, True:
+            lacking = fewest(asked) - len(watch.sample)
+            if (due := lacking if is_filling else self._checks_due(call, watch, varies)) <= 0:
+                continue
             picked = _drawn(count, due, len(watch.sample))
             few, of_few = queries[picked], request.of(picked)
             truth = exact.search(few, of_few)
             checked = Calibration.measured(self.graph, few, of_few, truth, call.price(1))
-            watch.sample, watch.credit, due = watch.sample.joined(checked, asked), 0, 0
+            watch.sample, watch.credit = watch.sample.joined(checked, asked), 0
             if len(picked) == count:
                 return truth
         setting = watch.sample.setting(asked)
@@ -195,10 +198,11 @@ class Approximate:
         count, setting = len(call.queries), watch.sample.setting(call.recall.asked)
         if setting is None or setting.cost >= call.price(count):
             return 0
-        share = _WARY_SHARE if varies or len(watch.sample) < _SMALL_SAMPLE else _USUAL_SHARE
-        watch.credit += share * (count + len(watch.untested)) * setting.cost
-        least = min(count, _FEWEST_CHECKED)
-        due = int((watch.credit - _CHECK_COST) / (call.price(least) + watch.sample.spent))
+        least, walking = min(count, _FEWEST_CHECKED), (count + len(watch.untested)) * setting.cost
+        each = call.price(least) + watch.sample.spent
+        wanted = math.inf if varies else (_SMALL_SAMPLE - len(watch.sample)) * each
+        watch.credit += max(_USUAL_SHARE * walking, min(_WARY_SHARE * walking, wanted))
+        due = int((watch.credit - _CHECK_COST) / each)
         return due if due >= least else 0
 
     def _walk(self, call: _Call, setting: Setting) -> Answer:
