@@ -21,7 +21,8 @@ namespace {
 constexpr size_t kFirstFanouts[] = {4, 8}, kSecondFanout = 3, kFewRows = 200'000;
 constexpr size_t kUsualLeaf = 400, kLargestLeaf = 1024, kMostLeaders = 1024;
 // The places of a line that the leaves fill: a few whole stretches of the shortest length.
-constexpr size_t kShortestStretch = 3, kListed = kFirstFanouts[1] * kSecondFanout * kShortestStretch;
+constexpr size_t kShortestStretch = 3,
+                 kListed = kFirstFanouts[1] * kSecondFanout * kShortestStretch;
 static_assert(kListed < kMostCandidates && kLargestLeaf <= kMostRivals);
 
 struct Group {
@@ -42,7 +43,9 @@ struct Partitioner {
     const size_t size = group.members.size();
     team.check_in();
     if (size <= kLargestLeaf) return compare_all(group, stretch);
-    const size_t fanout = depth == 0 ? kFirstFanouts[size > kFewRows] : depth == 1 ? kSecondFanout : 1;
+    const size_t fanout = depth == 0   ? kFirstFanouts[size > kFewRows]
+                          : depth == 1 ? kSecondFanout
+                                       : 1;
     size_t count = fanout * size / kUsualLeaf;
     if (depth == 0) count = static_cast<size_t>(std::sqrt(count));  // which leaves two levels
     count = std::clamp(count, 4 * fanout, kMostLeaders);
@@ -106,8 +109,8 @@ struct Partitioner {
   }
 };
 
-// Adds to the lines in [begin, end) the vertices that list them, first those that were near in a leaf.
-// It reads all the lines, but only the part that no thread writes.
+// Adds to the lines in [begin, end) the vertices that list them, first those that were near in a
+// leaf. It reads all the lines, but only the part that no thread writes.
 void add_reverse(const Lines& lines, std::span<const RowId> order, size_t begin, size_t end,
                  Team& team) {
   constexpr size_t kAhead = 4, kPerCacheLine = 16, kVerticesPerCheck = 4096;

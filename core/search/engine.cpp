@@ -1,5 +1,8 @@
 #include "search/engine.hpp"
 
+#include <span>
+#include <vector>
+
 #include "search/zero_queries.hpp"
 #include "tree/summary.hpp"
 

@@ -28,7 +28,8 @@ class GraphSearch {
     const Scale scale = walk_.encoder.encode(task_.queries, query, codes_);
     const RowId own = vertex_of(own_row(task_.filter, query));
     const bool starts_at_own = own != kNoRow && !effort_.held_out;
-    const size_t entries = (starts_at_own ? 1 : kFewestEntries) + static_cast<size_t>(effort_.width / 2);
+    const size_t entries =
+        (starts_at_own ? 1 : kFewestEntries) + static_cast<size_t>(effort_.width / 2);
     walk_.start(make_point(codes_, graph_.points.width, scale), entries);
     if (own != kNoRow) walk_.frontier.mark(own);
     found_ = near_count_ = 0;
