@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from nearkin import Index
 from nearkin.base._archive import read_archive, write_archive
 from nearkin.search import Filter
-from nearkin.search._planner import _approximate, _graph
+from nearkin.search._planner import _approximate, _graph, planner_of
 from nearkin.search._planner._calibration import Calibration
 from nearkin.search._planner._graph import Graph
 from nearkin.search._planner._likeness import Spread
@@ -200,6 +200,17 @@ def test_a_graph_that_is_wrong_for_its_file_is_refused(tmp_path, edges, settings
         Index.load(path)
 
 
+def test_the_prices_that_decide_a_walk_dont_follow_the_threads(monkeypatch):
+    monkeypatch.setattr("nearkin.search._machine._WORK_PER_THREAD", 1)
+    rows, prices = np.random.default_rng(0).normal(size=(6000, 48)), set()
+    for n_jobs in 1, 4:
+        index = Index(rows, n_jobs=n_jobs).build()
+        index.query(QUERIES, 10)
+        index.query(QUERIES[:1], 10, recall=0.9)
+        prices.add(planner_of(index._segments.only).price(10, 1, 6000))
+    assert len(prices) == 1
+
+
 def test_a_useless_graph_in_a_file_costs_no_recall(cheap, tmp_path):
     Index(FEW).save(path := tmp_path / "index.kin")
     manifest, arrays = read_archive(path, "index")
@@ -223,6 +234,8 @@ def test_what_no_graph_serves_is_exact(cheap, builds, rows, settings, asked):
     index = Index(rows, **settings).build(**asked)
     assert_array_equal(index.query(QUERIES, **asked), index.query(QUERIES))
     assert (index.measured_recall, builds) == (1, [])
+    own_first = {"k": 700, "include_self": True}
+    assert_array_equal(index.query(**own_first, **asked)[1][:9], index.query(**own_first)[1][:9])
 
 
 def test_the_search_is_exact_where_that_is_cheaper(builds):

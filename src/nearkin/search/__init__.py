@@ -1,4 +1,4 @@
-"""Exact nearest-neighbour search.
+"""Nearest-neighbour search: exact, or with a stated recall.
 
 An `Index` converts its input (`_input`, `_columns`, `_ids`) and keeps its rows in segments
 (`_segments`), which may stay in a file (`_state`, `_mapped`).

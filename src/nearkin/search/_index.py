@@ -204,9 +204,8 @@ class Index:
             queries = self._metric.check(Q, "Q", False, self._n_jobs)
             return (segments.only or segments.search)(queries, request)
 
-        return self._search(
-            request, Q, max_distance, include_self, mask, among, filter, n_jobs, pad
-        )
+        options = include_self, mask, among, filter, n_jobs, pad
+        return self._search(request, Q, max_distance, *options)
 
     def query_radius(
         self,
@@ -416,13 +415,8 @@ class Index:
 
     def _stating(self, k: int, recall: Any) -> Request:
         """Return the plain request for a recall. Searchers know one that repeats by identity."""
-        request = self._stated
-        if (
-            type(recall) is not float
-            or not (last := request.recall)
-            or last.asked != recall
-            or request.k != k
-        ):
+        request, asked = self._stated, recall if type(recall) is float else check_recall(recall)
+        if not (last := request.recall) or last.asked != asked or request.k != k:
             last = Recall(check_recall(recall))
             request = self._stated = Request("nearest", k, n_jobs=self._n_jobs, recall=last)
         last.measured = 1.0
@@ -477,7 +471,8 @@ class Index:
         search: Searcher = segments.search
         if to_dense:
             search = converting(search, lambda q: self._checked(q, "Q", False, n_jobs))
-        request = Request(kind.collector, k, radii, mask, conditions, n_jobs, *kind[-3:])
+        told = kind.parameters, kind.room, kind.recall
+        request = Request(kind.collector, k, radii, mask, conditions, n_jobs, *told)
         if kind.recall and include_self and own is not None:  # A walk starts best from its own row.
             request = request._replace(filter=(conditions or Conditions())._replace(own=own))
         found = search(queries, request)

@@ -126,21 +126,19 @@ class Segments:
 
     def built(self, recall: float | None = None) -> "Segments":
         """Return the same rows with their engines built, as those of later segments will be."""
-        recall, parts = recall or self.settings.recall, []
+        recall = recall or self.settings.recall
+        empty, parts = self._building(True, recall), []
         for part in self._parts:
             ids = part.first if part.listed_ids is None else part.listed_ids
-            # Trees were built at once.
-            if not (self.settings.built or self.settings.algorithm in TREES):
-                lazy = planner_of(part.searcher)
-                part = part._replace(
-                    searcher=self._building(True)._segment(part.rows, ids).searcher
-                )
-                if lazy and (planner := planner_of(part.searcher)):
-                    planner.approximate = lazy.approximate
-            if recall and (planner := planner_of(part.searcher)):
-                planner.prepare(recall)
+            before = planner_of(part.searcher)
+            if not (self.settings.built or self.settings.algorithm in TREES):  # Trees start built.
+                part = part._replace(searcher=self._metric.searcher(part.rows, ids, empty.settings))
+            if before and (planner := planner_of(part.searcher)):
+                planner.approximate = before.approximate  # It may have a graph already.
+                if recall:
+                    planner.prepare(recall)
             parts.append(part)
-        return self._building(True, recall)._with(parts, self.next_id)
+        return empty._with(parts, self.next_id)
 
     def edges(self, may_build: bool) -> Any:
         """Return the edges of a graph of all the living rows, if any segment has a graph.

@@ -135,7 +135,7 @@ class Approximate:
         call = _Call(exact, queries, request._replace(recall=None), recall, allowed)
         is_plain = request.filter is None and request.radii is None
         if not self._may_pay(call):
-            if is_plain and not self._is_worth_building(call, 1):
+            if is_plain and len(queries) == 1 and not self._is_worth_building(call, 1):
                 self._last = _Shortcut(request, call.request)
             return exact.search(queries, call.request)
         watch, varies = self._watch(call)

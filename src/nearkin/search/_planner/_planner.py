@@ -3,7 +3,7 @@
 It starts by verifying every row. Whenever the queries seen have doubled, it weighs the engines that
 it has not tried: if the best that one could do would have repaid its building by now, it is built
 and tried on a few of the queries, and the better engine is kept. Work is counted, never timed, so
-the same calls make the same choices. No choice can change an answer.
+the same calls make the same choices. No choice can change an exact answer.
 
 Where a mask allows so few rows that it costs less, those are copied and get a planner of their own.
 
@@ -78,6 +78,11 @@ class Planner:
         self._rows, self._formula, self._settings = rows, formula, settings
         self._direct = Direct(rows, formula, settings)
         self._reviewing = threading.Lock()
+        self._tries_alone = settings.recall is not None
+        self._start()
+
+    def _start(self) -> None:
+        rows, formula, settings = self._rows, self._formula, self._settings
         self._seen = self._next_review = 0
         self._k, self._batch, self._selective = -1, 1, False  # of the queries last planned for
         self._tried: set[str] = set()
@@ -94,7 +99,7 @@ class Planner:
         if self._is_built:
             request = Request("nearest", min(_BUILT_K, len(rows)), n_jobs=settings.n_jobs)
             self._k, self._seen = request.k, _BUILT_QUERIES + len(rows) // _ROWS_PER_BUILT_QUERY
-            self._plan = self._best_plan(Trial.sampled(rows, request))
+            self._plan = self._best_plan(self._trial(rows, request))
             self._seen, self._next_review = 0, NO_LIMIT
 
     @functools.cached_property
@@ -102,12 +107,14 @@ class Planner:
         return Approximate(Graph(self._rows, self._formula, self._settings))
 
     def prepare(self, recall: float) -> None:
+        self._try_alone()
         k = min(_BUILT_K, len(self._rows))
         request = Request("nearest", k, n_jobs=self._settings.n_jobs)
         self.approximate.prepare(self, request, recall)
 
     def expect(self, queries: Matrix, request: Request) -> None:
         """Plan as if these queries were to be searched."""
+        self._try_alone()
         self._seen += len(queries)
         self._review_if_due(queries, request)
         self._seen -= len(queries)
@@ -148,6 +155,18 @@ class Planner:
         cost = count * (rate + 30 * k + 100) if count > 1 or engine.shares_a_query else 0
         return request.search(engine.search, queries, engine.n, cost)
 
+    def _try_alone(self) -> None:
+        """Start again, with trials on one thread: under a recall, prices bear on the answers."""
+        if self._tries_alone or not self._may_choose:
+            return
+        with self._reviewing:
+            if not self._tries_alone:
+                self._tries_alone = True
+                self._start()
+
+    def _trial(self, queries: Matrix, request: Request, size: int = 12) -> Trial:
+        return Trial.sampled(queries, request, size)._replace(is_alone=self._tries_alone)
+
     def _review_if_due(self, queries: Matrix, request: Request) -> None:
         count = len(queries)
         large = count * self._plan.rate > _LARGE_BATCH
@@ -161,12 +180,11 @@ class Planner:
         (engine, rate, _), count = self._plan, len(queries)
         masked, alone = (count * each for each in engine.masking(allowed, rate, request.k))
         alone += type(engine)(self._rows[:allowed], self._formula, self._settings).build_cost()
-        gathered = self._copying(allowed) + min(
-            alone, count * self._direct.rate(request.k, allowed)
-        )
+        alone = min(alone, count * self._direct.rate(request.k, allowed))
+        gathered = self._copying(allowed) + alone
         if engine.skips_rows and masked < gathered and count >= _FEWEST_TRIED_MASKED:
             # The allowed rows may all lie far from the queries.
-            masked = count * engine.cost(Trial.sampled(queries, request, 3).work_on(engine.search))
+            masked = count * engine.cost(self._trial(queries, request, 3).work_on(engine.search))
         self._spent_gathering += min(masked, gathered)
         return gathered < masked
 
@@ -185,7 +203,7 @@ class Planner:
         if self._is_new(request, len(queries)):
             self._k, self._batch, self._selective = request.k, len(queries), request.is_selective()
             self._tried = {self._plan.engine.name}
-        plan = self._best_plan(Trial.sampled(queries, request))
+        plan = self._best_plan(self._trial(queries, request))
         if plan.engine is not self._direct or not self._is_built:  # No odd batch undoes a build.
             self._plan = plan
 

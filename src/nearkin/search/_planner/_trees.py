@@ -51,7 +51,7 @@ class KDTree(Engine):
         few.build(thread_count(request.n_jobs, few.build_cost() / 4))
         rate = few.cost(Work(screened=few.n))
         request = request._replace(k=min(request.k, few.n), filter=None)
-        work = Trial(trial.queries, request).work_on(few.search, rate=rate)
+        work = trial._replace(request=request).work_on(few.search, rate=rate)
         share = min(1.0, work.screened / few.core.distinct)
         likely = min(max((few._dimension(trial, rate) - 4) / 9.5, 0.1, share**6), share**0.3)
 

@@ -31,6 +31,7 @@ class Work(NamedTuple):
 class Trial(NamedTuple):
     queries: Matrix
     request: Request
+    is_alone: bool = False  # on one thread, so that the work is the same however many there are
 
     @classmethod
     def sampled(cls, queries: Matrix, request: Request, size: int = 12) -> Self:
@@ -52,7 +53,7 @@ class Trial(NamedTuple):
         """
         count = len(self.queries)
         cost = count * rate / THREAD_MARGIN if self.request.k <= _MOST_SHARED_K else 0
-        threads = thread_count(self.request.n_jobs, cost)
+        threads = 1 if self.is_alone else thread_count(self.request.n_jobs, cost)
         most = None if most_verified is None else int(most_verified * count)
         answer, counted = search(self.request, (threads, NO_LIMIT, most), self.queries)
         if most is not None and counted[4] > most:
