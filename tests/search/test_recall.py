@@ -234,8 +234,8 @@ def test_what_no_graph_serves_is_exact(cheap, builds, rows, settings, asked):
     index = Index(rows, **settings).build(**asked)
     assert_array_equal(index.query(QUERIES, **asked), index.query(QUERIES))
     assert (index.measured_recall, builds) == (1, [])
-    own_first = {"k": 700, "include_self": True}
-    assert_array_equal(index.query(**own_first, **asked)[1][:9], index.query(**own_first)[1][:9])
+    index, own_first = Index(rows[:30], **settings), {"k": 30, "include_self": True}
+    assert_array_equal(index.query(**own_first, **asked), index.query(**own_first))
 
 
 def test_the_search_is_exact_where_that_is_cheaper(builds):
