@@ -17,12 +17,12 @@ namespace nearkin {
 namespace {
 
 // A member joins so many groups, and so many within each of those. Further down it joins one. With
-// few rows, a neighbour is met in fewer leaves.
+// few rows, half the leaves give nearly as good a graph.
 constexpr size_t kFirstFanouts[] = {4, 8}, kSecondFanout = 3, kFewRows = 200'000;
 constexpr size_t kUsualLeaf = 400, kLargestLeaf = 1024, kMostLeaders = 1024;
 // The places of a line that the leaves fill: a few whole stretches of the shortest length.
-constexpr size_t kShortestStretch = 3,
-                 kListed = kFirstFanouts[1] * kSecondFanout * kShortestStretch;
+constexpr size_t kShortestStretch = 3;
+constexpr size_t kListed = kFirstFanouts[1] * kSecondFanout * kShortestStretch;
 static_assert(kListed < kMostCandidates && kLargestLeaf <= kMostRivals);
 
 struct Group {

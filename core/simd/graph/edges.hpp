@@ -63,6 +63,32 @@ NEARKIN_INLINE float expected_sum(float square, size_t axes) {
   return kLeaning * __builtin_sqrtf(greater(square, 0.0f) * static_cast<float>(axes));
 }
 
+// Writes the signs of P r = P x - a P c for a vector of neighbours, and returns P r.s.
+NEARKIN_INLINE WideFloats write_signs(const Point& centre, WideFloats along, const Panels& around,
+                                      size_t first, uint32_t* signs) {
+  const WideFloats step = load<WideFloats>(around.steps + first), shift = along * centre.scale.step;
+  const int32_t* words = first_word(around, first);
+  WideFloats length = {};
+  for (size_t axis = 0; axis < around.width; axis += kAxesPerWord, signs += kDegree) {
+    WideWords bits = {};
+    for (size_t j = 0; j < 8; ++j, words += kPanelWidth) {
+      const auto codes = bits_as<WideWords>(load<WideBytes>(words) - static_cast<uint8_t>(kRaise));
+      WideFloats rests[4];
+      NEARKIN_UNROLL
+      for (size_t byte = 0; byte < 4; ++byte) {
+        const WideFloats code = to_floats(bits_as<WideInts>(codes << (24 - 8 * byte)) >> 24);
+        const float centre_code = centre.codes[axis + 4 * j + byte];
+        const WideFloats rest = code * step - shift * centre_code;
+        bits |= bits_as<WideWords>(rest > 0) & 1u << (8 * byte + j);
+        rests[byte] = magnitude(rest);
+      }
+      length += (rests[0] + rests[1]) + (rests[2] + rests[3]);
+    }
+    store(signs, bits);
+  }
+  return length;
+}
+
 void encode_edges(const Dataset& data, const Graph& graph, const Points& projected,
                   Vertices vertices, Arena& arena) {
   constexpr float kShrinkage = 0.75f;
@@ -74,9 +100,8 @@ void encode_edges(const Dataset& data, const Graph& graph, const Points& project
     const RowId* const next = edges_of(graph, vertices.list[lesser(i + 1, vertices.count - 1)]).to;
     prefetch(edges_of(graph, vertices.list[lesser(i + 2, vertices.count - 1)]).to, 4 * kDegree);
     Edges& edges = edges_of(graph, vertex);
-    const Point centre = point_of(points, vertex);
-    const int8_t* const centre_codes = codes_of(projected, vertex);
-    const float square = centre.scale.square + kTiny, centre_step = projected.scales[vertex].step;
+    const Point centre = point_of(points, vertex), flat_centre = point_of(projected, vertex);
+    const float square = centre.scale.square + kTiny;
     float products[kDegree], squares[kDegree];
     for (size_t e = 0; e < kDegree; ++e) {
       fetch_point(points, next[e]);
@@ -85,30 +110,11 @@ void encode_edges(const Dataset& data, const Graph& graph, const Points& project
       squares[e] = points.scales[edges.to[e]].square;
     }
     fill_panels(projected, {edges.to, kDegree}, around, kDegree);
-    const Point flat_centre = make_point(centre_codes, graph.axes, {});
 
     for (size_t e = 0; e < kDegree; e += kWideLanes) {
       const WideFloats product = load<WideFloats>(products + e), along = product / square;
-      const WideFloats step = load<WideFloats>(around.steps + e), shift = along * centre_step;
-      const int32_t* words = first_word(around, e);
-      WideFloats length = {};  // P r.s
-      for (size_t axis = 0; axis < graph.axes; axis += kAxesPerWord) {
-        WideWords signs = {};
-        for (size_t j = 0; j < 8; ++j, words += kPanelWidth) {
-          const auto codes =
-              bits_as<WideWords>(load<WideBytes>(words) - static_cast<uint8_t>(kRaise));
-          WideFloats rests[4];
-          NEARKIN_UNROLL
-          for (size_t byte = 0; byte < 4; ++byte) {
-            const WideFloats value = to_floats(bits_as<WideInts>(codes << (24 - 8 * byte)) >> 24);
-            const WideFloats rest = value * step - shift * float(centre_codes[axis + 4 * j + byte]);
-            signs |= bits_as<WideWords>(rest > 0) & 1u << (8 * byte + j);
-            rests[byte] = magnitude(rest);
-          }
-          length += (rests[0] + rests[1]) + (rests[2] + rests[3]);
-        }
-        store(signs_of(graph, vertex) + axis / kAxesPerWord * kDegree + e, signs);
-      }
+      uint32_t* const signs = signs_of(graph, vertex) + e;
+      const WideFloats length = write_signs(flat_centre, along, around, e, signs);
       const WideFloats own_square = load<WideFloats>(squares + e);
       const WideFloats rest_square = greater(own_square - along * product, WideFloats{});
       // Where the axes miss nearly all of r, g would magnify their noise.
@@ -116,7 +122,7 @@ void encode_edges(const Dataset& data, const Graph& graph, const Points& project
       const WideFloats g = kShrinkage * rest_square / greater(length, least);
       store_factors(edges.gain + e, -2 * g);
       const WideFloats centre_sum =
-          signed_sums(flat_centre, signs_of(graph, vertex) + e, graph.axes) * centre_step;
+          signed_sums(flat_centre, signs, graph.axes) * flat_centre.scale.step;
       const WideFloats slope =
           2 * (1 - along) - load_factors(edges.gain + e) * (centre_sum / square);
       store_factors(edges.slope + e, slope);

@@ -216,10 +216,8 @@ class Approximate:
 
     def _of_rows(self, call: _Call, size: int) -> Calibration:
         picked = _drawn(self.graph.n, size, 0)
-        rows, request = (
-            self.graph.rows[picked],
-            call.request._replace(filter=Conditions(own=picked)),
-        )
+        rows = self.graph.rows[picked]
+        request = call.request._replace(filter=Conditions(own=picked))
         truth = call.exact.search(rows, request)
         return Calibration.measured(self.graph, rows, request, truth, call.price(1), held_out=True)
 
