@@ -1,4 +1,4 @@
-"""Search with a stated recall beside approximate libraries, in CPU time on one thread.
+"""Search with a stated recall beside SymphonyQG and PyNNDescent, in CPU time on one thread.
 
 nearkin is told only the recall, and its time includes its checks. Each peer gets the narrowest
 search that reaches the recall, which is found with the true answers. The two then take turns.
@@ -11,7 +11,6 @@ import ctypes
 import functools
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,49 +44,7 @@ SETS = {
 }
 
 
-class SymphonyQG(NamedTuple):
-    degree: int
-
-    def build(self, rows: np.ndarray, path: Path) -> Callable[[], object]:
-        from rabitqlib import SymqgIndex
-
-        index = SymqgIndex(rows.shape[1], max_degree=self.degree, seed=0)
-        index.add(rows, num_threads=1)
-        return lambda: index.save(path)
-
-    def load(self, path: Path) -> Callable[[int], Search]:
-        from rabitqlib import SymqgIndex
-
-        index = SymqgIndex.load(path)
-        return lambda width: lambda queries: index.search(queries, K, width, num_threads=1)[0]
-
-
-class HNSW(NamedTuple):
-    degree: int
-
-    def build(self, rows: np.ndarray, path: Path) -> Callable[[], object]:
-        import faiss
-
-        faiss.omp_set_num_threads(1)
-        index = faiss.IndexHNSWFlat(rows.shape[1], self.degree)
-        index.hnsw.efConstruction = 100
-        index.add(rows)
-        return lambda: faiss.write_index(index, str(path))
-
-    def load(self, path: Path) -> Callable[[int], Search]:
-        import faiss
-
-        faiss.omp_set_num_threads(1)
-        index = faiss.read_index(str(path))
-
-        def of_width(width: int) -> Search:
-            settings = faiss.SearchParametersHNSW(efSearch=width)
-            return lambda queries: index.search(queries, K, params=settings)[1]
-
-        return of_width
-
-
-PEERS = {"symphonyqg-32": SymphonyQG(32), "symphonyqg-64": SymphonyQG(64), "faiss-hnsw": HNSW(32)}
+PEERS = {"symphonyqg-32": 32, "symphonyqg-64": 64}  # and their degrees
 
 
 class Built(NamedTuple):
@@ -124,16 +81,23 @@ def build_nearkin(rows: np.ndarray) -> Built:
 
 
 def build_peer(peer: str, name: str, rows: np.ndarray, score: Callable[[Search], float]) -> Built:
+    from rabitqlib import SymqgIndex
+
     path = datasets.CACHE / f"{peer}-{name}.index"
     clock = path.with_suffix(".seconds")
     if not clock.exists():
-        save, seconds = timed(PEERS[peer].build, rows, path)
-        save()
+        index = SymqgIndex(rows.shape[1], max_degree=PEERS[peer], seed=0)
+        _, seconds = timed(functools.partial(index.add, num_threads=1), rows)
+        index.save(path)
         clock.write_text(str(seconds))
-        del save
+        del index
     before = resident()
-    of_width = PEERS[peer].load(path)
+    index = SymqgIndex.load(path)
     megabytes = resident() - before
+
+    def of_width(width: int) -> Search:
+        return lambda queries: index.search(queries, K, width, num_threads=1)[0]
+
     widths = sorted({round(K * 1.03**step) for step in range(200)})
     recall_at = functools.cache(lambda width: score(of_width(width)))
 
