@@ -182,7 +182,7 @@ def draw_chart(races: dict[str, dict[str, list[Any]]], path: str) -> None:
         axes.axhline(exact, color="C0", linestyle=":", label="nearkin, exact")
         axes.set_xticks([1 - recall for recall in CHARTED], map(str, CHARTED))
         axes.set_xticks([], minor=True)
-        axes.set(title=name, xlabel="recall", xlim=(0.22, 0.0035))
+        axes.set(title=name, xlabel="recall", xlim=(0.22, 0.0022))
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("queries a second, on one thread")
     panels[0].legend(frameon=False)
