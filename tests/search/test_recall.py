@@ -86,6 +86,16 @@ def test_single_queries_that_change_in_kind(cheap):
         assert 0.895 <= recall_of([each[part] for each in found], table[part]) < 1
 
 
+def test_checks_take_a_few_of_a_stream_of_single_queries(cheap, monkeypatch):
+    index, exact = Index(ROWS).build(recall=0.9), []
+    monkeypatch.setattr(_approximate, "_CHECK_COST", 0)
+    monkeypatch.setattr(_approximate, "_WARY_SHARE", 2)
+    for query in QUERIES[:, None]:
+        index.query(query, 10, recall=0.9)
+        exact.append(index.measured_recall == 1)
+    assert 0 < sum(exact) < 30
+
+
 def test_checks_notice_harder_queries_that_look_the_same(cheap, monkeypatch):
     index, table = Index(ROWS).build(recall=0.9), cdist(FAR, ROWS)
     monkeypatch.setattr(Spread, "suits", lambda *_: True)

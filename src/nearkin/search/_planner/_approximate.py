@@ -196,9 +196,10 @@ class Approximate:
 
     def _checks_due(self, call: _Call, watch: Watch, varies: bool) -> int:
         count, setting = len(call.queries), watch.sample.setting(call.recall.asked)
+        walks = count + watch.gather_untested()
         if setting is None or setting.cost >= call.price(count):
             return 0
-        least, walking = min(count, _FEWEST_CHECKED), (count + len(watch.untested)) * setting.cost
+        least, walking = min(count, _FEWEST_CHECKED), walks * setting.cost
         each = call.price(least) + watch.sample.spent
         wanted = math.inf if varies else (_SMALL_SAMPLE - len(watch.sample)) * each
         watch.credit += max(_USUAL_SHARE * walking, min(_WARY_SHARE * walking, wanted))

@@ -24,13 +24,22 @@ class Watch:
         self._kept = np.empty((0, 2))  # and of those before
         self.patience = _FEW  # how many more may come before the many are tested
 
+    def gather_untested(self) -> int:
+        """Keep the ends of the single queries for the next test, and return how many were new."""
+        untested, self.untested = self.untested, []
+        if untested:
+            self._keep(np.array(untested))
+        return len(untested)
+
+    def _keep(self, ends: Doubles) -> Doubles:
+        self.patience -= len(ends)
+        kept = self._kept = np.concatenate([self._kept, ends[-_MOST_KEPT:]])[-_MOST_KEPT:]
+        return kept
+
     def has_drifted(self, setting: Setting, recall: float, distances: Doubles) -> bool:
         """Say whether the queries are unlike the sample, and if so put another in its place."""
-        untested, self.untested, latest = self.untested, [], ends_of(distances)
-        parts = self._kept, np.reshape(untested, (-1, 2)), latest[-_MOST_KEPT:]
-        kept = self._kept = np.concatenate(parts)[-_MOST_KEPT:]
+        kept = self._keep(latest := ends_of(distances))
         windows = [latest if len(latest) > _FEW else kept[-_FEW:]]
-        self.patience -= len(untested) + len(latest)
         if self.patience <= 0:
             windows += [kept[-size:] for size in (_INTERVAL, _MOST_KEPT) if size > len(latest)]
             self.patience = min(len(kept), _INTERVAL)
