@@ -98,51 +98,68 @@ Table mixer(size_t size) {
   return rotation;
 }
 
-}  // namespace
-
 // Subspace iteration on a sample whose rows are made unit vectors, so that no outlier takes an
 // axis.
-Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
-                double least_energy, Team& team) {
-  const size_t columns = data.rows.columns;
-  const auto multiply = [&](Strided left, size_t rows, size_t inner, const Table& right) {
+struct AxisFitter {
+  const Dataset& data;
+  const Kernels& kernels;
+  const Frame& frame;
+  Team& team;
+
+  Table multiply(Strided left, size_t rows, size_t inner, const Table& right) const {
     Table product(rows, right.width);
     team.for_each(rows, 24, [&](size_t begin, size_t end) {
       const Strided part = {left.values + begin * left.row_step, left.row_step, left.column_step};
       kernels.multiply(part, right.values.data(), end - begin, inner, right.width, product[begin]);
     });
     return product;
-  };
+  }
 
-  const auto draw = [&](size_t count, auto position) {
-    Table rows(count, columns);
+  Table draw(size_t count, const std::function<size_t(size_t)>& position) const {
+    Table rows(count, data.rows.columns);
     team.for_each(count, 128, [&](size_t begin, size_t end) {
-      std::vector<double> scratch(columns);
+      std::vector<double> scratch(data.rows.columns);
       for (size_t i = begin; i < end; ++i) {
         kernels.embed(data, frame, data.rows, held_row(data, position(i)), scratch.data(), rows[i]);
         make_unit(rows[i], rows.width);
       }
     });
     return rows;
-  };
+  }
 
-  Table unseen = draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  Table unseen() const {
+    return draw(kHeldOut, [&](size_t i) { return i * data.distinct / kHeldOut; });
+  }
+
+  // Returns them as the columns of a table.
+  Table leading_axes(size_t count, size_t samples, size_t rounds) const {
+    const size_t columns = data.rows.columns;
+    const size_t fitted = std::min(data.distinct, samples);
+    Table sample =
+        draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
+    Table axes(count, columns);
+    for (size_t a = 0; a < count; ++a) std::copy_n(sample[a * fitted / count], axes.width, axes[a]);
+    for (size_t round = 0; round < rounds; ++round) {
+      const Table scores = multiply(sample.as_is(), fitted, columns, transpose(axes, columns));
+      axes = multiply(scores.transposed(), count, fitted, sample);
+      orthonormalise(axes, columns);
+    }
+    return transpose(axes, columns);
+  }
+};
+
+}  // namespace
+
+Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
+                double least_energy, Team& team) {
+  const size_t columns = data.rows.columns;
+  const AxisFitter fitter = {data, kernels, frame, team};
+  Table unseen = fitter.unseen();
   if (least_energy > 0 &&
       concentration(unseen) * static_cast<double>(most) < least_energy * least_energy)
     return {};
-  const size_t fitted = std::min(data.distinct, kSamplesPerAxis * most);
-  Table sample = draw(fitted, [&](size_t i) { return sample_position(i, fitted, data.distinct); });
-
-  Table axes(most, columns);
-  for (size_t a = 0; a < most; ++a) std::copy_n(sample[a * fitted / most], axes.width, axes[a]);
-  for (int round = 0; round < 2; ++round) {
-    const Table scores = multiply(sample.as_is(), fitted, columns, transpose(axes, columns));
-    axes = multiply(scores.transposed(), most, fitted, sample);
-    orthonormalise(axes, columns);
-  }
-
-  const Table upright = transpose(axes, columns);
-  Table scores = multiply(unseen.as_is(), kHeldOut, columns, upright);
+  const Table upright = fitter.leading_axes(most, kSamplesPerAxis * most, 2);
+  Table scores = fitter.multiply(unseen.as_is(), kHeldOut, columns, upright);
   Basis basis;
   double energy = 0;  // the share of an unseen row's squared norm that is kept
   for (; basis.components < most && energy < kEnoughEnergy; basis.components += kPanelUnit) {
@@ -153,8 +170,32 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
   }
   if (energy < least_energy) return {};
   basis.values =
-      multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
+      fitter.multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
   return basis;
+}
+
+Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& frame, Team& team) {
+  constexpr size_t kFewest = 128, kMost = 384, kSample = 4096, kRounds = 3;
+  constexpr double kLeastEnergy = 0.8;
+  const size_t columns = data.rows.columns;
+  const AxisFitter fitter = {data, kernels, frame, team};
+  // It is random, since a cosine transform would gather a smooth row on a few axes.
+  const auto rotation = [](size_t size) {
+    Table axes(size, size);
+    orthonormalise(axes, size);
+    return axes;
+  };
+  if (columns <= kFewest) return {kFewest, rotation(kFewest).values};
+
+  size_t count = kFewest;
+  Table upright = fitter.leading_axes(count, kSample, kRounds);
+  const Table scores = fitter.multiply(fitter.unseen().as_is(), kHeldOut, columns, upright);
+  const double energy = dot(scores.values.data(), scores.values.data(), scores.values.size());
+  if (const size_t half = round_up(columns / 2, kCodeUnit);
+      half > count && energy < kLeastEnergy * kHeldOut) {
+    upright = fitter.leading_axes(count = std::min(half, kMost), kSample, kRounds);
+  }
+  return {count, fitter.multiply(upright.as_is(), columns, count, rotation(count)).values};
 }
 
 // B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come

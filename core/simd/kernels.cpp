@@ -1,12 +1,13 @@
 // One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
 
-#define NEARKIN_TABLE(level)                                                         \
-  extern const Kernels kernels_##level =                                             \
-      {#level,       normalise,       embed,       farthest,      multiply,          \
-       encode,       search_directly, search_tree, count_in_tree, search_in_packets, \
-       search_codes, scan_formula,    project,     run_network,   backpropagate,     \
-       adam_step,    class_share_loss}
+#define NEARKIN_TABLE(level)                                                              \
+  extern const Kernels kernels_##level = {#level,        &graph_kernels,    normalise,    \
+                                          embed,         farthest,          multiply,     \
+                                          encode,        search_directly,   search_tree,  \
+                                          count_in_tree, search_in_packets, search_codes, \
+                                          scan_formula,  project,           run_network,  \
+                                          backpropagate, adam_step,         class_share_loss}
 #define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
 
 namespace nearkin {
@@ -38,6 +39,7 @@ void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t
 }
 
 // Each engine has a unit of its own.
+extern const GraphKernels graph_kernels;
 SearchDirectly search_directly;
 ScanFormula scan_formula;
 Farthest farthest;

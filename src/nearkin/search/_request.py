@@ -33,6 +33,15 @@ class Parameters(NamedTuple):
     weights: Doubles | None = None  # one per row
 
 
+class Recall:
+    """The mean recall that a call asks for, and the least that its searchers have measured."""
+
+    __slots__ = ("asked", "measured")
+
+    def __init__(self, asked: float) -> None:
+        self.asked, self.measured = asked, 1.0
+
+
 class Request(NamedTuple):
     """All of it has been checked. The core reads these fields by their places."""
 
@@ -44,6 +53,7 @@ class Request(NamedTuple):
     n_jobs: int | None = None
     parameters: Parameters | None = None
     room: Room = Room()
+    recall: Recall | None = None  # None for the exact answer
 
     def run(self, search: Callable[..., Any], *arguments: Any, pairs: int, cost: float) -> Answer:
         """Call one of the core's searches, of so many pairs and about ``cost`` nanoseconds."""
@@ -154,7 +164,18 @@ def search_gathered(
 
 def converting(searcher: Searcher, convert: Callable[[Any], Matrix]) -> Searcher:
     """Return a searcher that hands another the queries in its own form, a block at a time."""
-    return lambda queries, request: request.in_blocks(
-        even_blocks(queries.shape[0], queries.shape[1] + request.k),
-        lambda block, part: searcher(convert(queries[block]), part),
-    )
+    return functools.partial(_search_converted, searcher, convert)
+
+
+def unconverted(searcher: Searcher) -> Searcher:
+    """Return the searcher that `converting` was given, or any other as it is."""
+    if isinstance(searcher, functools.partial) and searcher.func is _search_converted:
+        searcher = searcher.args[0]
+    return searcher
+
+
+def _search_converted(
+    searcher: Searcher, convert: Callable[[Any], Matrix], queries: Any, request: Request
+) -> Answer:
+    blocks = even_blocks(queries.shape[0], queries.shape[1] + request.k)
+    return request.in_blocks(blocks, lambda block, part: searcher(convert(queries[block]), part))

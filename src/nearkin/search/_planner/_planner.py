@@ -3,12 +3,14 @@
 It starts by verifying every row. Whenever the queries seen have doubled, it weighs the engines that
 it has not tried: if the best that one could do would have repaid its building by now, it is built
 and tried on a few of the queries, and the better engine is kept. Work is counted, never timed, so
-the same calls make the same choices. No choice can change an answer.
+the same calls make the same choices. No choice can change an exact answer.
 
 Where a mask allows so few rows that it costs less, those are copied and get a planner of their own.
 
 Asked to build at once, it plans for many single queries that are like its own rows. From then on
 only a large batch makes it plan again.
+
+A request for a recall is passed on, and comes back without one wherever the exact answer is needed.
 """
 
 import functools
@@ -20,12 +22,22 @@ import numpy as np
 from nearkin.search._collectors import Answer
 from nearkin.search._input import MOST_GATHERED, Matrix
 from nearkin.search._machine import thread_count
+from nearkin.search._planner._approximate import Approximate
 from nearkin.search._planner._engine import Direct, Engine, Formula, Settings
+from nearkin.search._planner._graph import Graph
 from nearkin.search._planner._inverted import Inverted
 from nearkin.search._planner._scans import Bytes, Floats, Projected, Shorts
 from nearkin.search._planner._trees import BallTree, KDTree
 from nearkin.search._planner._trials import Trial, Work
-from nearkin.search._request import ALONE, FEW_PAIRS, NO_LIMIT, Request, search_gathered
+from nearkin.search._request import (
+    ALONE,
+    FEW_PAIRS,
+    NO_LIMIT,
+    Request,
+    Searcher,
+    search_gathered,
+    unconverted,
+)
 
 ENGINES = {
     kind.name: kind
@@ -66,6 +78,11 @@ class Planner:
         self._rows, self._formula, self._settings = rows, formula, settings
         self._direct = Direct(rows, formula, settings)
         self._reviewing = threading.Lock()
+        self._tries_alone = settings.recall is not None
+        self._start()
+
+    def _start(self) -> None:
+        rows, formula, settings = self._rows, self._formula, self._settings
         self._seen = self._next_review = 0
         self._k, self._batch, self._selective = -1, 1, False  # of the queries last planned for
         self._tried: set[str] = set()
@@ -82,10 +99,39 @@ class Planner:
         if self._is_built:
             request = Request("nearest", min(_BUILT_K, len(rows)), n_jobs=settings.n_jobs)
             self._k, self._seen = request.k, _BUILT_QUERIES + len(rows) // _ROWS_PER_BUILT_QUERY
-            self._plan = self._best_plan(Trial.sampled(rows, request))
+            self._plan = self._best_plan(self._trial(rows, request))
             self._seen, self._next_review = 0, NO_LIMIT
 
+    @functools.cached_property
+    def approximate(self) -> Approximate:
+        return Approximate(Graph(self._rows, self._formula, self._settings))
+
+    def prepare(self, recall: float) -> None:
+        self._try_alone()
+        k = min(_BUILT_K, len(self._rows))
+        request = Request("nearest", k, n_jobs=self._settings.n_jobs)
+        self.approximate.prepare(self, request, recall)
+
+    def expect(self, queries: Matrix, request: Request) -> None:
+        """Plan as if these queries were to be searched."""
+        self._try_alone()
+        self._seen += len(queries)
+        self._review_if_due(queries, request)
+        self._seen -= len(queries)
+
+    def price(self, k: int, batch: int, allowed: int) -> float:
+        """Return about what one query of a batch costs, when a mask allows so many rows."""
+        engine, _, work = self._plan
+        rate = engine.cost(work._replace(found=k, verified=max(work.verified, k)), batch)
+        if 2 * allowed > engine.n or allowed * engine.d > MOST_GATHERED:
+            return rate
+        alone = engine.build_cost() / batch + rate
+        gathered = min(alone * allowed / engine.n, self._direct.rate(k, allowed))
+        return min(rate, self._copying(allowed) / batch + gathered)
+
     def search(self, queries: Matrix, request: Request) -> Answer:
+        if request.recall:
+            return self.approximate.search(self, queries, request, request.recall)
         count, k, engine = len(queries), request.k, self._plan.engine
         self._seen += count
         is_alone = count == 1 and not engine.shares_a_query and (k or engine.n <= FEW_PAIRS)
@@ -109,6 +155,18 @@ class Planner:
         cost = count * (rate + 30 * k + 100) if count > 1 or engine.shares_a_query else 0
         return request.search(engine.search, queries, engine.n, cost)
 
+    def _try_alone(self) -> None:
+        """Start again, with trials on one thread: under a recall, prices bear on the answers."""
+        if self._tries_alone or not self._may_choose:
+            return
+        with self._reviewing:
+            if not self._tries_alone:
+                self._tries_alone = True
+                self._start()
+
+    def _trial(self, queries: Matrix, request: Request, size: int = 12) -> Trial:
+        return Trial.sampled(queries, request, size)._replace(is_alone=self._tries_alone)
+
     def _review_if_due(self, queries: Matrix, request: Request) -> None:
         count = len(queries)
         large = count * self._plan.rate > _LARGE_BATCH
@@ -122,13 +180,16 @@ class Planner:
         (engine, rate, _), count = self._plan, len(queries)
         masked, alone = (count * each for each in engine.masking(allowed, rate, request.k))
         alone += type(engine)(self._rows[:allowed], self._formula, self._settings).build_cost()
-        copying = 3e4 + 0.2 * engine.n + allowed * (12 + 1.2 * engine.d)
-        gathered = copying + min(alone, count * self._direct.rate(request.k, allowed))
+        alone = min(alone, count * self._direct.rate(request.k, allowed))
+        gathered = self._copying(allowed) + alone
         if engine.skips_rows and masked < gathered and count >= _FEWEST_TRIED_MASKED:
             # The allowed rows may all lie far from the queries.
-            masked = count * engine.cost(Trial.sampled(queries, request, 3).work_on(engine.search))
+            masked = count * engine.cost(self._trial(queries, request, 3).work_on(engine.search))
         self._spent_gathering += min(masked, gathered)
         return gathered < masked
+
+    def _copying(self, allowed: int) -> float:
+        return 3e4 + 0.2 * self._direct.n + allowed * (12 + 1.2 * self._direct.d)
 
     def _is_new(self, request: Request, count: int) -> bool:
         """Say whether engines that lost on the queries last planned for might win on these."""
@@ -142,7 +203,7 @@ class Planner:
         if self._is_new(request, len(queries)):
             self._k, self._batch, self._selective = request.k, len(queries), request.is_selective()
             self._tried = {self._plan.engine.name}
-        plan = self._best_plan(Trial.sampled(queries, request))
+        plan = self._best_plan(self._trial(queries, request))
         if plan.engine is not self._direct or not self._is_built:  # No odd batch undoes a build.
             self._plan = plan
 
@@ -198,6 +259,12 @@ class Planner:
 
     def _verifying_all(self, k: int) -> _Plan:
         return _Plan(self._direct, self._direct.rate(k, len(self._rows)))
+
+
+def planner_of(searcher: Searcher) -> Planner | None:
+    """Return the planner whose search this is, if any, even through `converting`."""
+    owner = getattr(unconverted(searcher), "__self__", None)
+    return owner if isinstance(owner, Planner) else None
 
 
 def _built(engine: Engine, n_jobs: int | None) -> Engine:
