@@ -6,20 +6,20 @@
 
 namespace nearkin {
 
-using PyEdges = std::tuple<Array<const float>, Ids>;
+using PyBinEdges = std::tuple<Array<const float>, Ids>;
 using PyTrees = std::tuple<Array<const uint16_t, 2>, Ids, Array<const float, 2>>;
 
 inline auto span_of(const auto& array) { return std::span(array.data(), array.size()); }
 
-inline Edges as_edges(const PyEdges& arrays) {
-  const Edges edges = {span_of(std::get<0>(arrays)), span_of(std::get<1>(arrays))};
+inline BinEdges as_edges(const PyBinEdges& arrays) {
+  const BinEdges edges = {span_of(std::get<0>(arrays)), span_of(std::get<1>(arrays))};
   edges.check();
   return edges;
 }
 
-inline void bin_columns(const PyEdges& arrays, const Array<const float, 2>& columns,
+inline void bin_columns(const PyBinEdges& arrays, const Array<const float, 2>& columns,
                         const Array<uint16_t, 2>& bins) {
-  const Edges edges = as_edges(arrays);
+  const BinEdges edges = as_edges(arrays);
   require(columns.shape(1) == edges.columns() && bins.size() == columns.size(), "shapes differ");
   const nb::gil_scoped_release released;
   edges.find_bins(columns.data(), columns.shape(0), bins.data());
@@ -28,7 +28,7 @@ inline void bin_columns(const PyEdges& arrays, const Array<const float, 2>& colu
 // Trees and their edges, checked once and kept alive. They don't change, so threads may share them.
 class BoundForest {
  public:
-  BoundForest(const PyEdges& edges, const PyTrees& trees)
+  BoundForest(const PyBinEdges& edges, const PyTrees& trees)
       : arrays_(edges, trees), edges_(as_edges(edges)) {
     const auto& [nodes, starts, leaves] = trees;
     require(nodes.shape(1) * sizeof(uint16_t) == sizeof(Fork), "bad tree");
@@ -52,8 +52,8 @@ class BoundForest {
   }
 
  private:
-  std::tuple<PyEdges, PyTrees> arrays_;
-  Edges edges_;
+  std::tuple<PyBinEdges, PyTrees> arrays_;
+  BinEdges edges_;
   Forest forest_ = {};
 };
 

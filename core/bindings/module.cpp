@@ -203,7 +203,7 @@ NB_MODULE(_core, module) {
              "batches"_a, "steps_done"_a, "seed"_a, "settings"_a);
   module.def("bin_columns", bin_columns, "edges"_a, "columns"_a, out("bins"));
   nb::class_<BoundForest>(module, "Forest")
-      .def(nb::init<const PyEdges&, const PyTrees&>())
+      .def(nb::init<const PyBinEdges&, const PyTrees&>())
       .def("add_leaves", &BoundForest::add_leaves, "columns"_a, "begin"_a, "end"_a, out("sums"));
   nb::class_<BoundBooster>(module, "Booster")
       .def(nb::init<const Array<const uint16_t, 2>&, const Array<const bool>&, const PyTargets&,

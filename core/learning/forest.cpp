@@ -16,9 +16,9 @@ void require_parts(std::span<const int64_t> starts, size_t size) {
 
 }  // namespace
 
-void Edges::check() const { require_parts(starts, values.size()); }
+void BinEdges::check() const { require_parts(starts, values.size()); }
 
-void Edges::find_bins(const float* numbers, size_t rows, uint16_t* bins) const {
+void BinEdges::find_bins(const float* numbers, size_t rows, uint16_t* bins) const {
   for (size_t row = 0; row < rows; ++row) {
     for (size_t c = 0; c < columns(); ++c, ++numbers) {
       const float *const first = values.data() + starts[c], *low = first;

@@ -17,7 +17,7 @@ struct BinnedRows {
 constexpr size_t kMostEdges = 1 << 12;  // of one column
 
 // The edges of column c ascend, and lie from starts[c] to starts[c + 1].
-struct Edges {
+struct BinEdges {
   std::span<const float> values;
   std::span<const int64_t> starts;
 
