@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kSketched = 3, kHessian = 3;
 constexpr size_t kMostCells = UINT16_MAX, kMostDepth = 14;
 constexpr size_t kRowsACell = 32;
+constexpr size_t kGlanceRows = 4096;  // The rows are shuffled, so these tell a mean.
 constexpr uint32_t kFirstLooks = 20;
 constexpr float kRowShare = 0.5f;
 constexpr float kPenalty = 1, kLeastHessian = 1;  // of a leaf
@@ -18,6 +19,13 @@ constexpr float kEmpty = 1e-3f;  // A cell with less hessian may hold only round
 constexpr float kLongestLogStep = 4;
 
 float gradient_square(GradientSums sums) { return sums *= sums, sums[0] + sums[1] + sums[2]; }
+
+// Loops over so few scores are much quicker if the compiler knows their number.
+void with_count(size_t scores, auto work) {
+  if (scores == 1) return work(std::integral_constant<size_t, 1>{});
+  if (scores == 3) return work(std::integral_constant<size_t, 3>{});
+  work(scores);
+}
 
 // exp(x) for x in [-30, 30], as the 256th power of a short series. Unlike the library's, it
 // vectorises, and has the same bits on every system. Its relative error is under 1e-3.
@@ -63,8 +71,7 @@ float Booster::uniform() {
 
 // The gradients are those of the likelihood, so they point the way that the scores should go. With
 // over three classes, splits are judged on three random sums of them, as in SketchBoost.
-void Booster::find_gradients() {
-  const size_t scores = targets_.scores;
+void Booster::find_gradients(auto scores) {
   const float* const y = targets_.values;
   float *const g = gradients_.data(), *const h = hessians_.data();
   if (scores == 1) {
@@ -110,11 +117,16 @@ void Booster::choose_columns() {
   const size_t all = columns_.size();
   const auto wanted = static_cast<size_t>(settings_.column_share * static_cast<float>(all) + 1);
   const size_t finest = std::min<size_t>(512, training_ / kRowsACell);
-  merged_.clear(), cells_ = 0;
+  merged_.clear(), cell_of_bin_.clear(), cells_ = 0;
   for (size_t at = 0; at < std::min(wanted, all); ++at) {
     const auto jump = static_cast<size_t>(uniform() * static_cast<float>(all - at));
     std::swap(columns_[at], columns_[std::min(at + jump, all - 1)]);
-    Merged merged = {columns_[at], 0, 0, static_cast<uint32_t>(cells_), 0};
+    Merged merged = {columns_[at],
+                     0,
+                     0,
+                     static_cast<uint32_t>(cells_),
+                     0,
+                     static_cast<uint32_t>(cell_of_bin_.size())};
     const uint32_t last = last_bins_[merged.column];
     const size_t most = std::max<size_t>(finest >> static_cast<int>(uniform() * 4), 32);
     if (!levels_[merged.column]) merged.shift = std::bit_width(last / (most + 1));
@@ -123,6 +135,10 @@ void Booster::choose_columns() {
     if (cells_ + merged.cells > kMostCells) break;
     cells_ += merged.cells;
     merged_.push_back(merged);
+    cell_of_bin_.resize(merged.first_entry + last + 1);
+    uint16_t* const entries = cell_of_bin_.data() + merged.first_entry;
+    for (uint32_t bin = 0; bin <= last; ++bin)
+      entries[bin] = static_cast<uint16_t>(merged.first_cell + merged.cell_of(bin));
   }
   histograms_.resize(std::max(histograms_.size(), cells_ * settings_.leaves));
 }
@@ -130,17 +146,21 @@ void Booster::choose_columns() {
 // Minimal variance sampling: a row is taken with a chance that grows with its gradient, and counts
 // for as many rows as that chance leaves out.
 void Booster::choose_rows() {
-  double squares = 0, hessians = 0, sizes = 0;
-  for (const Sums sums : sketch_) squares += gradient_square(sums), hessians += sums[kHessian];
-  const auto variance = static_cast<float>(squares / (hessians + 1e-9));
+  float squares = 0, hessians = 1e-9f;
+  for (size_t row = 0; row < std::min(training_, kGlanceRows); ++row) {
+    squares += gradient_square(sketch_[row]), hessians += sketch_[row][kHessian];
+  }
+  const float variance = squares / hessians;
   const float weight = targets_.loss == Loss::log ? 1 : variance;
   float* const size = sizes_.data();
   for (size_t row = 0; row < training_; ++row) {
     const float hessian = sketch_[row][kHessian];
-    sizes += size[row] =
-        std::sqrt(gradient_square(sketch_[row]) + weight * hessian * hessian + 1e-12f);
+    size[row] = gradient_square(sketch_[row]) + weight * hessian * hessian + 1e-12f;
   }
-  const auto scale = static_cast<float>(kRowShare * training_ / sizes);
+  for (size_t row = 0; row < training_; ++row) size[row] = std::sqrt(size[row]);
+  const size_t glanced = std::min(training_, kGlanceRows);
+  const float sizes = std::accumulate(size, size + glanced, 0.0f);
+  const auto scale = kRowShare * static_cast<float>(glanced) / sizes;
   order_.resize(training_);
   size_t taken = 0;
   for (size_t row = 0; row < training_; ++row) {
@@ -155,9 +175,7 @@ void Booster::choose_rows() {
   for (size_t at = 0; at < taken; ++at) {
     const uint16_t* const bins = bins_.values + order_[at] * bins_.columns;
     uint16_t* cell = sample_cells_.data() + at * width;
-    for (const Merged& m : merged_) {
-      *cell++ = static_cast<uint16_t>(m.first_cell + m.cell_of(bins[m.column]));
-    }
+    for (const Merged& m : merged_) *cell++ = cell_of_bin_[m.first_entry + bins[m.column]];
     order_[at] = static_cast<uint32_t>(at);
   }
 }
@@ -285,8 +303,7 @@ void Booster::route_rows(const Fork* tree, size_t depth) {
 }
 
 // A leaf takes a Newton step for all its training rows, and not only the sampled ones.
-void Booster::set_leaves(Fork* tree, size_t size) {
-  const size_t scores = targets_.scores;
+void Booster::set_leaves(Fork* tree, size_t size, auto scores) {
   std::vector<float> g(size * scores), h(size * scores), steps(size * scores);
   for (size_t row = 0; row < training_; ++row) {
     for (size_t o = 0, at = reached_[row] * scores; o < scores; ++o) {
@@ -313,7 +330,7 @@ void Booster::set_leaves(Fork* tree, size_t size) {
 // The tree grows by the best split of any of its leaves.
 void Booster::add_tree(const TreeSettings& settings) {
   settings_ = settings;
-  find_gradients();
+  with_count(targets_.scores, [&](auto scores) { find_gradients(scores); });
   choose_columns();
   choose_rows();
   nodes.push_back({0, 0, Fork::kEveryBin, 0});
@@ -335,7 +352,7 @@ void Booster::add_tree(const TreeSettings& settings) {
   }
   Fork* const tree = nodes.data() + starts.back();
   route_rows(tree, depth);
-  set_leaves(tree, 2 * buds.size() - 1);
+  with_count(targets_.scores, [&](auto scores) { set_leaves(tree, 2 * buds.size() - 1, scores); });
   starts.push_back(static_cast<int64_t>(nodes.size()));
 }
 

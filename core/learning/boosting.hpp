@@ -37,7 +37,7 @@ class Booster {
 
   // A column as one tree sees it: 2^shift bins to a cell, after a cell for blanks.
   struct Merged {
-    uint32_t column, shift, offset, first_cell, cells;
+    uint32_t column, shift, offset, first_cell, cells, first_entry;
     uint32_t cell_of(uint32_t bin) const { return bin ? 1 + ((bin - 1 + offset) >> shift) : 0; }
     uint32_t first_bin(uint32_t cell) const {
       return cell < 2 ? cell : 1 + ((cell - 1) << shift) - offset;
@@ -54,7 +54,7 @@ class Booster {
   };
 
   float uniform();
-  void find_gradients();
+  void find_gradients(auto scores);
   void choose_columns();
   void choose_rows();
   Sums* histogram(const Bud& bud) { return histograms_.data() + bud.histogram * cells_; }
@@ -62,7 +62,7 @@ class Booster {
   void find_split(Bud& bud);
   std::array<Bud, 2> split(const Bud& bud, uint32_t free_histogram, bool is_last);
   void route_rows(const Fork* tree, size_t depth);
-  void set_leaves(Fork* tree, size_t size);
+  void set_leaves(Fork* tree, size_t size, auto scores);
 
   const BinnedRows bins_;
   const bool* const levels_;
@@ -79,6 +79,7 @@ class Booster {
   // The tree's sample.
   std::vector<Merged> merged_;
   size_t cells_ = 0;
+  std::vector<uint16_t> cell_of_bin_;  // from each merged column's first entry
   std::vector<uint16_t> sample_cells_;
   std::vector<float> sizes_;
   std::vector<Sums> sample_sums_, histograms_;

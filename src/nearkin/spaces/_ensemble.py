@@ -17,6 +17,8 @@ from nearkin.search._machine import simd_level
 from nearkin.spaces._space import Content
 from nearkin.spaces._terms import PANEL, Sparse, padded, project
 
+_MANY_COLUMNS = 96  # From here on, it pays to pass over the terms that no tree reads.
+
 
 class Trees(NamedTuple):
     """Every member's trees, equally many for each. See core/learning/forest.hpp.
@@ -65,9 +67,11 @@ class Ensemble:
     slopes: Array | None = None
 
     @cached_property
-    def _forest(self) -> tuple[core.Forest, Array]:
+    def _forest(self) -> tuple[core.Forest, Array, Array]:
+        """The trees, the map to their columns, and which terms that reads."""
         assert self.trees is not None
-        return core.Forest(self.trees[1:3], self.trees[3:]), padded(self.trees.columns)
+        columns = self.trees.columns
+        return core.Forest(self.trees[1:3], self.trees[3:]), padded(columns), columns.any(axis=1)
 
     @cached_property
     def _slopes(self) -> Array:
@@ -79,8 +83,10 @@ class Ensemble:
         first, end = (0, self.n_members) if fold < 0 else (fold, fold + 1)
         sums = np.zeros((len(terms.starts) - 1, self.n_scores), np.float32)
         if self.trees is not None:
-            (forest, columns), n = self._forest, (len(self.trees.node_starts) - 1) // self.n_members
-            numbers = project(terms, columns)[:, : self.trees.columns.shape[1]]
+            forest, columns, is_read = self._forest
+            n = (len(self.trees.node_starts) - 1) // self.n_members
+            read = terms.only(is_read) if columns.shape[1] > _MANY_COLUMNS else terms
+            numbers = project(read, columns)[:, : self.trees.columns.shape[1]]
             forest.add_leaves(np.ascontiguousarray(numbers), first * n, end * n, sums)
         if self.networks is not None:
             sums += self.networks.total(terms, n_terms, self.n_scores, slice(first, end))

@@ -54,6 +54,12 @@ class Sparse(NamedTuple):
         places = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
         return Sparse(starts, self.indices[places], self.values[places])
 
+    def only(self, kept: Array) -> "Sparse":
+        """Return the terms for which ``kept`` is true."""
+        present = kept[self.indices]
+        starts = np.r_[0, present.cumsum()][self.starts]
+        return Sparse(starts, self.indices[present], self.values[present])
+
     def dense(self, chosen: Array, n_terms: int) -> Array:
         """Return a matrix of some of the terms."""
         places = np.full(n_terms, len(chosen))

@@ -14,10 +14,10 @@ from nearkin.base._validation import Array
 from nearkin.model._fitting._task import Stopping, Task
 from nearkin.spaces import Place, Ramps, Sparse, Terms, Trees, project
 
-_ROUNDS = 600
-_MOST_WORK = 1.2e9  # For a member, in about nanoseconds.
+_ROUNDS = 520
+_MOST_WORK = 7e8  # For a member, in about nanoseconds.
 _MOST_LEAF_VALUES = 700_000
-_FIRST_RATE, _LAST_RATE, _RISING_ROUNDS = 0.05, 0.1, 300
+_FIRST_RATE, _LAST_RATE, _RISING_ROUNDS = 0.05, 0.11, 280
 _FIRST_LEAVES, _MOST_LEAVES, _DOUBLING_ROUNDS, _ROWS_A_LEAF = 4, 127, 45, 40
 _COLUMN_SHARE, _COLUMNS_A_TREE = 0.8, 64
 _MOST_COLUMNS, _MOST_SCREENED = 256, 48
@@ -127,6 +127,7 @@ def _grow(members: list[_Member], task: Task, n_columns: int, pool: Executor) ->
         n = min(max(10, done // 8), most - done)
         age = (done + n / 2) * _ROUNDS / most
         rate = float(np.interp(age, [0, _RISING_ROUNDS], [_FIRST_RATE, _LAST_RATE]))
+        rate *= min(_ROUNDS / most, 4) ** 0.5
         leaves = max(_FIRST_LEAVES, min(most_leaves, _FIRST_LEAVES * 2 ** (age / _DOUBLING_ROUNDS)))
         jobs = [pool.submit(each.advance, n, rate, int(leaves), share) for each in members]
         done += n

@@ -33,7 +33,7 @@ _MANY_CLASSES = 8
 _BATCH, _LEAST_BATCH, _STEPS_AN_EPOCH = 128, 32, 8
 _MOST_EPOCHS = 300
 # A member's work, in lines of weights that are read, at some numbers of rows.
-_ROWS, _WORK = (1000, 1600, 4000, 12_000), (6e6, 8e6, 4e7, 2.6e8)
+_ROWS, _WORK = (1000, 1600, 4000, 12_000), (6e6, 8e6, 4e7, 1.8e8)
 _WARMING_STEPS, _COOLING = 40, (0.4, 0.12)
 _DAMPING, _DECAY = 0.3, 0.04
 _CHECKED_ROWS = 1000
