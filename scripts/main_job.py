@@ -1,4 +1,4 @@
-"""Check an installed nearkin: train, report and predict with the command, and search."""
+"""Check an installed nearkin: train, report, predict and link with the command, and search."""
 
 import csv
 import shutil
@@ -31,6 +31,9 @@ def check_commands(folder: Path) -> None:
         right = [row["prediction"] == row["species"] for row in csv.DictReader(file)]
     assert len(right) == 344
     assert np.mean(right) > 0.95
+    command("link", PENGUINS.with_name("products.csv"), "-o", folder / "links.csv")
+    with open(folder / "links.csv", encoding="utf-8") as file:
+        assert len({row["entity"] for row in csv.DictReader(file)}) == 10
 
 
 def check_search() -> None:
@@ -42,8 +45,20 @@ def check_search() -> None:
         np.testing.assert_allclose(distances, np.sort(table)[:, :5], rtol=1e-14)
 
 
+def check_stated_recall() -> None:
+    random = np.random.default_rng(0)
+    points = random.normal(size=(60_500, 12)) @ random.normal(size=(12, 192))
+    points += random.normal(size=points.shape)
+    rows, queries = np.split(points.astype(np.float32), [60_000])
+    index = nearkin.Index(rows, "cosine").build(recall=0.9)
+    last = index.query(queries, k=10)[0][:, -1:]
+    found = np.mean([index.query([query], k=10, recall=0.9)[0][0] for query in queries] <= last)
+    assert 0.88 < found < 1, found
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="Zoë's 北京 [1] ") as name:
         check_commands(Path(name))
     check_search()
+    check_stated_recall()
     print(f"nearkin works from {Path(nearkin.__file__).parent}")

@@ -20,7 +20,7 @@ from nearkin.spaces import LearnedSpace, Terms, find_places, project
 LEAST_LEARNED_ROWS = 40
 _KS = (8, 16, 32, 64, 128, 256, 512)
 _LEAST_WIDTH, _ROWS_A_VOTER, _MOST_AMOUNTS = 64, 8, 256
-_TEMPERATURES = (1.0, 0.4, 0.2, 0.12, 0.07, 0.04, 0.02, 0.01)
+_TEMPERATURES = (0.4, 0.2, 0.12, 0.07, 0.04, 0.02, 0.01)
 _ADJUSTMENTS = (1.0, 0.9, 0.75, 0.5, 0.0)
 _SCORE_WEIGHTS = (6.0, 2.0, 0.7)
 _WORTH = 0.003  # The share of the loss that fewer voters, or a sharper kernel, must save.
@@ -70,6 +70,7 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) ->
         ks[-1],
         pins.weights or "exponential",
         distance="learned",
+        temperature=_TEMPERATURES[0],
         adjustment=0.0 if rows.n_classes else 1.0,
         log_target=fitted.is_log,
     )
