@@ -43,10 +43,11 @@ class Sparse(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Array) -> "Sparse":
-        """Return every number of a matrix as a term."""
-        n_rows, width = matrix.shape
-        indices = np.arange(matrix.size, dtype=np.int32) % width
-        return cls(np.arange(n_rows + 1) * width, indices, matrix.astype(np.float32).ravel())
+        """Return the numbers of a matrix that are not zero."""
+        present = (matrix != 0).ravel().nonzero()[0]
+        starts = present.searchsorted(np.arange(0, matrix.size + 1, matrix.shape[1]))
+        indices = (present % matrix.shape[1]).astype(np.int32)
+        return cls(starts, indices, matrix.take(present).astype(np.float32))
 
     def take(self, rows: Array) -> "Sparse":
         sizes = self.starts[rows + 1] - self.starts[rows]

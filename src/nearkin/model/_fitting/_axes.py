@@ -9,11 +9,11 @@ map. Where rows drift, the time has an axis too, so that recent and added rows v
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._fitting._ensemble import Fitted, centred_sample
+from nearkin.model._fitting._ensemble import Fitted, dense_sample
 from nearkin.search import Index
 from nearkin.spaces import Place, Ramps, Sparse, Terms, project
 
-_MOST_GROUPS, _LEVEL_AXES = 32, 12
+_SAMPLE_ROWS, _MOST_GROUPS, _LEVEL_AXES = 2000, 32, 12
 _Z_SCORE = 0.08  # Beside ranks from 0 to 1. It keeps a wild number far from the others.
 _LEAST_VARIANCE = 0.03  # So that a nearly constant column isn't blown up. Even ranks have 0.083.
 _POWERS, _COLUMNS_IN_VIEW = (1, 1.5, 2, 2.5), 5
@@ -21,7 +21,7 @@ _EMBEDDING = 0.2  # Its variance, where the columns' own axes have 1 together.
 _KEPT_VARIANCE, _MOST_AXES, _MOST_POINT_CELLS = 0.99, 32, 24_000_000
 _NEARBY_SHARE, _NEARBY_ROWS, _NEARBY_DISTANCE = 1 / 60, (20, 300), 0.6
 _RECENCY = 0.6  # For each standard deviation of the time.
-_TELLING_SHARE = 0.1  # A place that matters less than this is scaled down.
+_TELLING_SHARE, _DRIFTING_SHARE = 0.1, 0.03  # A place or a time that matters less is scaled down.
 
 
 def fit_axes(
@@ -34,7 +34,8 @@ def fit_axes(
     n_rows: int,
 ) -> Array:
     """Return a line for each term and a column for each axis, for a table of ``n_rows``."""
-    sample, random = centred_sample(terms, sparse), np.random.default_rng(seed)
+    sample, random = dense_sample(terms, sparse, _SAMPLE_ROWS), np.random.default_rng(seed)
+    sample -= sample.mean(axis=0)
 
     def variance(matrix: Array, own: slice = slice(None)) -> float:
         return float(np.square(sample[:, own] @ matrix, dtype=np.float64).sum() / len(sample))
@@ -59,7 +60,9 @@ def fit_axes(
     matrix /= np.sqrt(variance(matrix)) or 1
     maps = [_map_axes(place, sparse, fitted.shares[place.groups].sum()) for place in places]
     if time is not None:
-        maps.append(_RECENCY * (np.arange(len(matrix)) == time)[:, None])
+        share = fitted.shares[np.searchsorted(terms.firsts, time)]
+        weight = _RECENCY * np.clip(share / _DRIFTING_SHARE, 0.2, 1)
+        maps.append(weight * (np.arange(len(matrix)) == time)[:, None])
     return np.hstack([matrix, *maps], dtype=np.float32)
 
 

@@ -12,12 +12,13 @@ from nearkin.model._fitting._network import descend
 from nearkin.model._fitting._regression import Regression
 from nearkin.model._fitting._task import Task
 from nearkin.model._rows import TrainingSet
-from nearkin.spaces import Ensemble, Place, Sparse, Terms, project
+from nearkin.spaces import Ensemble, Place, Sparse, Terms, probabilities, project
 
 _TENTHS = 10
 _BLENDED_CELLS = 20_000
 _PRIOR_ROWS = 4  # The weight of the belief that the learners deserve equal shares.
 _SAMPLE_CELLS = 2_000_000
+_SHUFFLED_ROWS, _MOST_SHUFFLED = 250, 48
 
 
 class Fitted(NamedTuple):
@@ -66,8 +67,7 @@ def fit_ensemble(
     if regression is not None:
         ensemble.slopes = trend + (slopes - trend) * weights[2]
         last_layers[:, 0] += intercepts * weights[2]  # The networks' biases carry them.
-    trust = 0.1 + 0.8 * weights[0]
-    shares = trust * _shares(gains) + (1 - trust) * _shares(_spreads(terms, sparse, embedding))
+    shares = _sensitivities(terms, sparse, ensemble, gains, embedding)
     return Fitted(ensemble, is_log, shares, embedding)
 
 
@@ -98,16 +98,41 @@ def _blend(task: Task, scores: list[Array]) -> list[float]:
     return list(min((np.array(each) / _TENTHS for each in tenths), key=loss).tolist())
 
 
-def centred_sample(terms: Terms, sparse: Sparse) -> Array:
-    """Return the terms of the first few rows as a matrix, less their means."""
+def dense_sample(terms: Terms, sparse: Sparse, most_rows: int) -> Array:
+    """Return the terms of the first few rows as a matrix."""
     n_terms = len(terms.owners)
-    n_rows = min(len(sparse.starts) - 1, 2000, max(100, _SAMPLE_CELLS // n_terms))
-    sample = sparse.take(np.arange(n_rows)).dense(np.arange(n_terms), n_terms)
-    return np.asarray(sample - sample.mean(axis=0), np.float32)
+    n_rows = min(len(sparse.starts) - 1, most_rows, max(100, _SAMPLE_CELLS // n_terms))
+    return sparse.take(np.arange(n_rows)).dense(np.arange(n_terms), n_terms).astype(np.float32)
 
 
-def _spreads(terms: Terms, sparse: Sparse, matrix: Array) -> Array:
-    """Return the variance of each group's part of the terms times a matrix."""
-    sample, firsts = centred_sample(terms, sparse), terms.firsts
-    parts = (sample[:, own] @ matrix[own] for own in map(slice, firsts, firsts[1:]))
-    return np.array([np.square(part, dtype=np.float64).sum() / len(sample) for part in parts])
+def _sensitivities(
+    terms: Terms, sparse: Sparse, ensemble: Ensemble, gains: Array, embedding: Array
+) -> Array:
+    """Return each group's share of how far the scores move when it takes another row's terms.
+
+    Of many groups, only those are tried that the trees and the networks made most of. A vector's
+    are tried together.
+    """
+    sample = dense_sample(
+        terms, sparse, min(_SHUFFLED_ROWS, _SAMPLE_CELLS // (10 * len(embedding))) + 50
+    )
+    usual, groups = Sparse.of(sample), np.repeat(np.arange(len(gains)), np.diff(terms.firsts))
+    spreads = np.bincount(groups, sample.var(axis=0) * np.square(embedding).sum(axis=1))
+    promise, shares = _shares(gains) + _shares(spreads), np.zeros(len(gains))
+    units = np.where(terms.is_vector, terms.owners.searchsorted(terms.owners), terms.firsts[groups])
+    promise = np.bincount(units[terms.firsts[:-1]], promise)
+    folds = range(min(2, ensemble.n_members))
+
+    def scores(rows: Sparse) -> Array:
+        each = np.vstack([ensemble.scores(rows, len(units), fold) for fold in folds])
+        return each if ensemble.n_scores == 1 else np.sqrt(probabilities(each))
+
+    before = scores(usual)
+    for unit in np.argsort(-promise, kind="stable")[
+        : min(_MOST_SHUFFLED, np.count_nonzero(promise))
+    ]:
+        own, shuffled = np.flatnonzero(units == unit), sample.copy()
+        shuffled[:, own] = np.roll(sample[:, own], 1, axis=0)
+        moved, tried = scores(Sparse.of(shuffled)) - before, np.unique(groups[own])
+        shares[tried] = np.square(moved, dtype=np.float64).sum() / len(tried)
+    return _shares(shares)
