@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         sort_graph_by_row_values,
     )
     from nearkin.estimators._valid_metrics import VALID_METRICS, VALID_METRICS_SPARSE
-    from nearkin.model import Model, TableClassifier, TableRegressor, load, train
+    from nearkin.model import Model, TableClassifier, TableRegressor, inspect, load, train
     from nearkin.search import BallTree, Index, KDTree
     from nearkin.tables import Result
     from nearkin.unsupervised import TableEncoder, fill, link, outliers, similar
@@ -60,6 +60,7 @@ __all__ = [
     "TableEncoder",
     "TableRegressor",
     "fill",
+    "inspect",
     "kneighbors_graph",
     "link",
     "load",
@@ -81,7 +82,8 @@ _HOMES = {
     "NotFittedError": "base._errors",
     **dict.fromkeys(("Pipeline", "make_pipeline"), "base._pipeline"),
     **dict.fromkeys(("VALID_METRICS", "VALID_METRICS_SPARSE"), "estimators._valid_metrics"),
-    **dict.fromkeys(("Model", "TableClassifier", "TableRegressor", "load", "train"), "model"),
+    **dict.fromkeys(("Model", "TableClassifier", "TableRegressor"), "model"),
+    **dict.fromkeys(("inspect", "load", "train"), "model"),
     "Result": "tables",
     **dict.fromkeys(("BallTree", "Index", "KDTree"), "search"),
     **dict.fromkeys(("TableEncoder", "fill", "link", "outliers", "similar"), "unsupervised"),

@@ -173,3 +173,15 @@ def test_other_new_rows_never_make_na_a_label(read, tmp_path):
     whole = read("region,x\nNA,1\nEU,\n", expected=expected)
     joined = join_batches(read_batches(tmp_path / "table.csv", ReadOptions(expected=expected)))
     assert [table.column("region").missing[0] for table in (whole, joined)] == [True, True]
+
+
+@pytest.mark.parametrize("cells", [["caf\udce9"], ["tea", " caf\udce9 ", 3]])
+def test_a_lone_surrogate_in_a_cell_is_named(cells):
+    with pytest.raises(ValueError, match=r'The cell " ?caf\\udce9 ?" has a lone surrogate'):
+        Column("drink", cells)
+
+
+def test_a_lone_surrogate_in_a_file_is_named(tmp_path):
+    (tmp_path / "a.csv").write_bytes("n,drink\n1,tea\n2,caf\udce9\n".encode("utf-7"))
+    with pytest.raises(ValueError, match="has a lone surrogate"):
+        list(read_batches(tmp_path / "a.csv", ReadOptions(encoding="utf-7")))

@@ -1,7 +1,6 @@
 """The commands of a model. Each imports what it calls, so that ``--help`` is quick."""
 
 import io
-import json
 import sys
 from inspect import signature
 from pathlib import Path
@@ -13,7 +12,7 @@ from typer import Argument, Option
 from nearkin.base._messages import count
 from nearkin.cli import _options as shared
 from nearkin.cli import _unsupervised
-from nearkin.cli._console import check_outputs, plain_messages, print_result, say
+from nearkin.cli._console import plain_messages, print_result, say
 from nearkin.cli._options import column_option
 
 app = typer.Typer(
@@ -121,20 +120,7 @@ def train(
     for name, is_refused in ("group", no_group), ("time", no_time):
         if is_refused and options.setdefault(name, False):
             raise ValueError(f"Give --{name} or --no-{name}, not both.")
-    check_outputs([file], model=output, report=report, table=predictions)
     trained = model.train(file, progress=sys.stderr.isatty(), **options, **reading)
-    if predictions is not None:
-        from nearkin.tables import Column, Table, write_table
-
-        table = Table(Column(*pair) for pair in trained.out_of_fold().items())
-        table.mode = model.mode_of(trained)
-        write_table(predictions, [table])
-    if report is not None:
-        from nearkin.report import write_report
-
-        write_report(trained, report)
-    if output is not None:
-        trained.save(output)
     print_result("train", trained.summary, as_json)
     if predictions is not None:
         say("Note", f"Each row's prediction from the other rows is in {predictions}.")
@@ -178,10 +164,9 @@ def predict(
     if as_json and output is None and scheduler is None:
         print(load(model).predict(file, **options).to_json())
         return
-    check_outputs([model, file], table=None if scheduler else output)
     counts = load(model).write_predictions(file, output, scheduler=scheduler, **options)
     if as_json:
-        print(json.dumps(counts))
+        print(counts.to_json())
     far = f"; {counts['far']:,} flagged as far from all training rows" if counts["far"] else ""
     say("Note", f"Predicted {count(counts['rows'], 'row')}{far}.")
 
@@ -203,7 +188,6 @@ def evaluate(
     """Score a model on a table that has the target."""
     from nearkin.model import load
 
-    check_outputs([model, file], report=report)
     result = load(model).evaluate(file, coverage=coverage, by=by or (), report=report, **reading)
     print_result("evaluate", result, as_json)
     if report is not None:
@@ -230,11 +214,12 @@ def update(
 ) -> None:
     """Add rows to a model, or have it forget some, without training again."""
     from nearkin.model import load
+    from nearkin.tables import check_outputs
 
     if add is None and not remove:
         raise ValueError("Give --add FILE, --remove ID or both.")
     output = output or model
-    check_outputs([add] if add else [], model=output)
+    check_outputs([add], model=output)
     version = _version_of(model)
     updated = load(model)
     n_removed = updated.remove(remove) if remove else 0

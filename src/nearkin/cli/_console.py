@@ -8,10 +8,8 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from nearkin.base._atomic import check_writable
 from nearkin.base._messages import logger, on_command_line, printable
 from nearkin.base._signals import unwinding_on_signals
 
@@ -36,34 +34,6 @@ def print_result(command: str, result: dict[str, Any], as_json: bool) -> None:
     for note in result.get("notes", ()):
         if note not in given:
             say("Note", note)
-
-
-def check_outputs(inputs: list[Path], **outputs: Path | None) -> None:
-    """Refuse, before any work, outputs that can't be written or that would replace other work.
-
-    Each keyword says what is to be written: a table, a model or a report.
-    """
-    from nearkin.tables import check_output
-
-    taken = list(inputs)
-    for kind, path in outputs.items():
-        if path is not None:
-            check_writable(path)
-            is_taken = any(_is_same_file(path, other) for other in taken)
-            if is_taken and (path.is_file() or not path.exists()):
-                raise ValueError(
-                    f"{path} is given twice, and would be overwritten. Use another name."
-                )
-            check_output(path, kind)
-            taken.append(path)
-
-
-def _is_same_file(first: Path, second: Path) -> bool:
-    """Say whether two paths name one file. Windows ignores case, and so do most disks of a Mac."""
-    one, other = (os.path.normcase(os.path.realpath(path)) for path in (first, second))
-    if one.casefold() == other.casefold() and first.exists() and second.exists():
-        return first.samefile(second)
-    return one == other
 
 
 class _Notes(logging.Handler):

@@ -1,19 +1,12 @@
 """The commands that need no target."""
 
-import json
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from nearkin.cli._console import check_outputs
 from nearkin.cli._options import Json, OutputTable, TableFile, column_option
-
-if TYPE_CHECKING:
-    from nearkin.tables import Table
-    from nearkin.unsupervised import Choice
 
 Names = list[str] | None
 Columns = Annotated[Names, column_option("Use only these. Repeat it, or join names with commas.")]
@@ -59,13 +52,7 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """Find each row's most similar rows, in the same table or in another."""
-    from nearkin.unsupervised import Question, similar_tables
-
-    check_outputs([path for path in (file, other, model) if path], table=output)
-    choice = _choice(columns, drop, weight, categorical)
-    question = Question(k, choice, model, location, same or (), before, within, one_to_one)
-    tables = similar_tables(file, other, question, show or (), _shows_progress(output), reading)
-    _write(tables, output, as_json)
+    _run("similar", **locals())
 
 
 def link(
@@ -96,22 +83,7 @@ def link(
     as_json: Json = False,
 ) -> None:
     """Say which rows are the same thing, in one table or across two."""
-    from nearkin.unsupervised import LinkChoice, link_table
-
-    check_outputs([path for path in (file, other, confirmed) if path], table=output, report=report)
-    pairs: dict[str | int, str | int] = {}
-    for setting in pair or ():
-        own, _, theirs = setting.partition("=")
-        if not (own and theirs):
-            raise ValueError(f'Give --pair as name=title, not "{setting}".')
-        pairs[own] = theirs
-    sources = [path for path in (file, other) if path]
-    choice, progress = (
-        LinkChoice(columns or None, drop or (), pairs, show or ()),
-        _shows_progress(output),
-    )
-    table = link_table(sources, choice, many, confirmed, explain, report, progress, reading)
-    _write([table], output, as_json)
+    _run("link", **locals())
 
 
 def outliers(
@@ -127,12 +99,7 @@ def outliers(
     as_json: Json = False,
 ) -> None:
     """Score how unlike the others each row is, and name the cells that make it so."""
-    from nearkin.unsupervised import outlier_table
-
-    check_outputs([file], table=output)
-    choice = _choice(columns, drop, weight, categorical)
-    table = outlier_table(file, k, choice, show or (), _shows_progress(output), reading)
-    _write([table], output, as_json)
+    _run("outliers", **locals())
 
 
 def fill(
@@ -150,46 +117,42 @@ def fill(
     as_json: Json = False,
 ) -> None:
     """Fill missing numbers and categories from the nearest rows."""
-    from nearkin.unsupervised import filled_table
-
-    check_outputs([file], table=output)
-    choice = _choice(columns, drop, weight, categorical)
-    _write([filled_table(file, k, choice, mark, _shows_progress(output), reading)], output, as_json)
+    _run("fill", **locals())
 
 
 COMMANDS = similar, link, outliers, fill
 
 
-def _choice(columns: Names, drop: Names, weight: Names, categorical: Names) -> "Choice":
-    from nearkin.unsupervised import Choice
+def _run(
+    name: str, reading: dict[str, Any], file: Path, output: Path | None, as_json: bool, **given: Any
+) -> None:
+    """Call the function of this name. Each option is its argument of the same name."""
+    from nearkin import unsupervised
 
-    weights: dict[str | int, float] = {}
-    for setting in weight or ():
-        name, _, value = setting.rpartition("=")
-        try:
-            weights[name] = float(value if name else "")
-        except ValueError:
-            raise ValueError(f'Give --weight as COLUMN=3, not "{setting}".') from None
-    return Choice(columns or None, drop or (), weights, categorical or ())
-
-
-def _shows_progress(output: Path | None) -> bool:
-    """A bar would be drawn over rows that go to the same screen."""
-    return sys.stderr.isatty() and (output is not None or not sys.stdout.isatty())
-
-
-def _write(tables: Iterable["Table"], output: Path | None, as_json: bool) -> None:
-    from nearkin.tables import as_columns, write_table
-
-    if as_json and output is None:
-        print(as_columns(tables).to_json())
-        return
-    sizes = []
-
-    def counted(table: "Table") -> "Table":
-        sizes.append(len(table))
-        return table
-
-    write_table(output, map(counted, tables))
+    options = {option: value for option, value in given.items() if value is not None}
+    for option, parse in ("weight", _weight), ("pair", _pair):
+        if option in options:
+            options[option] = dict(map(parse, options[option]))
+    # A bar would be drawn over rows that go to the same screen.
+    progress = sys.stderr.isatty() and (output is not None or not sys.stdout.isatty())
+    place = output or (None if as_json else "-")
+    result = getattr(unsupervised, name)(
+        file, output=place, progress=progress, **options, **reading
+    )
     if as_json:
-        print(json.dumps({"rows": sum(sizes)}))
+        print(result.to_json())
+
+
+def _weight(setting: str) -> tuple[str, float]:
+    name, _, value = setting.rpartition("=")
+    try:
+        return name, float(value if name else "")
+    except ValueError:
+        raise ValueError(f'Give --weight as COLUMN=3, not "{setting}".') from None
+
+
+def _pair(setting: str) -> tuple[str, str]:
+    own, _, theirs = setting.partition("=")
+    if not (own and theirs):
+        raise ValueError(f'Give --pair as name=title, not "{setting}".')
+    return own, theirs

@@ -10,11 +10,11 @@ more rows or fewer, and `_estimators` offers it to scikit-learn.
 from nearkin.base._public import publish
 from nearkin.model._estimators import TableClassifier, TableRegressor
 from nearkin.model._inspect import inspect
-from nearkin.model._model import Model, load, mode_of, space_of
-from nearkin.model._results import Evaluation, Explanation, Summary
+from nearkin.model._model import Model, load, space_of
+from nearkin.model._results import Evaluation, Explanation, Inspection, Summary
 from nearkin.model._train import train
 
 __all__ = ["Model", "inspect", "load", "train"]  # The other names are for nearkin's own packages.
 
 publish("nearkin", globals(), ["Model", "TableClassifier", "TableRegressor"])
-publish("nearkin.model", globals(), ["Evaluation", "Explanation", "Summary"])
+publish("nearkin.model", globals(), ["Evaluation", "Explanation", "Inspection", "Summary"])

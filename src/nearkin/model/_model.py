@@ -23,7 +23,7 @@ from nearkin.model._state import State
 from nearkin.model._update import with_rows, without_rows
 from nearkin.report import Findings, result_html
 from nearkin.spaces import Space
-from nearkin.tables import Result, Table, cell_text, check_output, labelled, write_table
+from nearkin.tables import Result, Table, cell_text, check_outputs, labelled, write_table
 
 
 class Model:
@@ -149,15 +149,15 @@ class Model:
         before: Key | None = None,
         scheduler: str | None = None,
         **reading: Any,
-    ) -> dict[str, int]:
+    ) -> Result:
         """Write the table's columns followed by those of `predict`, in memory that stays flat.
 
         Parameters
         ----------
         table : table
         path : path, optional
-            A CSV, TSV or Parquet file, replaced only if all goes well. The default is CSV on
-            standard output.
+            A CSV, TSV or Parquet file other than ``table``, replaced only if all goes well. The
+            default is CSV on standard output.
         coverage, reasons, neighbors, same, before : optional
             As for `predict`. The labels of a set are joined by ``|``.
         scheduler : str, optional
@@ -166,12 +166,13 @@ class Model:
 
         Returns
         -------
-        dict
+        Result
             The number of ``rows`` written, and how many of them are ``far``.
         """
         wanted = Wanted(coverage, reasons, neighbors, same, before, reading)
         if scheduler is None:
-            return self._write(table, path, wanted, announce)
+            check_outputs([table], table=path)
+            return Result(self._write(table, path, wanted, announce))
         if path is None:
             raise ValueError(
                 "With a scheduler, predictions go to a folder. Name it with "
@@ -186,7 +187,7 @@ class Model:
             total.update(counts)
             for message in messages:
                 warn(f"{done.source}: {message}")
-        return dict(total)
+        return Result(total)
 
     def _write(
         self,
@@ -383,7 +384,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the model, with the cells that it uses. A failed save leaves the old file whole."""
-        check_output(path, "model")
+        check_outputs((), model=path)
         state = self._state
         write_archive(path, "model", *state.to_content(), state.mode)
 
@@ -391,11 +392,6 @@ class Model:
 def space_of(model: Model) -> tuple[Schema, Space]:
     """Return how a model reads rows, and where it places them."""
     return model._state.schema, model._state.space
-
-
-def mode_of(model: Model) -> int:
-    """Return the permissions that bound those of any file that gets cells of a model's rows."""
-    return model._state.mode
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -16,6 +16,16 @@ class Summary(Result):
         return self["decisions"]
 
 
+class Inspection(Result):
+    """The result of `inspect`. Its frame has the decision on each column, or an index's sizes."""
+
+    def _repr_html_(self) -> str:
+        return result_html("inspect", self)
+
+    def _tabular(self) -> Any:
+        return self.get("decisions", [dict(self)])
+
+
 class Evaluation(Result):
     """The scores of some rows. Its frame has a line for them all, and one for each segment."""
 

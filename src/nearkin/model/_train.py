@@ -3,6 +3,7 @@
 import inspect
 import math
 import numbers
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +26,9 @@ from nearkin.model._tuning._splits import DEFAULT_FOLDS, plan_splits
 from nearkin.model._tuning._sweep import Pins
 from nearkin.model._tuning._validation import Outcome, validate
 from nearkin.model._voting import fit_plain, join_answers
+from nearkin.report import write_report
 from nearkin.spaces import SCALERS
-from nearkin.tables import ReadOptions, read_table
+from nearkin.tables import Column, ReadOptions, Table, check_outputs, read_table, write_table
 
 DISTANCES = ("plain", "learned")
 MAX_FITS = 10_000
@@ -36,6 +38,9 @@ def train(
     table: Any,
     target: Key | None = None,
     *,
+    output: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
+    predictions: str | os.PathLike[str] | None = None,
     task: str | None = None,
     drop: Keys = (),
     keep: Keys = (),
@@ -68,6 +73,12 @@ def train(
         Delimited text, a workbook, Parquet or ARFF; or a pandas, Polars or Arrow frame.
     target : column, optional
         The default is the last.
+    output : path, optional
+        Save the model here, as `Model.save` does.
+    report : path, optional
+        Write one self-contained HTML page on how good the model is, and what it rests on.
+    predictions : path, optional
+        Write `Model.out_of_fold` to this CSV, TSV or Parquet file.
     task : {"classification", "regression"}, optional
         By default the target's values decide.
     drop : column or list of columns
@@ -133,6 +144,7 @@ def train(
     asked = Asked(target, task, drop, keep, categorical, group, time, id, show)
     if time is not None and time is not False and repeats > 1:
         raise ValueError(f"Periods have one order, so {Option('repeats')} doesn't apply to them.")
+    check_outputs([table], model=output, report=report, table=predictions)
     with progress_bar("Reading the table", 1, progress) as advance:
         source = read_table(table, options)
         distance = distance or ("plain" if len(source) < LEAST_LEARNED_ROWS else "learned")
@@ -157,7 +169,16 @@ def train(
         plan = plan_splits(rows, folds, repeats, seed)
         outcome = validate(rows, plan, scorer, pins, int(seed), advance)
         advance(1, "Trained")
-    return Model(_state(found, outcome, mode))
+    model = Model(_state(found, outcome, mode))
+    if predictions is not None:
+        predicted = Table(Column(*pair) for pair in model.out_of_fold().items())
+        predicted.mode = mode
+        write_table(predictions, [predicted])
+    if report is not None:
+        write_report(model, report)
+    if output is not None:
+        model.save(output)
+    return model
 
 
 def _state(found: Survey, outcome: Outcome, mode: int) -> State:

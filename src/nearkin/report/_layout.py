@@ -290,7 +290,7 @@ def model(summary: Result) -> list[Block]:
 
 
 def inspection(result: Result) -> list[Block]:
-    """Lay out the result of `nearkin.model.inspect`."""
+    """Lay out the result of `nearkin.inspect`."""
     if result["kind"] == "model":
         return [
             f"A model that contains {count(result['training_rows'], 'training row')}",

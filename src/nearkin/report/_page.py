@@ -9,7 +9,7 @@ from nearkin.base._messages import shortened
 from nearkin.base._validation import Array
 from nearkin.report import _explanation, _findings, _layout
 from nearkin.report._findings import Findings
-from nearkin.tables import check_output
+from nearkin.tables import check_outputs
 
 _EXAMPLE_COLUMNS = 6
 
@@ -34,7 +34,7 @@ def write_report(model: Model, path: str | os.PathLike[str]) -> None:
     path : path
         Replaced only if all goes well.
     """
-    check_output(path, "report")
+    check_outputs((), report=path)
     from nearkin.report._figures import training_figures
 
     summary, findings = model.summary, model._findings()

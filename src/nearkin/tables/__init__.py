@@ -28,6 +28,6 @@ from nearkin.tables._text import (
     name_words,
     spelling,
 )
-from nearkin.tables._write import check_output, write_table
+from nearkin.tables._write import check_outputs, write_table
 
 publish("nearkin", globals(), ["Result"])

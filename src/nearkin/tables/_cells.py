@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from nearkin.base._messages import quoted
 from nearkin.tables._formulas import unguarded
 
 # ASCII cells up to this long are kept as fixed-width bytes: about what they take in the file.
@@ -72,7 +73,9 @@ def store(values: NDArray[Any] | Sequence[Any]) -> Stored:
 def store_rows(rows: list[list[str]]) -> list[Stored]:
     """Do as `store` for each column of plain text, but cut short ASCII cells from one buffer."""
     shape = len(rows), len(rows[0])
-    data = np.frombuffer("\0".join([*map("\0".join, rows), "\1" * _SHORT_TEXT]).encode(), np.uint8)
+    lines = [*map("\0".join, rows), "\1" * _SHORT_TEXT]
+    data = np.frombuffer("\0".join(lines).encode(errors="surrogatepass"), np.uint8)
+    del lines  # They are as large as the rows.
     ends = np.flatnonzero(data == 0)
     if len(ends) > shape[0] * shape[1]:
         return list(map(store, zip(*rows, strict=True)))
@@ -98,7 +101,14 @@ def store_rows(rows: list[list[str]]) -> list[Stored]:
 def _compact(cells: Sequence[str]) -> NDArray[Any]:
     width = max(map(len, cells), default=0)
     short = width <= _SHORT_TEXT and "".join(cells).isascii()
-    return np.array(cells, f"S{max(width, 1)}" if short else "T")
+    try:
+        return np.array(cells, f"S{max(width, 1)}" if short else "T")
+    except UnicodeEncodeError as error:
+        cell = error.object.encode(errors="backslashreplace").decode()
+        raise ValueError(
+            f"The cell {quoted(cell)} has a lone surrogate, which is no character. Text gets those "
+            "when it is decoded wrongly, so read its source again with the right encoding."
+        ) from None
 
 
 def cell_text(value: Any) -> str:

@@ -44,7 +44,7 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
         _write_standard_output(batches)
         return
     name = Path(path).name.lower()
-    check_output(path, "table")
+    check_outputs((), table=path)
     rest = iter(batches)
     first = next(rest)
     with atomic_path(path, first.mode) as temporary, ExitStack() as stack:
@@ -61,17 +61,43 @@ def write_table(path: str | os.PathLike[str] | None, batches: Iterable[Table]) -
         _write_csv(file, chain([first], rest), delimiter)
 
 
-def check_output(path: str | os.PathLike[str], kind: str) -> None:
+def check_outputs(inputs: Iterable[Any], **outputs: str | os.PathLike[str] | None) -> None:
+    """Refuse, before any work, outputs that can't be written or that would replace other work.
+
+    Each keyword says what is to be written: a table, a model or a report. Inputs that are no paths,
+    such as frames, are passed over.
+    """
+    taken = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    for kind, given in outputs.items():
+        if given is not None:
+            path = check_writable(given)
+            is_taken = any(_is_same_file(path, other) for other in taken)
+            if is_taken and (path.is_file() or not path.exists()):
+                raise ValueError(
+                    f"{path} is given twice, and would be overwritten. Use another name."
+                )
+            _check_kind(path, kind)
+            taken.append(path)
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    """Say whether two paths name one file. Windows ignores case, and so do most disks of a Mac."""
+    one, other = (os.path.normcase(os.path.realpath(path)) for path in (first, second))
+    if one.casefold() == other.casefold() and first.exists() and second.exists():
+        return first.samefile(second)
+    return one == other
+
+
+def _check_kind(path: Path, kind: str) -> None:
     """Refuse to write a "table", a "model" or a "report" over a file of one of the other kinds."""
-    target = check_writable(path)
-    if kind == "table" and target.name.lower().endswith(_NOT_WRITTEN):
+    if kind == "table" and path.name.lower().endswith(_NOT_WRITTEN):
         raise ValueError(f"Can't write {path}: use a name that ends in .csv, .tsv or .parquet.")
-    if not target.is_file() or not target.stat().st_size or stream_number(target) is not None:
+    if not path.is_file() or not path.stat().st_size or stream_number(path) is not None:
         return
     held = None
     with suppress(ValueError, OSError):  # What is damaged or unreadable may be replaced.
-        held = archive_kind(target)
-        if held is None and kind != "table" and _is_table(target):
+        held = archive_kind(path)
+        if held is None and kind != "table" and _is_table(path):
             held = "table"
     if held not in (None, kind):
         article = "an" if held == "index" else "a"

@@ -27,6 +27,7 @@ from nearkin.tables import (
 from nearkin.unsupervised._candidates import NO_ROW, Found
 from nearkin.unsupervised._columns import Choice, choose
 from nearkin.unsupervised._donors import find_donors
+from nearkin.unsupervised._output import Output, check_output, written
 
 _HIDDEN, _LEAST_HIDDEN, _ALL_HIDDEN = 1000, 100, 20_000
 
@@ -40,6 +41,7 @@ def fill(
     weight: Mapping[Key, float] | None = None,
     categorical: Keys = (),
     mark: bool = False,
+    output: Output = None,
     progress: bool = False,
     **reading: Any,
 ) -> Result:
@@ -54,7 +56,7 @@ def fill(
     ----------
     table : path or data frame
     k : int, default 10
-    columns, drop, weight, categorical, progress, **reading
+    columns, drop, weight, categorical, output, progress, **reading
         As for `similar`. A column that is not compared is not filled either.
     mark : bool, default False
         Add the column ``filled``, which has the names of each row's filled cells, joined by ``|``.
@@ -66,10 +68,12 @@ def fill(
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(fill).parameters))
     choice = Choice(columns, drop, weight, categorical)
-    return labelled(as_columns([filled_table(table, k, choice, mark, progress, reading)]), table)
+    check_output([table], output)
+    tables = [_filled_table(table, k, choice, mark, progress, reading)]
+    return labelled(as_columns(tables), table) if output is None else written(tables, output)
 
 
-def filled_table(
+def _filled_table(
     source: Any, k: int, choice: Choice, mark: bool, progress: bool, reading: dict[str, Any]
 ) -> Table:
     """Return the result of `fill`."""

@@ -16,6 +16,7 @@ from nearkin.tables import ReadOptions, Result, Table, as_columns, labelled, wit
 from nearkin.unsupervised._candidates import Candidates, Rows
 from nearkin.unsupervised._columns import Choice, choose, describe, id_columns, read
 from nearkin.unsupervised._contradictions import Contradiction, find_contradictions
+from nearkin.unsupervised._output import Output, check_output, written
 
 _REASONS = 3
 _LEAST_SHARE = 0.1
@@ -32,6 +33,7 @@ def outliers(
     weight: Mapping[Key, float] | None = None,
     categorical: Keys = (),
     show: Keys = (),
+    output: Output = None,
     progress: bool = False,
     **reading: Any,
 ) -> Result:
@@ -42,7 +44,7 @@ def outliers(
     table : path or data frame
     k : int, default 10
         Up to so many odd rows can be alike and still be found.
-    columns, drop, weight, categorical, show, progress, **reading
+    columns, drop, weight, categorical, show, output, progress, **reading
         As for `similar`.
 
     Returns
@@ -56,10 +58,12 @@ def outliers(
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(outliers).parameters))
     choice = Choice(columns, drop, weight, categorical)
-    return labelled(as_columns([outlier_table(table, k, choice, show, progress, reading)]), table)
+    check_output([table], output)
+    tables = [_outlier_table(table, k, choice, show, progress, reading)]
+    return labelled(as_columns(tables), table) if output is None else written(tables, output)
 
 
-def outlier_table(
+def _outlier_table(
     source: Any, k: int, choice: Choice, show: Keys, progress: bool, reading: dict[str, Any]
 ) -> Table:
     """Return the result of `outliers`."""

@@ -39,6 +39,7 @@ from nearkin.tables import (
 )
 from nearkin.unsupervised._candidates import NO_ROW, Candidates, Found, KnownCells, Rows
 from nearkin.unsupervised._columns import Choice, Compared, choose, describe, id_columns, read
+from nearkin.unsupervised._output import Output, check_output, written
 
 _SEARCHED = "the searched table"
 
@@ -59,6 +60,7 @@ def similar(
     within: float | None = None,
     one_to_one: bool = False,
     show: Keys = (),
+    output: Output = None,
     progress: bool = False,
     **reading: Any,
 ) -> Result:
@@ -96,6 +98,9 @@ def similar(
         Pair as many rows of the two tables as possible, none twice, at the least total distance.
     show : column or list of columns, optional
         Add these columns' cells, from both sides.
+    output : path, optional
+        Write the result to this CSV, TSV or Parquet file, or for ``"-"`` to standard output, and
+        return only the number of its ``rows``.
     progress : bool, default False
         Show a progress bar on standard error.
     **reading
@@ -111,7 +116,11 @@ def similar(
     ReadOptions.from_keywords(reading, list(inspect.signature(similar).parameters))
     choice = Choice(columns, drop, weight, categorical)
     question = Question(k, choice, model, location, same, before, within, one_to_one)
-    found = as_columns(similar_tables(table, other, question, show, progress, reading))
+    check_output([table, other, model], output)
+    tables = _similar_tables(table, other, question, show, progress, reading)
+    if output is not None:
+        return written(tables, output)
+    found = as_columns(tables)
     return labelled(found, table, found["row"] - 1)
 
 
@@ -149,7 +158,7 @@ class Question:
             )
 
 
-def similar_tables(
+def _similar_tables(
     table: Any, other: Any, question: Question, show: Keys, progress: bool, reading: dict[str, Any]
 ) -> Iterator[Table]:
     """Yield the result of `similar` a batch at a time. Only the searched table is held whole."""

@@ -17,7 +17,7 @@ from nearkin.model._predict._scores import Scores
 from nearkin.model._predict._segments import Context
 from nearkin.model._voting import Answers, join_answers
 from nearkin.report import write_evaluation
-from nearkin.tables import check_output
+from nearkin.tables import check_outputs
 
 
 def evaluate(
@@ -29,8 +29,7 @@ def evaluate(
     report: str | os.PathLike[str] | None,
 ) -> dict[str, Any]:
     """Return the result of `Model.evaluate`. Unknown labels become one more class."""
-    if report is not None:
-        check_output(report, "report")
+    check_outputs([table], report=report)
     state, predictor, overlap = model.state, model.predictor, Overlap(model.fingerprints)
     labels, name, parts = state.schema.classes, state.target.name, []
     sample, context = Sample(), Context(state, by, report is not None)

@@ -7,7 +7,6 @@ the likely pairs, obeying those that are `_confirmed`. `_linkage` runs these ste
 why, and `_link` is the entry. docs/internals/link.md describes the method.
 """
 
-from nearkin.unsupervised._link._choice import LinkChoice
-from nearkin.unsupervised._link._link import link, link_table
+from nearkin.unsupervised._link._link import link
 
-__all__ = ["LinkChoice", "link", "link_table"]
+__all__ = ["link"]

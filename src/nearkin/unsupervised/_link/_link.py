@@ -16,12 +16,12 @@ from nearkin.tables import (
     Result,
     Table,
     as_columns,
-    check_output,
     labelled,
     with_answers,
 )
 from nearkin.unsupervised._columns import read
 from nearkin.unsupervised._link._choice import Across, LinkChoice, choose
+from nearkin.unsupervised._output import Output, check_output, written
 
 
 def link(
@@ -36,6 +36,7 @@ def link(
     explain: bool = False,
     report: str | os.PathLike[str] | None = None,
     show: Keys = (),
+    output: Output = None,
     progress: bool = False,
     **reading: Any,
 ) -> Result:
@@ -60,7 +61,7 @@ def link(
         Add a column ``reason``, with what each column counts for in bits.
     report : path, optional
         Write an HTML page with the entities' sizes, the weights and the most doubtful pairs.
-    show, progress, **reading
+    show, output, progress, **reading
         As for `similar`.
 
     Returns
@@ -72,17 +73,16 @@ def link(
         then the id columns and those of ``show``.
     """
     ReadOptions.from_keywords(reading, list(inspect.signature(link).parameters))
-    sources, choice = (
-        [table, other][: 1 + (other is not None)],
-        LinkChoice(columns, drop, pair, show),
-    )
-    found = as_columns(
-        [link_table(sources, choice, many, confirmed, explain, report, progress, reading)]
-    )
-    return labelled(found, table) if other is None else found
+    check_output([table, other, confirmed], output, report)
+    sources = [table] if other is None else [table, other]
+    choice = LinkChoice(columns, drop, pair, show)
+    tables = [_link_table(sources, choice, many, confirmed, explain, report, progress, reading)]
+    if output is not None:
+        return written(tables, output)
+    return labelled(as_columns(tables), table) if other is None else as_columns(tables)
 
 
-def link_table(
+def _link_table(
     sources: list[Any],
     choice: LinkChoice,
     many: bool,
@@ -98,8 +98,6 @@ def link_table(
     from nearkin.unsupervised._link._linkage import find_entities
     from nearkin.unsupervised._link._review import reasons, review
 
-    if report is not None:
-        check_output(report, "report")
     tables = [read(source, reading) for source in sources]
     known = read_confirmed(confirmed, tables, many)
     fields, typed, shown = choose(tables, choice)
