@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -175,10 +176,12 @@ def test_other_new_rows_never_make_na_a_label(read, tmp_path):
     assert [table.column("region").missing[0] for table in (whole, joined)] == [True, True]
 
 
-@pytest.mark.parametrize("cells", [["caf\udce9"], ["tea", " caf\udce9 ", 3]])
+@pytest.mark.parametrize(
+    "cells", [["caf\udce9"], ["tea", " caf\udce9 ", 3], pd.Series(["caf\udce9"], dtype=object)]
+)
 def test_a_lone_surrogate_in_a_cell_is_named(cells):
     with pytest.raises(ValueError, match=r'The cell " ?caf\\udce9 ?" has a lone surrogate'):
-        Column("drink", cells)
+        list(read_batches({"drink": cells}, ReadOptions()))
 
 
 def test_a_lone_surrogate_in_a_file_is_named(tmp_path):

@@ -128,7 +128,7 @@ def from_pandas(series: Any) -> tuple[NDArray[Any], Declared, Original]:
     """Do as `from_arrow` for a column of pandas."""
     try:
         array = _chunked(pa.array(series))
-    except (pa.ArrowException, TypeError, OverflowError):
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeEncodeError):
         array = None
     original = Original(series.array, None if array is None else pa.field("", array.type))
     if array is not None and _has_long_vectors(array):
