@@ -16,6 +16,12 @@ from nearkin.cli._commands import app
 
 ROOT = Path(__file__).parents[1]
 PRIVATE = {"base", "cli", "columns", "spaces", "tables"}
+UNLISTED = (
+    ".get_metadata_routing",  # Only scikit-learn calls it.
+    ".Model.__init__",  # Only `train` and `load` do.
+    "._ShardedPredictor.predict",  # This declaration would hide the method that is inherited.
+)
+TITLES = {"base": "Pipelines and errors", "tables": "Results"}
 SHARED_ENTRY = re.compile(r"^(\w+(?:, \**\w+)+)((?: : .*)?(?:\n    .*)*)$", re.MULTILINE)
 CHOICES = re.compile(r"(?<= : )\{(.*?)\}")
 reference = {}  # From a page's path to its title and its text.
@@ -35,6 +41,15 @@ class Corrections(griffe.Extension):
             obj.docstring.value = CHOICES.sub(lambda match: match[1].replace(", ", " | "), text)
         elif "property" in obj.labels:
             obj.docstring = griffe.Docstring("", parent=obj)  # Or else it would be left out.
+
+    def on_attribute_instance(self, attr, **_):
+        if attr.parent.is_module:
+            attr.value = None  # It would be shown as its source, which names helpers.
+
+    def on_class_members(self, cls, **_):
+        for name, member in list(cls.members.items()):
+            if member.path.endswith(UNLISTED):
+                cls.del_member(name)
 
     def on_class_instance(self, cls, **_):
         # `with_parameters` gives a class the constructor of a dataclass.
@@ -74,8 +89,7 @@ def command_pages():
 def on_config(config):
     reference["reference/commands.md"] = "Commands", "\n\n".join(command_pages())
     for package, paths in public_names().items():
-        title = {"base": "pipelines and errors"}.get(package, package).replace("_", " ")
-        title = title.capitalize()
+        title = TITLES.get(package, package.replace("_", " ").capitalize())
         entries = [f"# {title}", *(f"::: {path}" for path in paths)]
         reference[f"reference/{package}.md"] = title, "\n\n".join(entries)
     section = next(each["Reference"] for each in config.nav if "Reference" in each)

@@ -73,6 +73,7 @@ class NearestCentroid(Estimator):
 
     _estimator_type = "classifier"
     score = Classifier.score
+    """``score(X, y)`` returns the share of the rows X whose labels y are predicted right."""
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find each class's centroid.
