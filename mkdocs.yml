@@ -56,7 +56,8 @@ nav:
       - tasks/duplicates.md
       - tasks/semantic-search.md
       - tasks/point-cloud.md
-      - tasks/cluster.md
+      - tasks/clustering.md
+      - tasks/dask.md
   - The method:
       - guide.md
       - performance.md
@@ -87,5 +88,4 @@ nav:
       - internals/search.md
       - internals/distances.md
       - internals/estimators.md
-      - internals/cluster.md
       - internals/model-file.md

@@ -4,6 +4,14 @@ python -m benchmarks.linkage [sets] [others] [clean] [scale] --folder FOLDER
 
 FOLDER has a Parquet file for each set. Its column ``entity`` is the truth, and a column ``side``,
 if there is one, splits it into two tables. Only ``sets`` needs it.
+
+F1 is over the pairs of rows that share an entity. Times are CPU seconds from CSV to CSV, and the
+large table has made-up people in households.
+
+This doesn't run the manual's two rivals, neither of which was set up for a particular set. Splink
+5.0 had Jaro-Winkler levels with term frequencies, generated blocking rules, three passes of EM, and
+the better of the thresholds 0.5 and 0.9. TF-IDF is the cosine of whole rows' runs of three
+characters, over 0.4 for two tables and 0.7 for one.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """Measure `nearkin similar`: linking FEBRL's records, Ames against brute force, and large tables.
 
 python -m benchmarks.similar [febrl] [ames] [scale]
+
+FEBRL 4a and 4b are compared without their id and social security columns. The large tables have
+made-up customers with four numbers, a date, three categories and two texts. Their times are CPU
+seconds for the whole command, from CSV to CSV; the manual's are from a busy x86 machine with AVX2.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """Run the tests inside the installed scikit-learn on nearkin's classes, and count the passes.
 
 Only tests that call into nearkin count. Arguments go to pytest: ``-k radius --tb=short``.
+One test picks between k and a radius by a private base class, so that class is swapped too.
 `run` and `report` serve any library that ships its tests.
 """
 

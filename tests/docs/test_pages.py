@@ -25,7 +25,7 @@ NUMBER = r"((?<![\w.-])[-+]?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?)"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 # These use the model that the README trains, so they share its folder, and it is trained once.
-CHURN = ["README.md", "docs/tutorial.md", "docs/tasks/churn.md", "docs/tasks/cluster.md"]
+CHURN = ["README.md", "docs/tutorial.md", "docs/tasks/churn.md", "docs/tasks/dask.md"]
 # A learned distance differs a little between kinds of CPU.
 LEARNED = {*CHURN, "docs/tasks/prices.md"}
 # The first shows fragments of the source. tests/examples holds the second to its scripts.
