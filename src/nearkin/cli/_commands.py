@@ -158,12 +158,14 @@ def predict(
 ) -> None:
     """Write the table with predictions, probabilities and a flag for far rows."""
     from nearkin.model import load
+    from nearkin.tables import check_outputs
 
     options = {**reading, "coverage": coverage, "reasons": reasons, "neighbors": neighbors}
     options |= {"same": same or (), "before": before}
     if as_json and output is None and scheduler is None:
         print(load(model).predict(file, **options).to_json())
         return
+    check_outputs([model], table=None if scheduler else output)  # A large model is slow to load.
     counts = load(model).write_predictions(file, output, scheduler=scheduler, **options)
     if as_json:
         print(counts.to_json())

@@ -129,7 +129,7 @@ def _run(
     """Call the function of this name. Each option is its argument of the same name."""
     from nearkin import unsupervised
 
-    options = {option: value for option, value in given.items() if value is not None}
+    options = {option: value for option, value in given.items() if value not in (None, [])}
     for option, parse in ("weight", _weight), ("pair", _pair):
         if option in options:
             options[option] = dict(map(parse, options[option]))
