@@ -23,6 +23,7 @@ _COLUMN_SHARE, _COLUMNS_A_TREE = 0.8, 64
 _MOST_COLUMNS, _MOST_SCREENED = 256, 48
 _SIGNIFICANT = 4.5  # In standard errors, which noise seldom reaches even among thousands of terms.
 _MOST_LEVELS, _MOST_EDGES, _PRIOR_ROWS = 128, 1023, 20
+_PATIENCE = 2  # Checks with no gain. Each comes after an eighth more rounds.
 _BLANK = -1e30
 _BEARINGS = np.radians([30, 60, 120, 150])
 
@@ -54,11 +55,8 @@ def boost(
     for line, column in zip(matrix.T, columns, strict=True):
         line[column.terms] = column.weights
     numbers = project(sparse, matrix)
-    each = list(map(_edges, numbers.T))
-    edges, bins = (
-        (np.concatenate(each), np.cumsum([0, *map(len, each)])),
-        np.empty_like(numbers, "H"),
-    )
+    each, bins = list(map(_edges, numbers.T)), np.empty(numbers.shape, np.uint16)
+    edges = np.concatenate(each), np.cumsum([0, *map(len, each)])
     core.bin_columns(edges, numbers, bins)
     has_levels = np.array([column.has_levels for column in columns])
     members = []
@@ -117,17 +115,13 @@ def _grow(members: list[_Member], task: Task, n_columns: int, pool: Executor) ->
     share = min(_COLUMN_SHARE, _COLUMNS_A_TREE / n_columns)
     most = min(_ROUNDS, int(_MOST_WORK / (n_rows * (10 + 3 * n_scores + share * n_columns / 2))))
     most_leaves = min(_MOST_LEAVES, n_rows // _ROWS_A_LEAF, _MOST_LEAF_VALUES // (most * n_scores))
-    scores, stopping, done, best = (
-        np.empty((n_rows, n_scores), np.float32),
-        Stopping(2, n_rows),
-        0,
-        0,
-    )
+    scores = np.empty((n_rows, n_scores), np.float32)
+    stopping, done, best = Stopping(_PATIENCE, n_rows), 0, 0
     while done < most and not stopping.has_stalled:
         n = min(max(10, done // 8), most - done)
         age = (done + n / 2) * _ROUNDS / most
         rate = float(np.interp(age, [0, _RISING_ROUNDS], [_FIRST_RATE, _LAST_RATE]))
-        rate *= min(_ROUNDS / most, 4) ** 0.5
+        rate *= min(_ROUNDS / most, 4) ** 0.5  # Fewer rounds must each go further.
         leaves = max(_FIRST_LEAVES, min(most_leaves, _FIRST_LEAVES * 2 ** (age / _DOUBLING_ROUNDS)))
         jobs = [pool.submit(each.advance, n, rate, int(leaves), share) for each in members]
         done += n

@@ -61,11 +61,8 @@ def validate(
     from threadpoolctl import threadpool_limits
 
     # After a hold-out, more rows wouldn't change a plain distance, nor a sample that is full.
-    is_learned = pins.distance == "learned"
-    is_retuned = bool(plan.folds) or (
-        is_learned and sample_size(rows, True) > len(plan.splits[0][0])
-    )
-    n_steps, n_threads = len(plan.splits) + is_retuned, thread_count(None)
+    has_room = pins.distance == "learned" and sample_size(rows, True) > len(plan.splits[0][0])
+    n_steps, n_threads = len(plan.splits) + bool(plan.folds or has_room), thread_count(None)
 
     def run(step: int) -> tuple[Tested | None, _Tuned | None]:
         is_last = step == n_steps - 1
@@ -74,22 +71,18 @@ def validate(
         training, test = plan.splits[step]
         part = rows.take(training)
         tuned = _tune(part, scorer, pins, seed, len(rows), members, is_last)
-        voter = (
-            Voter(part, tuned.settings)
-            if tuned.learned is None
-            else Voter(tuned.learned.scored(part), tuned.settings, tuned.learned.space)
-        )
+        space = None
+        if tuned.learned is not None:
+            part, space = tuned.learned.scored(part), tuned.learned.space
+        voter = Voter(part, tuned.settings, space)
         return answer_rows(voter, rows, test), tuned if is_last else None
 
-    members = ThreadPoolExecutor(n_threads)
-    at_once = min(-(-n_threads // 2), _CELLS_AT_ONCE // (len(rows) * rows.n_axes)) + (
-        n_threads == 2
-    )
-    steps, results = ThreadPoolExecutor(max(1, at_once)), []
+    at_once = max(1, min(1 + n_threads // 2, _CELLS_AT_ONCE // (len(rows) * rows.n_axes)))
+    members, steps, results = ThreadPoolExecutor(n_threads), ThreadPoolExecutor(at_once), []
     with threadpool_limits(1, "blas"):  # With one thread, BLAS adds in one order.
         try:
             advance(0, "Tuning" if pins.distance == "plain" else "Learning the distance")
-            for result in steps.map(run, range(n_steps)):
+            for result in (steps.map if at_once > 1 else map)(run, range(n_steps)):
                 results.append(result)
                 advance(1 / (n_steps + 1), f"Tuned {len(results)} of {n_steps} times")
         finally:  # After Ctrl-C, the steps under way stop when they next call on a member.
