@@ -128,7 +128,7 @@ def _limits(rows: TrainingSet, labels: list[str], outcome: Outcome) -> list[str]
 def _advice(summary: dict[str, Any], outcome: Outcome) -> list[str]:
     notes = []
     error = summary["spread"] / np.sqrt(outcome.plan.folds or DEFAULT_FOLDS)
-    if summary["score"] <= summary["baseline"] + error:
+    if summary["score"] <= summary["baseline"] + 2 * error:
         notes.append("The model does not clearly beat the baseline, which ignores every column.")
     classes = summary["metrics"].get("classes", [])
     largest = max((each["rows"] for each in classes), default=0)

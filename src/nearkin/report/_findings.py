@@ -72,7 +72,7 @@ def verdict(summary: Result, findings: Findings) -> list[str]:
     own, base = summary["score"], summary["baseline"]
     best = 0.0 if scoring.startswith("neg_") else 1.0
     closed = (own - base) / (best - base) if base < best else 0.0
-    if own <= base + summary["spread"] / np.sqrt(5):
+    if own <= base + 2 * summary["spread"] / np.sqrt(5):
         conclusion = "The model does not clearly beat a guess that ignores every column."
     else:
         degree = "far" if closed >= 0.6 else "clearly" if closed >= 0.15 else "only a little"

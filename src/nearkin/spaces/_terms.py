@@ -61,6 +61,11 @@ class Sparse(NamedTuple):
         starts = np.r_[0, present.cumsum()][self.starts]
         return Sparse(starts, self.indices[present], self.values[present])
 
+    def head(self, most_rows: int, n_terms: int) -> Array:
+        """Return a matrix of float32 with all the terms of the first few rows."""
+        rows = np.arange(min(len(self.starts) - 1, most_rows))
+        return self.take(rows).dense(np.arange(n_terms), n_terms).astype(np.float32)
+
     def dense(self, chosen: Array, n_terms: int) -> Array:
         """Return a matrix of some of the terms."""
         places = np.full(n_terms, len(chosen))

@@ -9,11 +9,12 @@ map. Where rows drift, the time has an axis too, so that recent and added rows v
 import numpy as np
 
 from nearkin.base._validation import Array
-from nearkin.model._fitting._ensemble import Fitted, dense_sample
+from nearkin.model._fitting._ensemble import Fitted
 from nearkin.search import Index
 from nearkin.spaces import Place, Ramps, Sparse, Terms, project
 
-_SAMPLE_ROWS, _MOST_GROUPS, _LEVEL_AXES = 2000, 32, 12
+_SAMPLE_ROWS, _SAMPLE_CELLS = (100, 2000), 2_000_000
+_MOST_GROUPS, _LEVEL_AXES = 32, 12
 _Z_SCORE = 0.08  # Beside ranks from 0 to 1. It keeps a wild number far from the others.
 _LEAST_VARIANCE = 0.03  # So that a nearly constant column isn't blown up. Even ranks have 0.083.
 _POWERS, _COLUMNS_IN_VIEW = (1, 1.5, 2, 2.5), 5
@@ -34,7 +35,8 @@ def fit_axes(
     n_rows: int,
 ) -> Array:
     """Return a line for each term and a column for each axis, for a table of ``n_rows``."""
-    sample, random = dense_sample(terms, sparse, _SAMPLE_ROWS), np.random.default_rng(seed)
+    n_terms, random = len(terms.owners), np.random.default_rng(seed)
+    sample = sparse.head(int(np.clip(_SAMPLE_CELLS // n_terms, *_SAMPLE_ROWS)), n_terms)
     sample -= sample.mean(axis=0)
 
     def variance(matrix: Array, own: slice = slice(None)) -> float:
@@ -49,7 +51,7 @@ def fit_axes(
         own = slice(*terms.firsts[at : at + 2])
         if terms.groups[at].part != "tokens" and not terms.is_vector[own.start]:
             axes = _own_axes(terms, at, random)
-            parts.append(np.zeros((len(terms.owners), axes.shape[1]), np.float32))
+            parts.append(np.zeros((n_terms, axes.shape[1]), np.float32))
             size = shares[at] / max(variance(axes, own), _LEAST_VARIANCE)
             parts[-1][own] = axes * np.sqrt(size)
     matrix = np.hstack(parts, dtype=np.float32)

@@ -8,17 +8,16 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.model._fitting._boosting import boost
+from nearkin.model._fitting._importance import as_shares, measure_importance
 from nearkin.model._fitting._network import descend
 from nearkin.model._fitting._regression import Regression
 from nearkin.model._fitting._task import Task
 from nearkin.model._rows import TrainingSet
-from nearkin.spaces import Ensemble, Place, Sparse, Terms, probabilities, project
+from nearkin.spaces import Ensemble, Place, Sparse, Terms, project
 
 _TENTHS = 10
 _BLENDED_CELLS = 20_000
 _PRIOR_ROWS = 4  # The weight of the belief that the learners deserve equal shares.
-_SAMPLE_CELLS = 2_000_000
-_SHUFFLED_ROWS, _MOST_SHUFFLED = 250, 48
 
 
 class Fitted(NamedTuple):
@@ -67,17 +66,15 @@ def fit_ensemble(
     if regression is not None:
         ensemble.slopes = trend + (slopes - trend) * weights[2]
         last_layers[:, 0] += intercepts * weights[2]  # The networks' biases carry them.
-    shares = _sensitivities(terms, sparse, ensemble, gains, embedding)
+    shares = measure_importance(terms, sparse, ensemble, gains, embedding)
     return Fitted(ensemble, is_log, shares, embedding)
-
-
-def _shares(amounts: Array) -> Array:
-    return amounts / amounts.sum() if amounts.any() else np.full(len(amounts), 1 / len(amounts))
 
 
 def _heights(terms: Terms, gains: Array) -> Array:
     """Raise the terms of the columns in which trees gained most, so that noise distracts less."""
-    by_feature = _shares(np.bincount([g.feature for g in terms.groups], gains, len(terms.features)))
+    by_feature = as_shares(
+        np.bincount([g.feature for g in terms.groups], gains, len(terms.features))
+    )
     relative = by_feature * len(by_feature) + 0.02
     for j, part in terms.features.parts:
         if part.scale in ("tokens", "vector"):  # Trees see little of these.
@@ -96,43 +93,3 @@ def _blend(task: Task, scores: list[Array]) -> list[float]:
 
     tenths = (w for w in product(range(_TENTHS + 1), repeat=len(scores)) if sum(w) == _TENTHS)
     return list(min((np.array(each) / _TENTHS for each in tenths), key=loss).tolist())
-
-
-def dense_sample(terms: Terms, sparse: Sparse, most_rows: int) -> Array:
-    """Return the terms of the first few rows as a matrix."""
-    n_terms = len(terms.owners)
-    n_rows = min(len(sparse.starts) - 1, most_rows, max(100, _SAMPLE_CELLS // n_terms))
-    return sparse.take(np.arange(n_rows)).dense(np.arange(n_terms), n_terms).astype(np.float32)
-
-
-def _sensitivities(
-    terms: Terms, sparse: Sparse, ensemble: Ensemble, gains: Array, embedding: Array
-) -> Array:
-    """Return each group's share of how far the scores move when it takes another row's terms.
-
-    Of many groups, only those are tried that the trees and the networks made most of. A vector's
-    are tried together.
-    """
-    sample = dense_sample(
-        terms, sparse, min(_SHUFFLED_ROWS, _SAMPLE_CELLS // (10 * len(embedding))) + 50
-    )
-    usual, groups = Sparse.of(sample), np.repeat(np.arange(len(gains)), np.diff(terms.firsts))
-    spreads = np.bincount(groups, sample.var(axis=0) * np.square(embedding).sum(axis=1))
-    promise, shares = _shares(gains) + _shares(spreads), np.zeros(len(gains))
-    units = np.where(terms.is_vector, terms.owners.searchsorted(terms.owners), terms.firsts[groups])
-    promise = np.bincount(units[terms.firsts[:-1]], promise)
-    folds = range(min(2, ensemble.n_members))
-
-    def scores(rows: Sparse) -> Array:
-        each = np.vstack([ensemble.scores(rows, len(units), fold) for fold in folds])
-        return each if ensemble.n_scores == 1 else np.sqrt(probabilities(each))
-
-    before = scores(usual)
-    for unit in np.argsort(-promise, kind="stable")[
-        : min(_MOST_SHUFFLED, np.count_nonzero(promise))
-    ]:
-        own, shuffled = np.flatnonzero(units == unit), sample.copy()
-        shuffled[:, own] = np.roll(sample[:, own], 1, axis=0)
-        moved, tried = scores(Sparse.of(shuffled)) - before, np.unique(groups[own])
-        shares[tried] = np.square(moved, dtype=np.float64).sum() / len(tried)
-    return _shares(shares)
