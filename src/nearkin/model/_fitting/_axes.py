@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.model._fitting._ensemble import Fitted
+from nearkin.model._fitting._importance import as_shares
 from nearkin.search import Index
 from nearkin.spaces import Place, Ramps, Sparse, Terms, project
 
@@ -18,7 +19,7 @@ _MOST_GROUPS, _LEVEL_AXES = 32, 12
 _Z_SCORE = 0.08  # Beside ranks from 0 to 1. It keeps a wild number far from the others.
 _LEAST_VARIANCE = 0.03  # So that a nearly constant column isn't blown up. Even ranks have 0.083.
 _POWERS, _COLUMNS_IN_VIEW = (1, 1.5, 2, 2.5), 5
-_EMBEDDING = 0.2  # Its variance, where the columns' own axes have 1 together.
+_EMBEDDING = 0.2, 0.7  # Its variance, where the columns' own axes have 1 together.
 _KEPT_VARIANCE, _MOST_AXES, _MOST_POINT_CELLS = 0.99, 32, 24_000_000
 _NEARBY_SHARE, _NEARBY_ROWS, _NEARBY_DISTANCE = 1 / 60, (20, 300), 0.6
 _RECENCY = 0.6  # For each standard deviation of the time.
@@ -33,8 +34,12 @@ def fit_axes(
     time: int | None,
     seed: int,
     n_rows: int,
+    is_broad: bool,
 ) -> Array:
-    """Return a line for each term and a column for each axis, for a table of ``n_rows``."""
+    """Return a line for each term and a column for each axis, for a table of ``n_rows``.
+
+    A map that ``is_broad`` lets many columns count, and not only the chief few.
+    """
     n_terms, random = len(terms.owners), np.random.default_rng(seed)
     sample = sparse.head(int(np.clip(_SAMPLE_CELLS // n_terms, *_SAMPLE_ROWS)), n_terms)
     sample -= sample.mean(axis=0)
@@ -42,11 +47,13 @@ def fit_axes(
     def variance(matrix: Array, own: slice = slice(None)) -> float:
         return float(np.square(sample[:, own] @ matrix, dtype=np.float64).sum() / len(sample))
 
-    parts = [fitted.embedding * np.sqrt(_EMBEDDING / (variance(fitted.embedding) + 1e-30))]
+    parts = [
+        fitted.embedding * np.sqrt(_EMBEDDING[is_broad] / (variance(fitted.embedding) + 1e-30))
+    ]
     shares = fitted.shares.copy()
     for place in places:
         shares[place.groups] = 0
-    shares = _focused(shares)
+    shares = as_shares(np.sqrt(shares)) if is_broad else _focused(shares)
     for at in np.argsort(-shares, kind="stable")[:_MOST_GROUPS].tolist():
         own = slice(*terms.firsts[at : at + 2])
         if terms.groups[at].part != "tokens" and not terms.is_vector[own.start]:

@@ -24,6 +24,7 @@ _TEMPERATURES = (0.4, 0.2, 0.12, 0.07, 0.04, 0.02, 0.01)
 _ADJUSTMENTS = (1.0, 0.9, 0.75, 0.5, 0.0)
 _SCORE_WEIGHTS = (6.0, 2.0, 0.7)
 _WORTH = 0.003  # The share of the loss that fewer voters, or a sharper kernel, must save.
+_FEW_ROWS, _WORTH_BREADTH = 1000, 0.04  # A broad map costs likeness, and so must save more.
 _LEAST_PROBABILITY = 0.001
 _MOST_CLASS_AXES = 32
 
@@ -56,10 +57,10 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) ->
     names = [(rows.features[group.feature].name, group.part) for group in terms.groups]
     time = dict(zip(names, terms.firsts.tolist(), strict=False)).get((pins.time or "", "value"))
     fitted = fit_ensemble(rows, terms, sparse, places, time, seed, pool)
-    matrix = fit_axes(terms, sparse, places, fitted, time, seed, n_rows)
-    points = project(sparse, matrix)
-    del sparse
-    space = LearnedSpace(terms, matrix, fitted.ensemble, _class_axes(rows.n_classes, seed))
+    space = LearnedSpace(
+        terms, np.empty((len(terms.owners), 0)), fitted.ensemble, _class_axes(rows.n_classes, seed)
+    )
+    scores = space.scores(rows.values, rows.folds)
     widest = max(_LEAST_WIDTH, len(rows) // _ROWS_A_VOTER)
     widest = widest if rows.n_classes else min(widest, _MOST_AMOUNTS)
     ks = [pins.k] if pins.k else sorted({min(k, trials.most) for k in _KS if k <= widest})
@@ -74,15 +75,25 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) ->
         adjustment=0.0 if rows.n_classes else 1.0,
         log_target=fitted.is_log,
     )
-    scores = space.scores(rows.values, rows.folds)
-    if space.class_axes is None:
+
+    def best_under(is_broad: bool) -> tuple[_Tried, float, Array]:
+        matrix = fit_axes(terms, sparse, places, fitted, time, seed, n_rows, is_broad)
+        points = project(sparse, matrix)
+        if rows.n_classes:
+            return *_best_score_weight(trials, settings, points, scores), matrix
         expected = scores[:, 0].astype(np.float64) * fitted.ensemble.scale
         best = _best_kernel(trials, settings, trials.search_among(points, ks[-1], expected))
-        best = _best(trials, best, "adjustment", _ADJUSTMENTS, _WORTH)
-    else:
-        weight, best = _best_score_weight(trials, settings, points, scores)
-        space = replace(space, class_axes=space.class_axes * weight)
-        scores *= weight
+        return _best(trials, best, "adjustment", _ADJUSTMENTS, _WORTH), 1, matrix
+
+    best, weight, matrix = best_under(False)
+    # Where the nearest rows know more than the scores do, they may know still more by all columns.
+    if len(rows) < _FEW_ROWS or best.settings.temperature < settings.temperature:
+        broad = best_under(True)
+        if broad[0].loss < best.loss * (1 - _WORTH_BREADTH):
+            best, weight, matrix = broad
+    space = replace(space, matrix=matrix)
+    if space.class_axes is not None:
+        space, scores = replace(space, class_axes=space.class_axes * weight), scores * weight
     best = _best(trials, best, "k", ks[::-1], _WORTH)
     choice = sweep(trials, best.settings, best.neighbors, [best.settings.k], (settings.weights,))
     importance = np.bincount([g.feature for g in terms.groups], fitted.shares, len(rows.features))
@@ -140,14 +151,14 @@ def _best_kernel(trials: Trials, settings: Settings, neighbors: Neighbors) -> _T
 
 def _best_score_weight(
     trials: Trials, settings: Settings, points: Array, scores: Array
-) -> tuple[float, _Tried]:
-    """Return how much the scores should count beside the cells."""
-    best: tuple[float, _Tried] | None = None
+) -> tuple[_Tried, float]:
+    """Return the best vote, and how much the scores count in it beside the cells."""
+    best: tuple[_Tried, float] | None = None
     for weight in _SCORE_WEIGHTS:
         weighted = np.hstack([points, scores * weight])
         tried = _best_kernel(trials, settings, trials.search_among(weighted, settings.k))
-        if best and tried.loss >= best[1].loss:
+        if best and tried.loss >= best[0].loss:
             break
-        best = weight, tried
+        best = tried, weight
     assert best is not None
     return best
