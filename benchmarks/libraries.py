@@ -32,14 +32,12 @@ def nearkin_call(task: Task, algorithm: str = "auto") -> Call:
 
     rows, queries, k, p, radius, count_only, mask = task
     metric = {"metric": p} if isinstance(p, str) else {"p": p}
-    # With a handful of queries the copy would be most of the work, and the peers borrow too.
-    copy = queries is None or len(queries) > 10
     if mask is not None:
         built = Index(rows, algorithm=algorithm, **metric).build()
         return lambda: built.query(queries, k, mask=mask)
 
     def call():
-        index = Index(rows, algorithm=algorithm, copy=copy, **metric)
+        index = Index(rows, algorithm=algorithm, **metric)
         if radius is None:
             return index.query(queries, k)
         return index.query_radius(queries, radius, count_only=count_only)

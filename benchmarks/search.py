@@ -1,4 +1,7 @@
-"""The headline workloads beside the peers: build and query, from arrays to neighbours."""
+"""The headline workloads beside the peers: build and query, from arrays to neighbours.
+
+The headline figure compares first calls, each in a new process. The best of several is beside it.
+"""
 
 import argparse
 import importlib.metadata
@@ -43,26 +46,32 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--chart", metavar="FILE", help="draw the speed-ups")
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="stop a peer once it is behind, and run no trees on more than 16 columns",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no workload is called {min(unknown)}")
 
-    print("| Workload | Rows x columns, queries, k, p | nearkin (s) | scikit-learn (s) ", end="")
-    print("| Fastest peer (s) | Speed-up | Bar | First call (s) | Its speed-up |")
+    print("| Workload | Rows x columns, queries, k, p | nearkin (s) | Fastest peer (s) ", end="")
+    print("| Speed-up | Bar | Best of several: nearkin (s) | Peer (s) | Speed-up |")
     print("|---" * 9 + "|")
     speedups, firsts, wrong = {}, {}, {}
-    with Arena() as arena:
+    with Arena(arguments.quick) as arena:
         for name in arguments.names or WORKLOADS:
             make, k, p, bar = WORKLOADS[name]
             task = Task(*make(), k, p)
             arena.pose(task)
-            reference = arena.time("scikit-learn")
-            peers = arena.race(reference.seconds + 0.3, 3, skip="scikit-learn")
-            peers["scikit-learn"] = reference
+            peers = arena.race(3600, 1 if arguments.quick else 3)
             ours = arena.time("auto")
             best = min(peers, key=lambda peer: peers[peer].seconds)
             speedups[name] = peers[best].seconds / ours.seconds
-            firsts[name] = min(timing.first for timing in peers.values()) / ours.first
+            our_first, their_first = arena.first_call("auto"), peers[best].seconds
+            if their_first < 1 or not arguments.quick:  # A long call hardly pays for being first.
+                their_first = arena.first_call(best, 3 if their_first < 1 else 1)
+            firsts[name] = their_first / our_first
             for peer, timing in peers.items():
                 if math.isfinite(timing.seconds):
                     wrong.setdefault(peer, {})[name] = wrong_share(
@@ -70,13 +79,13 @@ def main() -> None:
                     )
             shape = f"{len(task.rows):,} x {task.rows.shape[1]}, {len(task.queries):,}, {k}, {p}"
             print(
-                f"| {name} | {shape} | {ours.seconds:.3g} | {reference.seconds:.3g} "
-                f"| {best} {peers[best].seconds:.3g} "
-                f"| {speedups[name]:.1f}x | {bar}x | {ours.first:.3g} | {firsts[name]:.1f}x |",
+                f"| {name} | {shape} | {our_first:.3g} | {best} {their_first:.3g} "
+                f"| {firsts[name]:.1f}x | {bar}x "
+                f"| {ours.seconds:.3g} | {peers[best].seconds:.3g} | {speedups[name]:.1f}x |",
                 flush=True,
             )
     mean, first = (statistics.geometric_mean(each.values()) for each in (speedups, firsts))
-    print(f"\nGeometric mean: {mean:.1f}x, and {first:.1f}x for first calls, ", end="")
+    print(f"\nGeometric mean: {first:.1f}x, and {mean:.1f}x for the best of several, ", end="")
     print(f"on {CORES} cores at the level {simd_level()}.\n")
     print("| Peer | Version | Workloads finished | Wrong neighbours |\n|---|---|---|---|")
     for peer, shares in wrong.items():
@@ -84,7 +93,7 @@ def main() -> None:
         version = importlib.metadata.version(PEERS[peer].distribution)
         print(f"| {peer} | {version} | {len(shares)} | {errors or 'none'} |")
     if arguments.chart:
-        draw_chart(speedups, arguments.chart)
+        draw_chart(firsts, arguments.chart)
 
 
 if __name__ == "__main__":
