@@ -11,22 +11,34 @@ namespace {
 // These, and their inverses, keep a frame's products finite and normal.
 constexpr double kMostStretch = 0x1p500, kMostScale = 0x1p1000, kMostFactor = 0x1p1010;
 
-// Reads only the word that holds the exponent, so that the loop vectorises on any CPU.
-bool all_finite(const char* bytes, size_t size, Element element) {
-  if (element == Element::uint8 || element == Element::int8) return true;
+// Reads only the words that hold the exponents, so that the loop vectorises on any CPU. Copying in
+// the same loop hides the check behind the wait for memory.
+template <bool kCopies>
+bool all_finite(const char* bytes, char* copy, size_t size, Element element) {
+  using Words = uint64_t __attribute__((vector_size(16)));
+  constexpr size_t kLine = 64, kAhead = 2048;
+  if (element == Element::uint8 || element == Element::int8) {
+    if (kCopies) std::memcpy(copy, bytes, size);
+    return true;
+  }
   const uint64_t exponents = element == Element::float64   ? 0x7ff0000000000000
                              : element == Element::float32 ? 0x7f8000007f800000
                                                            : 0x7c007c007c007c00;
   const uint64_t units = exponents & ~(exponents << 1);  // the lowest bit of each
-  uint64_t carries = 0;  // an exponent of all ones carries into the sign's place
+  Words carries = {};  // an exponent of all ones carries into the sign's place
   const auto add = [&](size_t at, size_t length) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes + at, length);
-    carries |= (word & exponents) + units;
+    Words words = {};
+    std::memcpy(&words, bytes + at, length);
+    if (kCopies) std::memcpy(copy + at, &words, length);
+    carries |= (words & exponents) + units;
   };
-  for (size_t at = 0; at + 8 <= size; at += 8) add(at, 8);
-  if (size % 8) add(size - size % 8, size % 8);
-  return (carries & (exponents + units)) == 0;
+  size_t at = 0;
+  for (; at + kLine <= size; at += kLine) {
+    __builtin_prefetch(bytes + at + kAhead);  // It may lie past the end, which is harmless.
+    for (size_t part = 0; part < kLine; part += sizeof carries) add(at + part, sizeof carries);
+  }
+  for (; at < size; at += sizeof carries) add(at, std::min(size - at, sizeof carries));
+  return ((carries[0] | carries[1]) & (exponents + units)) == 0;
 }
 
 Norm proxy_norm(double p) {
@@ -63,15 +75,13 @@ const double* highest_values(const Matrix& rows, Arena& arena) {
 }  // namespace
 
 bool copy_and_check(const Matrix& matrix, void* copy, Team& team) {
-  constexpr size_t kShare = size_t{2} << 20, kCached = size_t{16} << 10;
+  constexpr size_t kShare = size_t{2} << 20;
   const char* const bytes = static_cast<const char*>(matrix.data);
   std::atomic<bool> finite = true;
   team.for_each(matrix.rows * row_bytes(matrix), kShare, [&](size_t begin, size_t end) {
-    for (size_t at = begin; at < end; at += kCached) {
-      const size_t size = std::min(kCached, end - at);
-      if (copy) std::memcpy(static_cast<char*>(copy) + at, bytes + at, size);
-      if (!all_finite(bytes + at, size, matrix.element)) finite = false;
-    }
+    const auto check = copy ? all_finite<true> : all_finite<false>;
+    char* const to = copy ? static_cast<char*>(copy) + begin : nullptr;
+    if (!check(bytes + begin, to, end - begin, matrix.element)) finite = false;
   });
   return finite;
 }

@@ -11,8 +11,8 @@ namespace {
 
 constexpr size_t kFewItems = 24;
 
-// Deals the items into as many buckets as there are items, by a key that never falls as the order
-// rises. They are then nearly in order, and insertion finishes the job with few mispredictions.
+// Deals the items into twice as many buckets, by a key that never falls as the order rises. They
+// are then nearly in order, and insertion finishes the job with few mispredictions.
 template <class Key, class Before>
 void bucket_sort(Neighbour* items, size_t size, Key key, Before before) {
   if (size < 2) return;
@@ -21,22 +21,23 @@ void bucket_sort(Neighbour* items, size_t size, Key key, Before before) {
     lowest = std::min(lowest, key(items[i]));
     highest = std::max(highest, key(items[i]));
   }
-  const double scale = static_cast<double>(size - 1) / (highest - lowest);
+  const size_t buckets = std::min<size_t>(2 * size, UINT32_MAX);
+  const double scale = static_cast<double>(buckets - 1) / (highest - lowest);
   if (size <= kFewItems || !std::isnormal(scale)) return std::sort(items, items + size, before);
 
   const auto bucket = [&](const Neighbour& item) {
     return static_cast<uint32_t>((key(item) - lowest) * scale);
   };
-  std::vector<uint32_t> ends(size + 1);
+  std::vector<uint32_t> ends(buckets + 1);
   for (size_t i = 0; i < size; ++i) ++ends[bucket(items[i]) + 1];
   uint32_t fullest = 0;
-  for (size_t b = 1; b <= size; ++b) {
+  for (size_t b = 1; b <= buckets; ++b) {
     fullest = std::max(fullest, ends[b]);
     ends[b] += ends[b - 1];
   }
   const auto dealt = std::make_unique_for_overwrite<Neighbour[]>(size);
   for (size_t i = 0; i < size; ++i) dealt[ends[bucket(items[i])]++] = items[i];
-  for (size_t b = 0, begin = 0; fullest > kFewItems && b < size; begin = ends[b++]) {
+  for (size_t b = 0, begin = 0; fullest > kFewItems && b < buckets; begin = ends[b++]) {
     if (ends[b] - begin > kFewItems) std::sort(dealt.get() + begin, dealt.get() + ends[b], before);
   }
   for (size_t i = 0; i < size; ++i) {

@@ -57,7 +57,8 @@ char* Arena::next_block(size_t bytes) {
 void* Arena::take(size_t bytes) {
   bytes = round_up(std::max<size_t>(bytes, 1), kCacheLine);
   if (bytes > left_) {
-    const size_t block = std::clamp(used_ / 32, kSmallestBlock, kHugePage);
+    // A search's memory is soon given back, so it can afford to reach huge pages sooner.
+    const size_t block = std::clamp(used_ / (budget_ ? 2 : 32), kSmallestBlock, kHugePage);
     if (!kShareBlocks || bytes > block / 2) return next_block(bytes);
     left_ = round_up(block, kCacheLine);
     next_ = next_block(left_);

@@ -23,7 +23,7 @@ class FloatScreen {
         block_(lesser(block_rows(columns_ * sizeof(float)),
                       round_up(task.end - task.begin, kPanelUnit))),
         panels_(take_coordinates(*task.arena, block_ * columns_)),
-        point_(take<float>(*task.arena, columns_)),
+        points_(take_coordinates(*task.arena, kTurned * columns_)),
         scratch_(take<double>(*task.arena, columns_)) {}
 
   size_t block() const { return block_; }
@@ -36,19 +36,21 @@ class FloatScreen {
 
   void pack(Tile tile, const size_t* numbers, Query* queries, size_t count) const {
     for (size_t q = 0; q < count; ++q) {
-      embed(*task_.data, frame_, task_.queries, numbers[q], scratch_, point_);
-      queries[q].reduced.prepare(frame_, point_, columns_, 0);
-      for (size_t c = 0; c < columns_; ++c) tile[c * kQueries + q] = point_[c];
+      embed(*task_.data, frame_, task_.queries, numbers[q], scratch_, points_);
+      queries[q].reduced.prepare(frame_, points_, columns_, 0);
+      for (size_t c = 0; c < columns_; ++c) tile[c * kQueries + q] = points_[c];
     }
   }
 
   void open(size_t begin, size_t end) const {
     const Dataset& data = *task_.data;
-    for (size_t i = 0; i < end - begin; ++i) {
-      fetch_row(data.rows, held_row(data, lesser(begin + i + 4, data.distinct - 1)));
-      embed(data, frame_, data.rows, held_row(data, begin + i), scratch_, point_);
-      float* const slot = panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows;
-      for (size_t c = 0; c < columns_; ++c) slot[c * kPanelRows] = point_[c];
+    const auto row_at = [&](size_t at) { return held_row(data, lesser(at, data.distinct - 1)); };
+    for (size_t i = 0; i < end - begin; i += kTurned) {
+      for (size_t r = 0; r < kTurned; ++r) {
+        fetch_row(data.rows, row_at(begin + i + r + kTurned));
+        embed(data, frame_, data.rows, row_at(begin + i + r), scratch_, points_ + r * columns_);
+      }
+      turn(panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows);
     }
   }
 
@@ -78,7 +80,31 @@ class FloatScreen {
   static NEARKIN_INLINE Keys keys(Tile, size_t, Floats sums, size_t) { return {sums, sums}; }
 
  private:
-  static constexpr size_t kPanelRows = kVectors * kLanes;
+  static constexpr size_t kPanelRows = kVectors * kLanes, kTurned = 4;
+
+  // Copies the points into their lanes of a panel, a square at a time.
+  NEARKIN_INLINE void turn(float* lanes) const {
+    using Four = Vector<float, kTurned>;
+    const float* const points = points_;
+    const size_t columns = columns_;
+    size_t c = 0;
+    for (; c + kTurned <= columns; c += kTurned) {
+      Four lines[kTurned];
+      NEARKIN_UNROLL
+      for (size_t r = 0; r < kTurned; ++r) lines[r] = load<Four>(points + r * columns + c);
+      const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+      const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+      const auto write = [&](size_t column, Four even, Four odd) {
+        store(lanes + column * kPanelRows, low(even, odd));
+        store(lanes + (column + 1) * kPanelRows, high(even, odd));
+      };
+      write(c, low(lines[0], lines[2]), low(lines[1], lines[3]));
+      write(c + 2, high(lines[0], lines[2]), high(lines[1], lines[3]));
+    }
+    for (; c < columns; ++c) {
+      for (size_t r = 0; r < kTurned; ++r) lanes[c * kPanelRows + r] = points[r * columns + c];
+    }
+  }
 
   const Frame& frame_;
   Task& task_;
@@ -86,7 +112,7 @@ class FloatScreen {
   const size_t columns_;
   const size_t block_;
   float* const panels_;
-  float* const point_;
+  float* const points_;
   double* const scratch_;
 };
 
