@@ -34,7 +34,7 @@ def cases(kind: str, formula: Formula):
         engine = ENGINES[kind](rows, formula, Settings())
         if not engine.serves():
             continue
-        engine.least_energy = 0  # so that a projection never gives way to plain bytes
+        engine.may_give_way = False
         built = best_of(engine.build) * 1e9, engine.build_cost()
         for k in (1, 10, 100):
             trial = Trial(queries[:24] if kind == "direct" else queries, Request("nearest", k))
@@ -74,7 +74,7 @@ def main() -> None:
     print(f"| p | Engine | Query | Build | {' | '.join(STEPS)} |\n{'|---' * 9}|")
     for p in powers:
         formula = Formula("minkowski", p)
-        for kind in ("direct", "kd_tree", "bytes", "shorts", "floats", "projected"):
+        for kind in ("direct", "kd_tree", "bytes", "shorts", "floats", "products", "projected"):
             if unbuilt(kind, 256, formula).serves():
                 print(line(kind, formula), flush=True)
 

@@ -25,11 +25,12 @@ Matrix queries_for(const Matrix& rows, const PyMatrix& queries) {
 }
 
 EngineOptions options_of(Name kind, Name split, Name pivot, size_t leaf_size, size_t components,
-                         double least_energy) {
+                         double look_cost) {
   if (kind == "direct") return {};
   if (!kind.ends_with("_tree")) {
-    const auto screen = choose<Screen>(kind, {"floats", "bytes", "shorts", "projected"});
-    return ScanOptions{screen, components, least_energy};
+    const auto screen =
+        choose<Screen>(kind, {"floats", "bytes", "shorts", "projected", "products"});
+    return ScanOptions{screen, components, look_cost};
   }
   return TreeOptions{choose<Bound>(kind, {"kd_tree", "ball_tree"}),
                      choose<AxisRule>(split, {"spread", "variance", "cycle"}),
@@ -42,10 +43,10 @@ struct BoundEngine {
   Engine engine;
 
   BoundEngine(const PyMatrix& array, const PyFormula& formula, Name level, Name kind, Name split,
-              Name pivot, size_t leaf_size, size_t components, double least_energy, size_t threads)
+              Name pivot, size_t leaf_size, size_t components, double look_cost, size_t threads)
       : rows(array), engine(in_team(threads, [&](Team& team) {
           return Engine(as_matrix(array), as_formula(formula), kernels_of(level),
-                        options_of(kind, split, pivot, leaf_size, components, least_energy), team);
+                        options_of(kind, split, pivot, leaf_size, components, look_cost), team);
         })) {}
 
   BoundEngine(const PyMatrix& array, const PyFormula& formula, Name level,

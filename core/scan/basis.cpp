@@ -8,9 +8,19 @@
 namespace nearkin {
 namespace {
 
-constexpr size_t kSamplesPerAxis = 12;
+// Axes are fitted to one of so many rows, within these bounds.
+constexpr size_t kRowsPerFitted = 16, kFewestPerAxis = 12, kMostPerAxis = 128;
 constexpr size_t kHeldOut = 64;
-constexpr double kEnoughEnergy = 0.97;
+
+// Axes are tried on one of so many rows. The nearest of those is about as far as the limit of a
+// search for ten is, on average, while it marks rows.
+constexpr size_t kRowsPerSample = 48;
+
+// Axes that hold less of the energy reject too few rows.
+constexpr double kLeastEnergy = 0.7;
+
+// A projection must bring a scan's cost down to this share.
+constexpr double kWorthProjecting = 0.8;
 
 // Rows of floats, padded with zeros to a multiple of kPanelUnit.
 struct Table {
@@ -69,7 +79,8 @@ Table transpose(Table& table, size_t columns) {
 }
 
 // The variance of the cosines between rows estimates the sum of the squares of the principal axes'
-// shares of the energy. If c axes hold a share E, that sum is at least E * E / c.
+// shares of the energy. If c of d axes hold a share E, that sum is at least
+// E^2 / c + (1 - E)^2 / (d - c).
 double concentration(Table& rows) {
   double sum = 0, squares = 0;
   for (size_t a = 0; a < rows.rows; ++a) {
@@ -115,13 +126,13 @@ struct AxisFitter {
     return product;
   }
 
-  Table draw(size_t count, const std::function<size_t(size_t)>& position) const {
+  Table draw(size_t count, const std::function<size_t(size_t)>& position, bool unit = true) const {
     Table rows(count, data.rows.columns);
     team.for_each(count, 128, [&](size_t begin, size_t end) {
       std::vector<double> scratch(data.rows.columns);
       for (size_t i = begin; i < end; ++i) {
         kernels.embed(data, frame, data.rows, held_row(data, position(i)), scratch.data(), rows[i]);
-        make_unit(rows[i], rows.width);
+        if (unit) make_unit(rows[i], rows.width);
       }
     });
     return rows;
@@ -146,29 +157,109 @@ struct AxisFitter {
     }
     return transpose(axes, columns);
   }
+
+  // The same by way of the sample's second moments. Those cost as much as one round if the axes are
+  // half of the columns, and make every round cheap.
+  Table converged_axes(size_t count, size_t samples) const {
+    constexpr size_t kRounds = 6, kCached = 256;
+    const size_t columns = data.rows.columns;
+    Table moments(columns, columns), axes(count, columns);
+    for (size_t first = 0; first < samples; first += kCached) {
+      const size_t size = std::min(kCached, samples - first);
+      Table part =
+          draw(size, [&](size_t i) { return sample_position(first + i, samples, data.distinct); });
+      const Table more = multiply(part.transposed(), columns, size, part);
+      for (size_t i = 0; i < more.values.size(); ++i) moments.values[i] += more.values[i];
+      if (first == 0) std::copy_n(part[0], std::min(count, size) * part.width, axes[0]);
+    }
+    for (size_t round = 0; round < kRounds; ++round) {
+      axes = multiply(axes.as_is(), count, columns, moments);
+      orthonormalise(axes, columns);
+    }
+    return transpose(axes, columns);
+  }
 };
+
+// Searches a sample for the nearest to a few of its own rows, with ever more of the axes. Returns
+// the number that costs least, or 0 if plain bytes cost about as little.
+size_t cheapest_components(const AxisFitter& fitter, const Table& upright, double look_cost) {
+  constexpr size_t kProbes = 32;
+  constexpr float kRounding = 0.03f;  // of two points' codes, as a share of a norm
+  const size_t columns = fitter.data.rows.columns, distinct = fitter.data.distinct;
+  const size_t count = std::clamp<size_t>(distinct / kRowsPerSample, 512, 16384);
+  const auto probe = [&](size_t p) { return p * count / kProbes; };
+  Table rows = fitter.draw(count, [&](size_t i) { return i * distinct / count; }, false);
+  const auto probes_in = [&](Table& table) {
+    Table turned(table.width, kProbes);
+    for (size_t p = 0; p < kProbes; ++p) {
+      for (size_t c = 0; c < table.width; ++c) turned[c][p] = table[probe(p)][c];
+    }
+    return turned;
+  };
+  std::vector<float> squares(count);
+  for (size_t i = 0; i < count; ++i) squares[i] = dot(rows[i], rows[i], rows.width);
+
+  // A row is marked if its square, less twice its bounded product with a probe, is within this.
+  float limits[kProbes];
+  Table products = fitter.multiply(rows.as_is(), count, columns, probes_in(rows));
+  for (size_t p = 0; p < kProbes; ++p) {
+    float least = kInfinity;
+    for (size_t i = 0; i < count; ++i) {
+      if (i != probe(p)) least = std::min(least, squares[i] - 2 * products[i][p]);
+    }
+    const float own = squares[probe(p)];
+    const float reach = std::sqrt(std::max(own + least, 0.0f)) + kRounding * std::sqrt(own);
+    limits[p] = reach * reach - own;
+  }
+
+  Table heads = fitter.multiply(rows.as_is(), count, columns, upright), probes = probes_in(heads);
+  std::ranges::fill(products.values, 0);
+  std::vector<float> rests = squares;
+  const auto tail = [&](size_t i) { return std::sqrt(std::max(rests[i], 0.0f)); };
+  size_t best = 0;
+  double least_cost = kWorthProjecting * static_cast<double>(columns);
+  for (size_t c = 0; c < heads.width && static_cast<double>(c + kPanelUnit) < least_cost;
+       c += kPanelUnit) {
+    Table group(kPanelUnit, kProbes);
+    std::copy_n(probes[c], group.values.size(), group[0]);
+    Table more = fitter.multiply({heads[0] + c, heads.width, 1}, count, kPanelUnit, group);
+    for (size_t i = 0; i < count; ++i) rests[i] -= dot(heads[i] + c, heads[i] + c, kPanelUnit);
+    float tails[kProbes];
+    for (size_t p = 0; p < kProbes; ++p) tails[p] = tail(probe(p));
+    uint32_t marked = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const float own_tail = tail(i), square = squares[i];
+      for (size_t p = 0; p < kProbes; ++p) {
+        marked += square - 2 * ((products[i][p] += more[i][p]) + own_tail * tails[p]) <= limits[p];
+      }
+    }
+    const double share = marked / static_cast<double>(count * kProbes);
+    if (const double cost = static_cast<double>(c + kPanelUnit) + share * look_cost;
+        cost < least_cost) {
+      least_cost = cost;
+      best = c + kPanelUnit;
+    }
+  }
+  return best;
+}
 
 }  // namespace
 
 Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame, size_t most,
-                double least_energy, Team& team) {
+                double look_cost, Team& team) {
   const size_t columns = data.rows.columns;
   const AxisFitter fitter = {data, kernels, frame, team};
   Table unseen = fitter.unseen();
-  if (least_energy > 0 &&
-      concentration(unseen) * static_cast<double>(most) < least_energy * least_energy)
-    return {};
-  const Table upright = fitter.leading_axes(most, kSamplesPerAxis * most, 2);
-  Table scores = fitter.multiply(unseen.as_is(), kHeldOut, columns, upright);
+  const double least = std::pow(kLeastEnergy, 2) / static_cast<double>(most) +
+                       std::pow(1 - kLeastEnergy, 2) / static_cast<double>(columns - most);
+  if (look_cost > 0 && concentration(unseen) < least) return {};
+  const size_t samples = std::min(data.distinct / kRowsPerFitted, kMostPerAxis * most);
+  const Table upright = samples > kFewestPerAxis * most && columns <= 3 * most
+                            ? fitter.converged_axes(most, samples)
+                            : fitter.leading_axes(most, kFewestPerAxis * most, 2);
   Basis basis;
-  double energy = 0;  // the share of an unseen row's squared norm that is kept
-  for (; basis.components < most && energy < kEnoughEnergy; basis.components += kPanelUnit) {
-    for (size_t i = 0; i < kHeldOut; ++i) {
-      const float* const group = scores[i] + basis.components;
-      energy += dot(group, group, kPanelUnit) / kHeldOut;
-    }
-  }
-  if (energy < least_energy) return {};
+  basis.components = look_cost > 0 ? cheapest_components(fitter, upright, look_cost) : most;
+  if (basis.components == 0) return basis;
   basis.values =
       fitter.multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
   return basis;

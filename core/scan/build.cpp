@@ -80,14 +80,14 @@ float usual_square(const Dataset& data, const Kernels& kernels, const Frame& fra
 }
 
 // Finds the few columns that are several times the size of the rest, judging each by its upper
-// quartile in a sample. Returns their share of the squared sizes.
-double find_dominant(const Dataset& data, const Kernels& kernels, const Frame& frame,
-                     Dominant& dominant) {
+// quartile in a sample.
+void find_dominant(const Dataset& data, const Kernels& kernels, const Frame& frame,
+                   Dominant& dominant) {
   constexpr size_t kColumnsForEach = 12;  // one costs about as much as that many codes
   constexpr double kLeastRatio = 6;
   const size_t columns = data.rows.columns, samples = std::min<size_t>(data.distinct, 31);
   const size_t most = std::min(Dominant::kMost, columns / kColumnsForEach);
-  if (most == 0) return 0;
+  if (most == 0) return;
   const std::vector<float> points = embed_sample(data, kernels, frame, samples);
   std::vector<std::pair<double, size_t>> sizes(columns);
   std::vector<double> squares(samples);
@@ -98,21 +98,18 @@ double find_dominant(const Dataset& data, const Kernels& kernels, const Frame& f
     sizes[c] = {*quartile, c};
   }
   std::sort(sizes.rbegin(), sizes.rend());
-  double rest = 0, taken = 0, total = 0;
+  double rest = 0;
   for (size_t i = most; i < columns; ++i) rest += sizes[i].first;
   const double least = kLeastRatio * kLeastRatio * rest / static_cast<double>(columns - most);
   for (const auto& [size, column] : sizes) {
-    total += size;
     if (rest == 0 || size <= least || dominant.count == most) continue;
     dominant.columns[dominant.count++] = column;
-    taken += size;
   }
-  return taken > 0 ? taken / total : 0;
 }
 
 Projection make_projection(const Dataset& data, const Basis& basis, float square, Arena& arena,
                            Team& team) {
-  const size_t rows = data.rows.rows, columns = data.rows.columns;
+  const size_t columns = data.rows.columns, width = round_up(columns, Projection::kWidthUnit);
   float* const kept = take<float>(arena, basis.values.size());
   std::copy(basis.values.begin(), basis.values.end(), kept);
   const auto error = static_cast<float>(projection_error(basis, columns, team));
@@ -120,9 +117,9 @@ Projection make_projection(const Dataset& data, const Basis& basis, float square
           kept,
           error,
           std::sqrt(4 * error * square),
-          take<int8_t>(arena, rows * round_up(columns, kPanelUnit)),
-          take<float>(arena, rows),
-          take<float>(arena, rows)};
+          width,
+          take<int8_t>(arena, data.distinct * width),
+          take<WholePoint>(arena, data.distinct)};
 }
 
 }  // namespace
@@ -139,6 +136,12 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   codes.frame = fit_frame(data, kernels, data.distinct, row_at, take<double>(arena, 2 * columns));
   Screen& screen = codes.screen = options.screen;  // a projection may give way below
   const bool inner = data.metric.form == Form::inner;
+  if (screen == Screen::products) {
+    require((inner || data.space.norm == Norm::l2) && !data.metric.weights &&
+                columns >= kFewestProductColumns && columns <= kMostCodedColumns,
+            "products don't bound this metric, or this many columns");
+    return codes;
+  }
   require(!inner || screen == Screen::bytes || screen == Screen::shorts,
           "the inner product has no such screen");
   if (screen == Screen::floats) return codes;
@@ -147,15 +150,14 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   require((l1 || data.space.norm == Norm::l2) && columns <= kMostCodedColumns,
           "this screen has no codes for this metric or this many columns");
   const bool may_set_apart = !l1 && !inner && screen != Screen::shorts;
-  const double apart =
-      may_set_apart ? find_dominant(data, kernels, codes.frame, codes.dominant) : 0;
+  if (may_set_apart) find_dominant(data, kernels, codes.frame, codes.dominant);
   Basis basis;
   if (const size_t most = options.most_components; screen == Screen::projected) {
     require(most > 0 && most % kPanelUnit == 0 && 2 * most <= columns, "bad size of basis");
-    // A basis that holds little but the dominant columns is of no use.
-    const double least = options.least_energy;
-    basis = fit_basis(data, kernels, codes.frame, most, least > 0 ? least + apart * (1 - least) : 0,
-                      team);
+    // Dominant columns coarsen the second look, so that most marked rows would be verified as well.
+    constexpr double kVerifyingInLooks = 8;
+    const double look_cost = options.look_cost * (codes.dominant.count ? kVerifyingInLooks : 1);
+    basis = fit_basis(data, kernels, codes.frame, most, look_cost, team);
     if (basis.components == 0) {
       screen = Screen::bytes;
     } else {

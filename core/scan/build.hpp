@@ -10,7 +10,7 @@ namespace nearkin {
 struct ScanOptions {
   Screen screen;
   size_t most_components;  // for Screen::projected, which gives way to Screen::bytes
-  double least_energy;     // if its basis would keep less of the energy than this
+  double look_cost;        // if that costs less; see fit_basis
 };
 
 Codes build_codes(const Dataset&, const Kernels&, const ScanOptions&, Arena&, Team&);
@@ -21,10 +21,9 @@ struct Basis {
   std::vector<float> values;  // columns x components, nearly orthonormal
 };
 
-// Up to `most` leading principal axes, and fewer if they hold nearly all of the energy. It has no
-// components if they would keep less than `least_energy`.
-Basis fit_basis(const Dataset&, const Kernels&, const Frame&, size_t most, double least_energy,
-                Team&);
+// As many leading principal axes, up to `most`, as make a scan cheapest if a second look costs as
+// much as `look_cost` of them. It has none if plain bytes are as cheap, and all if that cost is 0.
+Basis fit_basis(const Dataset&, const Kernels&, const Frame&, size_t most, double look_cost, Team&);
 
 // The graph's axes, which have like shares of the energy: a rotation of the leading principal axes,
 // or of all the columns if those are few. Their number is a multiple of kCodeUnit.

@@ -13,7 +13,11 @@ enum class Screen {
   bytes,      // L2, L1 or the inner product
   shorts,     // L2 or the inner product, for neighbours too close for bytes to tell apart
   projected,  // L2, on bytes of the leading principal components and then of all columns
+  products,  // unweighted L2 or the inner product; nothing is stored, and rows are read as they lie
 };
+
+// The rows of Screen::products fill a vector at every level.
+constexpr size_t kFewestProductColumns = 8;
 
 // Beyond this, a sum of products of codes could overflow.
 constexpr size_t kMostCodedColumns = 65536;
@@ -21,15 +25,23 @@ constexpr size_t kMostCodedColumns = 65536;
 // A register tile has at most this many rows, and the last one may read so far past the codes.
 constexpr size_t kMostTileRows = 64;
 
+// A point's bytes in all columns stand for `step` times themselves.
+struct WholePoint {
+  float step;
+  float square;    // of what they stand for, rounded down
+  float residual;  // bounds its distance from the true point
+};
+
 struct Projection {
+  static constexpr size_t kWidthUnit = 64;
   size_t components;    // a multiple of kPanelUnit
   const float* basis;   // columns x components
   float error;          // of a computed projection, relative to the point's norm
   float shortest_tail;  // shorter tails count as this long, since a root magnifies errors near 0
   // Every column again, row by row, for the second look at a row.
+  size_t width;  // a multiple of kWidthUnit
   int8_t* codes;
-  float* step;
-  float* residual;
+  WholePoint* wholes;
 };
 
 // Columns so much larger than the others that they would coarsen every row's step. The L2 bytes

@@ -61,7 +61,9 @@ Work Engine::search(const Request& request, Team& team) const {
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
     if (!answer_zero_queries(task)) return;
-    codes_ ? kernels_.search_codes(*codes_, task) : kernels_.search_directly(task);
+    if (!codes_) return kernels_.search_directly(task);
+    if (codes_->screen == Screen::products) return kernels_.search_products(*codes_, task);
+    kernels_.search_codes(*codes_, task);
   });
 }
 
@@ -93,8 +95,11 @@ Work Engine::walk(const Request& request, Effort effort, Team& team) const {
 Work Engine::search_tree(const Request& request, Team& team) const {
   constexpr size_t kFewestSorted = 512, kCachedBytes = size_t{256} << 10, kMostInTask = 4096;
   constexpr size_t kRowsPerSummarisedQuery = 512;
-  // With few columns, keeping the queries' state in the cache counts for more than sharing nodes.
-  const size_t in_flight = most_in_flight(request, data_.rows.columns <= 4 ? 96 : 1024);
+  // With few columns, or a tree that stays in the cache, sharing nodes counts for less than the
+  // memory that the queries' state takes up.
+  constexpr size_t kSmallTreeBytes = size_t{2} << 20;
+  const size_t wanted = data_.rows.columns <= 4 ? 96 : bytes() < kSmallTreeBytes ? 160 : 1024;
+  const size_t in_flight = most_in_flight(request, wanted);
   Arena arena;
   const bool counts =
       request.needs.bins.count > 0 && tree_->top.keeps_distances && !has_conditions(request.filter);

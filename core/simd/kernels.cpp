@@ -1,13 +1,14 @@
 // One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
 
-#define NEARKIN_TABLE(level)                                                              \
-  extern const Kernels kernels_##level = {#level,        &graph_kernels,    normalise,    \
-                                          embed,         farthest,          multiply,     \
-                                          encode,        search_directly,   search_tree,  \
-                                          count_in_tree, search_in_packets, search_codes, \
-                                          scan_formula,  project,           run_network,  \
-                                          backpropagate, adam_step,         class_share_loss}
+#define NEARKIN_TABLE(level)                                                                \
+  extern const Kernels kernels_##level = {#level,          &graph_kernels,    normalise,    \
+                                          embed,           farthest,          multiply,     \
+                                          encode,          search_directly,   search_tree,  \
+                                          count_in_tree,   search_in_packets, search_codes, \
+                                          search_products, scan_formula,      project,      \
+                                          run_network,     backpropagate,     adam_step,    \
+                                          class_share_loss}
 #define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
 
 namespace nearkin {
@@ -47,7 +48,7 @@ SearchTree search_tree, count_in_tree;
 SearchInPackets search_in_packets;
 Multiply multiply;
 Encode encode;
-SearchCodes search_codes;
+SearchCodes search_codes, search_products;
 Project project;
 RunNetwork run_network;
 Backpropagate backpropagate;

@@ -65,6 +65,7 @@ struct Kernels {
   SearchTree* count_in_tree;
   SearchInPackets* search_in_packets;
   SearchCodes* search_codes;
+  SearchCodes* search_products;
   ScanFormula* scan_formula;
   Project* project;
   RunNetwork* run_network;

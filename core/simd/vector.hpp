@@ -262,6 +262,21 @@ template <class V>
 NEARKIN_INLINE auto lane_sum(V values) {
   return across_lanes(values, [](V a, V b) { return a + b; })[0];
 }
+// Lane i is the sum of the lanes of vector i.
+NEARKIN_INLINE Floats sum_each(const Floats (&v)[kLanes]) {
+#if defined(NEARKIN_AVX2)
+  const auto four = [](const Floats* each) NEARKIN_IN_PLACE {
+    return _mm256_hadd_ps(_mm256_hadd_ps(each[0], each[1]), _mm256_hadd_ps(each[2], each[3]));
+  };
+  const __m256 low = four(v), high = four(v + 4);
+  return _mm256_permute2f128_ps(low, high, 0x20) + _mm256_permute2f128_ps(low, high, 0x31);
+#else
+  const auto pairs = [](Floats a, Floats b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+  };
+  return pairs(pairs(v[0], v[1]), pairs(v[2], v[3]));
+#endif
+}
 template <class V>
 NEARKIN_INLINE auto lane_least(V values) {
   return across_lanes(values, [](V a, V b) { return lesser(a, b); })[0];

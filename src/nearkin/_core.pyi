@@ -45,7 +45,7 @@ class Engine:
         pivot: str,
         leaf_size: int,
         most_components: int,
-        least_energy: float,
+        look_cost: float,
         threads: int,
         /,
     ) -> None: ...

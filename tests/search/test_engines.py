@@ -126,7 +126,7 @@ def engines(rng, rows, formula):
             pivot=rng.choice(["sample", "median", "midpoint", "mean"]),
         )
         engine = kind(rows, formula, settings)
-        engine.least_energy = 0  # so that a projection never gives way to plain bytes
+        engine.may_give_way = False
         if engine.serves():
             yield name, engine.build(int(rng.integers(1, 4)))
 

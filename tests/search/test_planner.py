@@ -1,5 +1,6 @@
 """The planner's choices, which are made from counted work and so are the same on every run."""
 
+import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,13 +47,54 @@ def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, k
     )
 
 
-def test_a_few_queries_convert_the_rows_once(monkeypatch, ask):
+@pytest.mark.parametrize(("p", "kind"), [(2, "products"), (math.inf, "floats")])
+def test_a_few_queries_read_the_rows_once(p, kind, monkeypatch, ask):
     points = normal(200_010, 8)
     rows, queries, request = points[10:], points[:10], Request("nearest", 5)
     monkeypatch.setattr(_planner.Trial, "work_on", lambda *_: pytest.fail("A trial ran."))
-    planner = planner_for(rows)
+    planner = planner_for(rows, p)
     answer = planner.search(queries, request)
-    assert planner._plan.engine.name == "floats"
+    assert planner._plan.engine.name == kind
+    direct = ENGINES["direct"](rows, Formula("minkowski", p), Settings()).build()
+    assert_array_equal(answer, ask(direct, queries, request)[0])
+
+
+@pytest.mark.parametrize("name", ["minkowski", "cosine", "inner_product"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8"])
+def test_products_leave_few_rows_to_verify(name, dtype, ask):
+    offset = 1e4 if name == "minkowski" and dtype != "int8" else 0
+    points = (normal(5010, 21) * 20 + offset).astype(dtype)
+    engine = ENGINES["products"](points[10:], Formula(name), Settings()).build()
+    _, work = ask(engine, points[:10], Request("nearest", 5))
+    assert work["verified"] < 10 * 200
+
+
+def test_a_projection_takes_as_many_axes_as_the_rows_need(ask):
+    def built(rows):
+        return ENGINES["projected"](rows, Formula("minkowski"), Settings()).build()
+
+    assert built(normal(4000, 256)).name == "bytes"
+    assert built(normal(4000, 6) @ normal(6, 256)).core.components == 16
+    # Most of the energy lies on one axis, but that axis alone tells few rows apart.
+    sizes = np.r_[20, np.ones(39), np.full(216, 0.05)]
+    rows = normal(4000, 256) * sizes @ np.linalg.qr(normal(256, 256))[0]
+    engine = built(rows)
+    assert engine.core.components > 16
+    _, work = ask(engine, rows[:50], Request("nearest", 5))
+    assert work["verified"] < work["listed"] < work["refined"] < 0.2 * work["screened"]
+
+
+def test_many_rows_and_queries_repay_axes_for_half_of_the_columns(ask):
+    points = normal(26_000, 64) * 0.93 ** np.arange(64) @ np.linalg.qr(normal(64, 64))[0]
+    rows, queries, request = points[50:], points[:50], Request("nearest", 5)
+    components = []
+    for n_queries in 100, 100_000:
+        engine = ENGINES["projected"](rows, Formula("minkowski"), Settings(), n_queries)
+        engine.may_give_way = False
+        components.append(engine.build().core.components)
+    assert components == [16, 32]
+    answer, work = ask(engine, queries, request)
+    assert work["refined"] < 0.02 * work["screened"]
     direct = ENGINES["direct"](rows, Formula("minkowski"), Settings()).build()
     assert_array_equal(answer, ask(direct, queries, request)[0])
 

@@ -14,9 +14,8 @@ namespace nearkin {
 namespace {
 
 // Reduced turns distances into the reduced distances that a screen computes. It has
-// limit(distance), which is proven, and expected_limit(estimate), which is not. One whose screen
-// makes estimates of its own also has refine(rows, count, limit, work), a second look that keeps
-// fewer rows. One whose reduced distances may be negative has kSigned.
+// limit(distance), which is proven, and expected_limit(estimate), which is not. One whose reduced
+// distances may be negative has kSigned.
 template <class Reduced, bool kEstimates>
 struct Search {
   Task* task;
@@ -141,10 +140,7 @@ struct Search {
 
   // Verifies all that is listed.
   NEARKIN_INLINE void flush() {
-    if constexpr (kEstimates) {
-      verify_likeliest();
-      list.size = reduced.refine(list.rows, list.size, limit, task->work);
-    }
+    if constexpr (kEstimates) verify_likeliest();
     if (list.size > 0) {
       verify(*task, {list.rows, 0, list.size, Listing::filtered, !kEstimates}, exact);
       settle(exact.found);

@@ -1,6 +1,7 @@
 // The engines that build nothing, and measure every pair.
 #include "simd/direct/bits.hpp"
 #include "simd/direct/nan_euclidean.hpp"
+#include "simd/direct/products.hpp"
 #include "simd/direct/ratios.hpp"
 #include "simd/metric/verify.hpp"
 
@@ -24,6 +25,8 @@ void search_directly(Task& task) {
     deliver(exacts[q].found);
   }
 }
+
+void search_products(const Codes& codes, Task& task) { ProductScan(codes.frame, task).run(); }
 
 // The formulas that have a kernel of their own. Each checks its parameters.
 void scan_formula(const Formula& formula, const Matrix& rows, Task& task) {

@@ -187,15 +187,17 @@ class L2Encoder {
                       [&](size_t first, size_t count) { return offset_correction(first, count); });
   }
 
-  // Stores the member's bytes for the second look.
-  void encode_all_columns(size_t member, RowId row) const {
+  // Writes the member's bytes for the second look, raised by `offset`.
+  WholePoint encode_all_columns(size_t member, int offset, float lift, int8_t* bytes) const {
     const float* const values = point(member);
     const float largest = largest_magnitude(values, padded_);
-    const float step = greater(largest / 127, kSmallestStep);
+    const float step = greater(largest / ByteProducts::kMostCode, kSmallestStep);
     const float norm = largest * __builtin_sqrtf(static_cast<float>(padded_));
-    projection_->step[row] = step;
-    projection_->residual[row] = round_to_steps(values, padded_, step, norm, wholes_);
-    narrow(wholes_, projection_->codes + row * padded_, padded_, 0);
+    const float residual = round_to_steps(values, padded_, step, norm, wholes_);
+    narrow(wholes_, bytes, padded_, offset);
+    __builtin_memset(bytes + padded_, 0, projection_->width - padded_);
+    const double square = square_of(wholes_, padded_) * step * step + double{lift} * lift;
+    return {step, static_cast<float>(square) * (1 - kSquareSlack), residual};
   }
 
  private:
@@ -278,7 +280,10 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
       }
       if (codes.screen != Screen::projected) continue;
       codes.rest[at] = point.tail;
-      encoder.encode_all_columns(m, row_at(at));
+      if (at >= end) continue;
+      const Projection& projection = codes.projection;
+      projection.wholes[at] = encoder.encode_all_columns(m, Sums::kRowOffset, lifts[m],
+                                                         projection.codes + at * projection.width);
     }
   }
 }

@@ -45,6 +45,14 @@ struct alignas(kVectors > 2 ? 64 : sizeof(Floats)) Hit {
   uint64_t lanes;
 };
 
+// For a screen that takes a second look at each row, and needs no sums.
+template <>
+struct Hit<0> {
+  static constexpr bool kNamesLanes = true;
+  size_t at;
+  uint64_t lanes;
+};
+
 // Every tile is written down, and the pointer moves on only past a hit. So the kernel has no
 // branch to mispredict.
 template <size_t kVectors>
@@ -66,6 +74,7 @@ struct Keys {
 //   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a hit.
 //                   It may be a template of how many of the tile's queries are used.
 //   keys(...)       the shortlist's keys for one vector of a hit
+//   look_again(...) in place of that, if kVectors is 0. It has room for a hit for each row.
 template <class AnyScreen>
 class Scan {
  public:
@@ -107,8 +116,9 @@ class Scan {
   using Query = typename AnyScreen::Query;
   using Tile = typename AnyScreen::Tile;
   static constexpr size_t kQueries = AnyScreen::kQueries, kVectors = AnyScreen::kVectors;
-  static constexpr size_t kHitRows = kVectors * kLanes;
+  static constexpr size_t kHitRows = kVectors ? kVectors * kLanes : 1;
   static_assert(kTileRows % kHitRows == 0 && kMostAppended % kHitRows == 0);
+  static constexpr size_t kFewestVerified = 8;
 
   bool gives_up() const { return task_.work.verified > task_.most_verified; }
 
@@ -151,7 +161,13 @@ class Scan {
       Query& query = queries_[first + q];
       if (refuses_only_own_)
         query.filters = task_.filter.own[numbers_[first + q]] - begin < end - begin;
-      list(query, tile, q, ends[q], end);
+      if constexpr (kVectors == 0) {
+        screen_.look_again(query, tile, q, hits_[q], ends[q], end);
+      } else {
+        list(query, tile, q, ends[q], end);
+      }
+      // A radius gains nothing by waiting, and the batch's other queries read the same rows now.
+      if (task_.k == 0 && query.list.size >= kFewestVerified) query.finish();
     }
   }
 
@@ -226,7 +242,6 @@ struct PlainDistance {
   NEARKIN_INLINE float expected_limit(float estimate) const {
     return estimate + __builtin_fabsf(estimate) * (64 * kFloatRounding) + slack;
   }
-  static size_t refine(RowId*, size_t count, float, Work&) { return count; }
 
  private:
   static constexpr double kUp = 1 + 16 * kFloatRounding;

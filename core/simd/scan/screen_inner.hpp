@@ -51,7 +51,6 @@ struct ReducedProduct {
   NEARKIN_INLINE float expected_limit(float estimate) const {
     return estimate + __builtin_fabsf(estimate) * (64 * kFloatRounding) + slack;
   }
-  static size_t refine(RowId*, size_t count, float, Work&) { return count; }
 
  private:
   // Above the product of any query with a row whose squared norm underflows.

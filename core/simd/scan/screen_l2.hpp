@@ -25,54 +25,6 @@
 namespace nearkin {
 namespace {
 
-// Adds the projected screen's second look: the distance to a row's bytes in all columns.
-struct RefinedDistance : PlainDistance<true> {
-  const Projection* projection;
-  float* point;
-  size_t padded;
-  float coordinate_error;  // the rounding of the query's coordinates
-
-  void hold(const float* query) {
-    __builtin_memcpy(point, query, padded * sizeof(float));
-    coordinate_error = rounded_up(square_root(square_of(query, padded)) * 4 * kFloatRounding);
-  }
-
-  size_t refine(RowId* rows, size_t count, float limit, Work& work) const {
-    if (!projection) return count;
-    constexpr size_t kAhead = 3;
-    const float shrink = 1 - static_cast<float>(padded + 8) * kFloatRounding;
-    work.refined += count;
-    size_t kept = 0;
-    for (size_t i = 0; i < count; ++i) {
-      if (i + kAhead < count) {
-        prefetch(projection->codes + rows[i + kAhead] * padded, padded);
-        __builtin_prefetch(projection->step + rows[i + kAhead]);
-        __builtin_prefetch(projection->residual + rows[i + kAhead]);
-      }
-      const RowId row = rows[i];
-      const int8_t* const codes = projection->codes + row * padded;
-      const WideFloats step = splat_wide(-projection->step[row]);
-      const auto add = [&](size_t at, WideFloats& sum) NEARKIN_IN_PLACE {
-        const WideFloats gap =
-            multiply_add(load_wide(codes + at), step, load<WideFloats>(point + at));
-        sum = multiply_add(gap, gap, sum);
-      };
-      WideFloats squares[4] = {};
-      size_t c = 0;
-      for (; c + 4 * kWideLanes <= padded; c += 4 * kWideLanes) {
-        NEARKIN_UNROLL
-        for (size_t v = 0; v < 4; ++v) add(c + v * kWideLanes, squares[v]);
-      }
-      for (; c < padded; c += kWideLanes) add(c, squares[0]);
-      squares[0] += squares[1] + (squares[2] + squares[3]);
-      rows[kept] = row;
-      kept += __builtin_sqrtf(lane_sum(squares[0])) * shrink <=
-              limit + projection->residual[row] + coordinate_error;
-    }
-    return kept;
-  }
-};
-
 // What a screen has besides its codes.
 enum class Besides { nothing, tail, dominant_columns };
 
@@ -83,7 +35,7 @@ class L2Screen {
   static constexpr bool kServesFar = kBesides == Besides::nothing;
 
  public:
-  using Query = Search<RefinedDistance, true>;
+  using Query = Search<PlainDistance<true>, true>;
   static constexpr size_t kQueries = kTileQueries, kVectors = kVectorsOf<Sums>;
 
   struct PackedQuery {
@@ -105,9 +57,8 @@ class L2Screen {
       : codes_(codes),
         task_(task),
         encoder_(*task.data, codes, *task.arena),
-        biases_(kDominant ? take<float>(*task.arena, kQueries * kPaddedRing) : nullptr) {
-    likely_share_ = likely_share(kProjected ? codes.projection.components : task.queries.columns);
-  }
+        biases_(kDominant ? take<float>(*task.arena, kQueries * kPaddedRing) : nullptr),
+        likely_share_(likely_share(task.queries.columns)) {}
 
   size_t block() const {
     const size_t rows = block_rows(codes_.words * sizeof(typename Sums::Word));
@@ -116,12 +67,7 @@ class L2Screen {
   void open(size_t, size_t) const {}
   Tile make_tile() const { return {take_tile<Sums>(*task_.arena, codes_.words), {}}; }
 
-  void allocate(Query& query) const {
-    query.allocate(task_, shortlist_entries(task_));
-    query.reduced.projection = kProjected ? &codes_.projection : nullptr;
-    query.reduced.padded = encoder_.padded();
-    query.reduced.point = kProjected ? take<float>(*task_.arena, encoder_.padded()) : nullptr;
-  }
+  void allocate(Query& query) const { query.allocate(task_, shortlist_entries(task_)); }
 
   void pack(Tile& tile, const size_t* numbers, Query* queries, size_t count) const {
     for (size_t q = 0; q < count; ++q) encoder_.load_member(q, task_.queries, numbers[q]);
@@ -148,13 +94,12 @@ class L2Screen {
         query.dominants[j] = encoder_.dominants(q)[j];
       }
       encoder_.place(tile.words + q, codes_.words);
-      if (kProjected) queries[q].reduced.hold(encoder_.point(q));
     }
   }
 
-  template <size_t kUsed>
+  template <size_t kUsed, class AnyHit>
   NEARKIN_APART void sweep(const Tile& tile, const float* limits, size_t begin, size_t end,
-                           Hit<kVectors>** hits) const {
+                           AnyHit** hits) const {
     struct Terms {
       float step, tail, margin, floor;
       const float* biases;
@@ -181,8 +126,7 @@ class L2Screen {
     sweep_codes<Sums>(codes, tile.words, begin, end, terms, hits, score);
   }
 
-  // Each row's own bound, and an estimate. The bound takes two tails to be parallel, and the
-  // estimate takes them to be at right angles.
+  // Each row's own bound, and an estimate.
   NEARKIN_INLINE Keys keys(const Tile& tile, size_t slot, Floats dots, size_t at) const {
     const PackedQuery& query = tile.queries[slot];
     const Floats step = load<Floats>(codes_.step + at);
@@ -197,16 +141,17 @@ class L2Screen {
       return {apart - error, apart + error * likely_share_ + row_square * (2 * kSquareSlack)};
     }
     const Floats squares = row_square + query.square;
-    const Floats apart = squares - dots * query.step * step;
-    Floats least = apart;
-    if constexpr (kProjected) least -= load<Floats>(codes_.rest + at) * query.tail;
+    return near_keys(squares - dots * query.step * step, squares, residual + query.near_residual);
+  }
+
+ protected:
+  // From |q' - x'|^2, the sum of the two squares in it, and the sum of the two residuals.
+  NEARKIN_INLINE Keys near_keys(Floats apart, Floats squares, Floats residuals) const {
     const Floats likely = apart + squares * (2 * kSquareSlack);
-    const Floats residuals = residual + query.near_residual;
-    return {square_root(greater(least, Floats{})) * (1 - kSquareSlack) - residuals,
+    return {square_root(greater(apart, Floats{})) * (1 - kSquareSlack) - residuals,
             square_root(greater(likely, Floats{})) + residuals * likely_share_};
   }
 
- private:
   // With dominant columns each query of a tile has its own biases for a block, by position modulo
   // this. The padding keeps them in different sets of the cache.
   static constexpr size_t kRing = 512, kPaddedRing = kRing + kPanelUnit;
@@ -237,7 +182,7 @@ class L2Screen {
   Task& task_;
   const L2Encoder<Sums> encoder_;
   float* const biases_;
-  float likely_share_;
+  const float likely_share_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include "simd/scan/screen_floats.hpp"
 #include "simd/scan/screen_inner.hpp"
 #include "simd/scan/screen_l1.hpp"
-#include "simd/scan/screen_l2.hpp"
+#include "simd/scan/screen_projected.hpp"
 
 namespace nearkin::NEARKIN_WIDE_LEVEL {
 
@@ -35,7 +35,9 @@ void search_codes(const Codes& codes, Task& task) {
     case Screen::shorts:
       return Scan(task, L2Screen<ShortProducts>(codes, task)).run();
     case Screen::projected:
-      return Scan(task, L2Screen<ByteProducts, Besides::tail>(codes, task)).run();
+      return Scan(task, ProjectedScreen(codes, task)).run();
+    case Screen::products:
+      refuse("products have a scan of their own");
   }
 }
 

@@ -28,8 +28,9 @@ NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* ti
     tile += kTileQueries;
     const uint8_t* const end = panel + length * kWordBytes;
     do {
-      // One query waits for memory alone. The address may lie past the codes, which is harmless.
-      if constexpr (kUsed == 1) __builtin_prefetch(panel + kAhead);
+      // The address may lie past the codes, which is harmless.
+      if constexpr (kUsed == 1 || kTilePanels == 1)
+        __builtin_prefetch(panel + (kUsed == 1 ? kAhead : kAhead / 2));
       WideInts rows[kTileVectors];
       NEARKIN_UNROLL
       for (size_t v = 0; v < kTileVectors; ++v) {
@@ -79,8 +80,9 @@ NEARKIN_INLINE void sum_tile(const uint8_t* panel, const typename Sums::Word* ti
   use_all([&](size_t q, size_t v) NEARKIN_IN_PLACE { return earlier[q][v]; });
 }
 
-// The lanes whose score is at least `floor`, or in a tile of one panel anything but 0 if any is.
-template <size_t kCount>
+// The lanes whose score is at least `floor`, or unless they are to be named, anything but 0 if any
+// is.
+template <bool kNamed, size_t kCount>
 NEARKIN_INLINE uint64_t lanes_reaching(const WideFloats (&scores)[kCount], float floor) {
 #if defined(NEARKIN_AVX512)
   const auto one = [&](size_t v) NEARKIN_IN_PLACE {
@@ -90,6 +92,8 @@ NEARKIN_INLINE uint64_t lanes_reaching(const WideFloats (&scores)[kCount], float
   if constexpr (kCount == 2) return low;
   return _mm512_kunpackd(_mm512_kunpackw(one(kCount - 1), one(kCount - 2)), low);
 #else
+  if constexpr (kNamed)
+    return lane_bits(scores[0] >= floor) | lane_bits(scores[1] >= floor) << kLanes;
   return lane_bits((kCount == 1 ? scores[0] : greater(scores[0], scores[kCount - 1])) >= floor);
 #endif
 }
@@ -100,12 +104,11 @@ constexpr size_t kVectorsOf =
     kTileVectors * kWideLanes / kLanes * sizeof(int32_t) / sizeof(typename Sums::Word);
 
 // Notes where score(query's terms, totals, first row) is at least the `floor` among those terms.
-template <class Sums, class Terms, size_t kUsed, class Score>
+template <class Sums, class Terms, size_t kUsed, class AnyHit, class Score>
 NEARKIN_INLINE void sweep_codes(const Codes& codes, const typename Sums::Word* tile, size_t begin,
-                                size_t end, Terms (&terms)[kUsed], Hit<kVectorsOf<Sums>>** hits,
-                                Score score) {
+                                size_t end, Terms (&terms)[kUsed], AnyHit** hits, Score score) {
   constexpr size_t kTotals = kVectorsOf<Sums> * kLanes / kWideLanes;
-  Hit<kVectorsOf<Sums>>* next[kUsed];
+  AnyHit* next[kUsed];
   for (size_t q = 0; q < kUsed; ++q) next[q] = hits[q];
   for (size_t at = begin; at < end; at += kTotals * kWideLanes) {
     const auto test = [&](size_t q, const WideInts* sums) NEARKIN_IN_PLACE {
@@ -115,10 +118,12 @@ NEARKIN_INLINE void sweep_codes(const Codes& codes, const typename Sums::Word* t
       for (size_t v = 0; v < kTotals; ++v) {
         const WideFloats totals = to_floats(
             kTotals == kTileVectors ? sums[v] : ByteGaps::interleave(sums[2 * v], sums[2 * v + 1]));
-        store(next[q]->values + v * kWideLanes / kLanes, totals);
+        if constexpr (requires { next[q]->values; }) {
+          store(next[q]->values + v * kWideLanes / kLanes, totals);
+        }
         scores[v] = score(terms[q], totals, at + v * kWideLanes);
       }
-      note(next[q], at, lanes_reaching(scores, terms[q].floor));
+      note(next[q], at, lanes_reaching<AnyHit::kNamesLanes>(scores, terms[q].floor));
     };
     sum_tile<Sums, kUsed>(codes.panels + at * codes.words * sizeof *tile, tile, codes.words, test);
   }

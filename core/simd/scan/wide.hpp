@@ -33,16 +33,13 @@ NEARKIN_INLINE WideFloats multiply_add(WideFloats a, WideFloats b, WideFloats c)
   return _mm512_fmadd_ps(a, b, c);
 }
 NEARKIN_INLINE WideFloats magnitude(WideFloats v) { return _mm512_abs_ps(v); }
-NEARKIN_INLINE WideFloats load_wide(const int8_t* from) {
-  return to_floats(bits_as<WideInts>(_mm512_maskz_cvtepi8_epi32(0xffff, load<__m128i>(from))));
-}
-NEARKIN_INLINE float lane_sum(WideFloats v) {
-  Floats halves[2];
+NEARKIN_INLINE Ints fold(WideInts v) {
+  Ints halves[2];
   store(halves, v);
-  return lane_sum(halves[0] + halves[1]);
+  return halves[0] + halves[1];
 }
 #else
-NEARKIN_INLINE WideFloats load_wide(const int8_t* from) { return load_floats(from); }
+NEARKIN_INLINE Ints fold(Ints v) { return v; }
 #endif
 
 }  // namespace

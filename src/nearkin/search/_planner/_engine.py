@@ -42,11 +42,16 @@ class Engine:
     fewest_queries = 1  # below which a call is better answered by verifying every row
     shares_a_query = True  # among threads
     skips_rows = False  # so that its work depends on where the allowed rows lie
+    # It is taken on its best case if a trial would cost this share of all the queries so far.
+    dear_trial = 0.53
 
     search: Callable[..., Any]  # once it is built: takes a request, limits and queries
 
-    def __init__(self, rows: Matrix, formula: Formula, settings: Settings) -> None:
+    def __init__(
+        self, rows: Matrix, formula: Formula, settings: Settings, n_queries: float = math.inf
+    ) -> None:
         self.rows, self.formula, self.settings = rows, formula, settings
+        self.n_queries = n_queries  # that are to repay its building
         self.n: int = rows.shape[0]
         self.d: int = rows.shape[1]
         self.term, self.exact = _column_costs(formula)
@@ -86,9 +91,9 @@ class Engine:
         listed = min(leaders(allowed, k) * self.n / allowed, self.n)
         return rate + 8 * listed, rate * allowed / self.n
 
-    def _build_core(self, threads: int, components: int = 0, least_energy: float = 0) -> "Engine":
+    def _build_core(self, threads: int, components: int = 0, look_cost: float = 0) -> "Engine":
         _, leaf_size, split, pivot, *_ = self.settings
-        options = split, pivot, min(leaf_size or 32, self.n), components, least_energy
+        options = split, pivot, min(leaf_size or 32, self.n), components, look_cost
         self.core = core.Engine(self.rows, self.formula, simd_level(), self.name, *options, threads)
         self.search = self.core.search
         return self

@@ -26,7 +26,7 @@ from nearkin.search._planner._approximate import Approximate
 from nearkin.search._planner._engine import Direct, Engine, Formula, Settings
 from nearkin.search._planner._graph import Graph
 from nearkin.search._planner._inverted import Inverted
-from nearkin.search._planner._scans import Bytes, Floats, Projected, Shorts
+from nearkin.search._planner._scans import Bytes, Floats, Products, Projected, Shorts
 from nearkin.search._planner._trees import BallTree, KDTree
 from nearkin.search._planner._trials import Trial, Work
 from nearkin.search._request import (
@@ -41,7 +41,7 @@ from nearkin.search._request import (
 
 ENGINES = {
     kind.name: kind
-    for kind in (Direct, Bytes, Shorts, Floats, Projected, KDTree, BallTree, Inverted)
+    for kind in (Direct, Bytes, Shorts, Floats, Products, Projected, KDTree, BallTree, Inverted)
 }
 
 # In nanoseconds: queries that cost less in all can't repay any engine, and a batch that costs more
@@ -50,9 +50,6 @@ _SMALL_TOTAL, _LARGE_BATCH = 1e5, 5e6
 
 # An engine is tried only if it could bring the cost down to this share.
 _WORTH_TRYING = 0.85
-
-# An engine is taken on its best case if a trial would cost this share of all the queries so far.
-_DEAR_TRIAL = 0.53
 
 # Building at once plans for this k, and for this many queries and one for every so many rows.
 _BUILT_K, _BUILT_QUERIES, _ROWS_PER_BUILT_QUERY = 10, 1000, 16
@@ -235,7 +232,7 @@ class Planner:
         """Return the least that a query could have to do on each untried engine."""
         work = plan.work._replace(found=max(plan.work.found, k))
         kinds = (kind for name, kind in ENGINES.items() if name not in self._tried)
-        engines = (kind(self._rows, self._formula, self._settings) for kind in kinds)
+        engines = (kind(self._rows, self._formula, self._settings, self._seen) for kind in kinds)
         cases = {each: each.best_case(k, plan.engine, work) for each in engines if each.serves()}
         return {engine: case for engine, case in cases.items() if case}
 
@@ -250,7 +247,7 @@ class Planner:
         """
         count, rate = len(trial.queries), engine.cost(work, self._batch)
         least = engine.cost(Work(screened=work.screened), count)
-        is_dear = count * engine.cost(work, count) > _DEAR_TRIAL * self._seen * rate
+        is_dear = count * engine.cost(work, count) > engine.dear_trial * self._seen * rate
         if not (is_dear and trial.request.k) or engine is self._plan.engine:
             most_verified = plan.rate / engine.cost(Work(verified=1))
             work = trial.work_on(engine.search, most_verified, least)

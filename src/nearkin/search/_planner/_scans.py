@@ -8,6 +8,8 @@ from nearkin.search._planner._trials import Work
 # With VNNI the integer screens take this share of their time, and all else takes as long.
 _SCAN_SHARES = {"avxvnni": 0.75, "avx512": 0.5}
 
+_BYTE = 0.0086  # the cost of one column of one row
+
 
 def scanning(n_rows: int, k: int, found: float) -> Work:
     """Return the least work of a query that screens every row."""
@@ -19,11 +21,14 @@ class Scan(Engine):
         raise NotImplementedError
 
     def cost(self, work: Work, batch: int = 1000) -> float:
-        listing = 16 * work.listed + work.refined * (20 + 0.15 * self.d)
+        listing = 16 * work.listed + work.refined * self._look_cost()
         return work.screened * self.row_cost(batch) + listing + self._verifying(work)
 
     def best_case(self, k: int, rival: Engine, work: Work) -> Work:
         return scanning(self.n, k, work.found)
+
+    def _look_cost(self) -> float:
+        return 4 + 0.028 * self.d
 
 
 class Floats(Scan):
@@ -39,6 +44,31 @@ class Floats(Scan):
 
     def row_cost(self, batch: int) -> float:
         return (0.11 + self.d * self.term) * max(1, 4 / batch) + (6 + self.d) / min(batch, 240)
+
+
+class Products(Scan):
+    """Nothing is stored: a few queries share one pass over the rows as they lie."""
+
+    name, fewest_queries = "products", 2
+    dear_trial = 0.2  # Few rows defeat it, and then it costs little more than verifying them all.
+
+    def serves(self) -> bool:
+        _, p, parameters = self.formula
+        return p == 2 and parameters is None and 8 <= self.d <= core.MOST_CODED_COLUMNS
+
+    def build_cost(self) -> float:
+        return 4e4 + 1000 * self.d
+
+    def row_cost(self, batch: int) -> float:
+        return 0.5 + 0.022 * self.d + (3 + 0.2 * self.d) / min(batch, 240)
+
+    def best_case(self, k: int, rival: Engine, work: Work) -> Work:
+        """It verifies a row at once, instead of listing it."""
+        least = super().best_case(k, rival, work)
+        return least._replace(listed=0, verified=least.listed)
+
+    def _verifying(self, work: Work) -> float:
+        return super()._verifying(work) + 30 * work.verified
 
 
 class Bytes(Scan):
@@ -59,7 +89,7 @@ class Bytes(Scan):
         return self._codes_cost() * (3 if batch == 1 and self.formula.p == 2 else waste)
 
     def _codes_cost(self) -> float:
-        return 0.19 + self.d * 0.0086
+        return 0.19 + self.d * _BYTE
 
 
 class Shorts(Bytes):
@@ -76,14 +106,15 @@ class Projected(Shorts):
     """Bytes of the leading principal components."""
 
     name = "projected"
-    least_energy = 0.7  # A basis that keeps less of the rows' rejects too few of them.
+    may_give_way = True  # to plain bytes, if a sample shows that they cost about as little
     _fitted = 0
 
     def serves(self) -> bool:
         return super().serves() and self.formula.name != "inner_product" and self.d >= 64
 
     def build(self, threads: int = 1) -> Engine:
-        self._build_core(threads, self._most_components(), self.least_energy)
+        look_cost = self._look_cost() / self._column_cost() if self.may_give_way else 0
+        self._build_core(threads, self._most_components(), look_cost)
         self._fitted = self.core.components
         if self._fitted:
             return self
@@ -92,18 +123,29 @@ class Projected(Shorts):
         return plain
 
     def build_cost(self) -> float:
-        products = self.d * self._components()
-        return 300 * products + self.n * (100 + 2 * self.d + 0.035 * products)
+        components = self._components()
+        return 300 * self.d * components + self.n * self._projecting(components)
 
     def best_case(self, k: int, rival: Engine, work: Work) -> Work:
-        """It is no finer than the bytes are."""
-        return work if type(rival) is Bytes else super().best_case(k, rival, work)
+        """It is no finer than the bytes are, and looks again at more rows than it lists."""
+        least = work if type(rival) is Bytes else super().best_case(k, rival, work)
+        return least._replace(refined=min(2 * least.listed, self.n))
 
     def _codes_cost(self) -> float:
-        return 0.19 + self._components() * 0.0086
+        return 0.19 + self._components() * _BYTE
 
     def _most_components(self) -> int:
-        return min(192, self.d // 64 * 16)
+        """Half of the columns, or a quarter where the rows or queries are too few to repay that."""
+        saved = self.n_queries * 0.4 * self.d * self._column_cost()
+        half = min(self.d // 32, self.n // 6400) if saved > self._projecting(self.d // 2) else 0
+        return 16 * min(12, max(self.d // 64, half))
+
+    def _projecting(self, components: int) -> float:
+        """Return what a row costs to build."""
+        return 100 + self.d * (2 + 0.035 * components)
+
+    def _column_cost(self) -> float:
+        return _BYTE * _SCAN_SHARES.get(simd_level(), 1)
 
     def _components(self) -> int:
         """A basis often needs fewer components than it may have."""
