@@ -43,16 +43,28 @@ class Sparse(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Array) -> "Sparse":
-        """Return every number of a matrix as a term."""
-        n_rows, width = matrix.shape
-        indices = np.arange(matrix.size, dtype=np.int32) % width
-        return cls(np.arange(n_rows + 1) * width, indices, matrix.astype(np.float32).ravel())
+        """Return the numbers of a matrix that are not zero."""
+        present = (matrix != 0).ravel().nonzero()[0]
+        starts = present.searchsorted(np.arange(0, matrix.size + 1, matrix.shape[1]))
+        indices = (present % matrix.shape[1]).astype(np.int32)
+        return cls(starts, indices, matrix.take(present).astype(np.float32))
 
     def take(self, rows: Array) -> "Sparse":
         sizes = self.starts[rows + 1] - self.starts[rows]
         starts = np.r_[0, sizes.cumsum()]
         places = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
         return Sparse(starts, self.indices[places], self.values[places])
+
+    def only(self, kept: Array) -> "Sparse":
+        """Return the terms for which ``kept`` is true."""
+        present = kept[self.indices]
+        starts = np.r_[0, present.cumsum()][self.starts]
+        return Sparse(starts, self.indices[present], self.values[present])
+
+    def head(self, most_rows: int, n_terms: int) -> Array:
+        """Return a matrix of float32 with all the terms of the first few rows."""
+        rows = np.arange(min(len(self.starts) - 1, most_rows))
+        return self.take(rows).dense(np.arange(n_terms), n_terms).astype(np.float32)
 
     def dense(self, chosen: Array, n_terms: int) -> Array:
         """Return a matrix of some of the terms."""

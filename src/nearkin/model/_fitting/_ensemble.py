@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.base._validation import Array
 from nearkin.model._fitting._boosting import boost
+from nearkin.model._fitting._importance import as_shares, measure_importance
 from nearkin.model._fitting._network import descend
 from nearkin.model._fitting._regression import Regression
 from nearkin.model._fitting._task import Task
@@ -17,7 +18,6 @@ from nearkin.spaces import Ensemble, Place, Sparse, Terms, project
 _TENTHS = 10
 _BLENDED_CELLS = 20_000
 _PRIOR_ROWS = 4  # The weight of the belief that the learners deserve equal shares.
-_SAMPLE_CELLS = 2_000_000
 
 
 class Fitted(NamedTuple):
@@ -66,18 +66,15 @@ def fit_ensemble(
     if regression is not None:
         ensemble.slopes = trend + (slopes - trend) * weights[2]
         last_layers[:, 0] += intercepts * weights[2]  # The networks' biases carry them.
-    trust = 0.1 + 0.8 * weights[0]
-    shares = trust * _shares(gains) + (1 - trust) * _shares(_spreads(terms, sparse, embedding))
+    shares = measure_importance(terms, sparse, ensemble, gains, embedding)
     return Fitted(ensemble, is_log, shares, embedding)
-
-
-def _shares(amounts: Array) -> Array:
-    return amounts / amounts.sum() if amounts.any() else np.full(len(amounts), 1 / len(amounts))
 
 
 def _heights(terms: Terms, gains: Array) -> Array:
     """Raise the terms of the columns in which trees gained most, so that noise distracts less."""
-    by_feature = _shares(np.bincount([g.feature for g in terms.groups], gains, len(terms.features)))
+    by_feature = as_shares(
+        np.bincount([g.feature for g in terms.groups], gains, len(terms.features))
+    )
     relative = by_feature * len(by_feature) + 0.02
     for j, part in terms.features.parts:
         if part.scale in ("tokens", "vector"):  # Trees see little of these.
@@ -96,18 +93,3 @@ def _blend(task: Task, scores: list[Array]) -> list[float]:
 
     tenths = (w for w in product(range(_TENTHS + 1), repeat=len(scores)) if sum(w) == _TENTHS)
     return list(min((np.array(each) / _TENTHS for each in tenths), key=loss).tolist())
-
-
-def centred_sample(terms: Terms, sparse: Sparse) -> Array:
-    """Return the terms of the first few rows as a matrix, less their means."""
-    n_terms = len(terms.owners)
-    n_rows = min(len(sparse.starts) - 1, 2000, max(100, _SAMPLE_CELLS // n_terms))
-    sample = sparse.take(np.arange(n_rows)).dense(np.arange(n_terms), n_terms)
-    return np.asarray(sample - sample.mean(axis=0), np.float32)
-
-
-def _spreads(terms: Terms, sparse: Sparse, matrix: Array) -> Array:
-    """Return the variance of each group's part of the terms times a matrix."""
-    sample, firsts = centred_sample(terms, sparse), terms.firsts
-    parts = (sample[:, own] @ matrix[own] for own in map(slice, firsts, firsts[1:]))
-    return np.array([np.square(part, dtype=np.float64).sum() / len(sample) for part in parts])
