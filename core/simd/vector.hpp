@@ -130,9 +130,6 @@ NEARKIN_INLINE Doubles load_doubles(const uint8_t* from) {
 NEARKIN_INLINE Floats load_floats(const int16_t* from) {
   return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(load<__m128i>(from)));
 }
-NEARKIN_INLINE Floats load_floats(const int8_t* from) {
-  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(from))));
-}
 
 // One bit for each lane of a comparison.
 NEARKIN_INLINE unsigned lane_bits(Ints mask) {
