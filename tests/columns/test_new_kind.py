@@ -1,6 +1,6 @@
-"""The kind of column that docs/architecture.md adds in one file is used by every command."""
+"""A kind of column that is added in one file is used by every command."""
 
-import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +10,12 @@ import pytest
 import nearkin
 from nearkin.columns import KINDS
 
-PAGE = Path(__file__).parents[2] / "docs" / "architecture.md"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 @pytest.fixture(autouse=True)
 def colours():
-    section = PAGE.read_text("utf-8").partition("## Adding a kind of column")[2]
-    exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], {"__name__": "colour"})
+    runpy.run_path(Path(__file__).with_name("colour_kind.py"))
     yield
     del KINDS["colour"]
 

@@ -28,8 +28,7 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 CHURN = ["README.md", "docs/tutorial.md", "docs/tasks/churn.md", "docs/tasks/dask.md"]
 # A learned distance differs a little between kinds of CPU.
 LEARNED = {*CHURN, "docs/tasks/prices.md"}
-# The first shows fragments of the source. tests/examples holds the second to its scripts.
-OTHERWISE = ["docs/architecture.md", "docs/guide.md"]
+OTHERWISE = ["docs/guide.md"]  # tests/examples holds it to its scripts.
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/*.md"))
 
 
