@@ -276,6 +276,12 @@ def test_extreme_and_constant_columns_give_finite_answers():
     assert np.isfinite(learned(table[["same", "y"]], keep="same").predict(new)["prediction"]).all()
 
 
+def test_amounts_that_grow_over_a_hundred_decades_give_finite_answers(quick):
+    table = pd.DataFrame({"t": np.arange(200), "x": np.arange(200) % 7})
+    model = quick(table.assign(y=10.0 ** (table.t / 2 - 50)), time="t")
+    assert np.isfinite(model.predict({"t": 210, "x": 1})["prediction"]).all()
+
+
 @pytest.mark.parametrize("options", [{"p": 2}, {"scaler": "standard"}, {"select": False}])
 def test_the_options_of_a_plain_distance_mean_one(options):
     table = houses(60)
