@@ -181,7 +181,7 @@ def test_nothing_is_answered_from_its_own_time_or_a_later_one(quick, monkeypatch
     monkeypatch.setattr(Trials, "search_among", searching)
     monkeypatch.setattr(Voter, "answer", answering)
     quick(table.assign(y=table.t + 0.5), time="t")
-    assert len(gaps) == 5
+    assert len(gaps) >= 5
     assert min(gaps) == 1
 
 

@@ -71,7 +71,8 @@ class Ensemble:
         """The trees, the map to their columns, and which terms that reads."""
         assert self.trees is not None
         columns = self.trees.columns
-        return core.Forest(self.trees[1:3], self.trees[3:]), padded(columns), columns.any(axis=1)
+        is_read = np.asarray(columns.any(axis=1))
+        return core.Forest(self.trees[1:3], self.trees[3:]), padded(columns), is_read
 
     @cached_property
     def _slopes(self) -> Array:
