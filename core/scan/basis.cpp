@@ -267,7 +267,7 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
 
 Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& frame, Team& team) {
   constexpr size_t kFewest = 128, kMost = 384, kSample = 4096, kRounds = 3;
-  constexpr double kLeastEnergy = 0.8;
+  constexpr double kLeastShare = 0.8;
   const size_t columns = data.rows.columns;
   const AxisFitter fitter = {data, kernels, frame, team};
   // It is random, since a cosine transform would gather a smooth row on a few axes.
@@ -283,7 +283,7 @@ Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& fram
   const Table scores = fitter.multiply(fitter.unseen().as_is(), kHeldOut, columns, upright);
   const double energy = dot(scores.values.data(), scores.values.data(), scores.values.size());
   if (const size_t half = round_up(columns / 2, kCodeUnit);
-      half > count && energy < kLeastEnergy * kHeldOut) {
+      half > count && energy < kLeastShare * kHeldOut) {
     upright = fitter.leading_axes(count = std::min(half, kMost), kSample, kRounds);
   }
   return {count, fitter.multiply(upright.as_is(), columns, count, rotation(count)).values};
