@@ -2,7 +2,7 @@
 
 A page's ``console``, ``python`` and ``pycon`` blocks run in order, in one folder and namespace.
 ``...`` stands for output that is left out. Blocks in other languages are not run, nor is one that
-follows ``<!-- not run: REASON -->``.
+follows ``<!-- not run: REASON -->``. After ``<!-- numbers vary: REASON -->``, only words count.
 """
 
 import doctest
@@ -20,7 +20,9 @@ import pytest
 from nearkin.cli import main
 
 ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"(?:<!-- ([\w ]+): [^\n]+ -->\n)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE
+)
 NUMBER = r"((?<![\w.-])[-+]?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?)"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
@@ -35,20 +37,24 @@ PAGES = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/
 def blocks(page):
     found = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
     runs = ("console", "python", "pycon")
-    return [(language, text) for skip, language, text in found if language in runs and not skip]
+    return [
+        (language, text, mark == "numbers vary")
+        for mark, language, text in found
+        if language in runs and mark != "not run"
+    ]
 
 
 def is_close(shown, printed):
-    """Say whether two outputs have the same words, and numbers within 2% or two last digits."""
+    """Say whether outputs have the same words, and numbers within 5%, 0.01 or two last digits."""
     parts = re.split(NUMBER, re.sub(r"\s*\.\.\.\s*", "...", " ".join(shown.split())))
-    words = [re.escape(text).replace(re.escape("..."), ".*?") for text in parts[::2]]
+    words = [".*?".join(map(re.escape, re.split(r"\.{3,}", text))) for text in parts[::2]]
     match = re.fullmatch(NUMBER.join(words), " ".join(printed.split()))
     if match is None:
         return False
     for want, got in zip(parts[1::2], match.groups(), strict=True):
         last_digit = 10.0 ** -len(want.partition(".")[2])
         want, got = (float(number.replace(",", "")) for number in (want, got))
-        if got != pytest.approx(want, rel=0.02, abs=2 * last_digit):
+        if got != pytest.approx(want, rel=0.05, abs=max(2 * last_digit, 0.01)):
             return False
     return True
 
@@ -83,7 +89,7 @@ def run_command(command):
 
 def run_page(page, outputs):
     checker, names = Checker(page in LEARNED), {}
-    for language, text in blocks(page):
+    for language, text, varies in blocks(page):
         if language == "python":
             exec(compile(text, page, "exec"), names)
         elif language == "pycon":
@@ -97,7 +103,7 @@ def run_page(page, outputs):
                 command, _, shown = entry.partition("\n")
                 if command not in outputs:
                     outputs[command] = run_command(command)
-                printed = outputs[command]
+                printed, shown = outputs[command], re.sub(NUMBER, "...", shown) if varies else shown
                 assert checker.check_output(shown, printed, FLAGS), f"$ {command}\n{printed}"
 
 

@@ -26,7 +26,10 @@ class Regression:
         counts = np.bincount(sparse.indices, minlength=self._n_terms)
         order = np.lexsort((-counts, terms.is_vector, ~terms.is_linear))
         self._chosen = np.sort(order[:_MOST_TERMS])
-        is_positive, y = y.min() > abs(y.max()) / _WIDEST_RATIO, y[: _MOST_CELLS // len(self._chosen)]
+        is_positive, y = (
+            y.min() > abs(y.max()) / _WIDEST_RATIO,
+            y[: _MOST_CELLS // len(self._chosen)],
+        )
         design = sparse.take(np.arange(len(y))).dense(self._chosen, self._n_terms)
         # Straight lines alone, or with the ramps that bend them.
         linear, every = np.flatnonzero(terms.is_linear[self._chosen]), np.arange(design.shape[1])
