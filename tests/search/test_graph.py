@@ -43,7 +43,7 @@ def built(rows, formula=EUCLIDEAN, threads=1, edges=None):
 def test_every_level_and_number_of_threads_makes_the_same_graph_and_walks(monkeypatch):
     rows, queries = np.split(points(1240, 70), [1200])
     results = []
-    for threads, level in enumerate(core.SIMD_LEVELS, 1):
+    for threads, level in enumerate([*core.SIMD_LEVELS, "portable"], 1):
         monkeypatch.setenv("NEARKIN_SIMD", level)
         graph = built(rows, threads=threads)
         (_, ids), work = walk(graph, queries, width=20, threads=threads)

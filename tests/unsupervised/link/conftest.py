@@ -23,7 +23,7 @@ def people():
         }
         frame = pd.DataFrame(homes).iloc[rng.integers(n // 3, size=n)].reset_index(drop=True)
         frame.insert(0, "given_name", words(n, n))
-        born = np.datetime64("1940-01-01") + rng.integers(25_000, size=n)
+        born = np.datetime64("1940-01-01") + rng.integers(25_000, size=n).astype("m8[D]")
         return frame.assign(born=born.astype(str))
 
     return make
