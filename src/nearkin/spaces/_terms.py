@@ -42,12 +42,12 @@ class Sparse(NamedTuple):
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     @classmethod
-    def of(cls, matrix: Array) -> "Sparse":
-        """Return the numbers of a matrix that are not zero."""
+    def of(cls, matrix: Array, indices: Array | None = None) -> "Sparse":
+        """Return the numbers of a matrix that are not zero, as its columns or as ``indices``."""
         present = (matrix != 0).ravel().nonzero()[0]
         starts = present.searchsorted(np.arange(0, matrix.size + 1, matrix.shape[1]))
-        indices = (present % matrix.shape[1]).astype(np.int32)
-        return cls(starts, indices, matrix.take(present).astype(np.float32))
+        own = present % matrix.shape[1] if indices is None else indices.take(present)
+        return cls(starts, np.asarray(own, np.int32), np.asarray(matrix.take(present), np.float32))
 
     def take(self, rows: Array) -> "Sparse":
         sizes = self.starts[rows + 1] - self.starts[rows]
@@ -355,9 +355,7 @@ class _Layout:
             found = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
             dense[:, self._code_places] = (self._keys[found] == keys) * self._heights[found]
             indices[:, self._code_places] = self._coded[found]
-        present = (dense != 0).ravel().nonzero()[0]
-        starts = present.searchsorted(np.arange(0, dense.size + 1, dense.shape[1]))
-        return Sparse(starts, indices.take(present), dense.take(present))
+        return Sparse.of(dense, indices)
 
 
 def _fit_groups(

@@ -37,7 +37,7 @@ class Task(NamedTuple):
     folds: Array
 
     @classmethod
-    def of(cls, y: Array, n_classes: int, folds: Array, is_log: bool = False) -> Self:
+    def of(cls, y: Array, n_classes: int, folds: Array, is_log: bool) -> Self:
         if n_classes:
             logs = np.log(np.bincount(y, minlength=n_classes) + 0.5)
             start = logs[1:] - logs[0] if n_classes == 2 else logs - logs.mean()

@@ -83,7 +83,7 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) ->
             return *_best_score_weight(trials, settings, points, scores), matrix
         expected = scores[:, 0].astype(np.float64) * fitted.ensemble.scale
         best = _best_kernel(trials, settings, trials.search_among(points, ks[-1], expected))
-        return _best(trials, best, "adjustment", _ADJUSTMENTS, _WORTH), 1, matrix
+        return _best(trials, best, "adjustment", _ADJUSTMENTS), 1, matrix
 
     best, weight, matrix = best_under(False)
     # Where the nearest rows know more than the scores do, they may know still more by all columns.
@@ -94,7 +94,7 @@ def learn(trials: Trials, pins: Pins, seed: int, n_rows: int, pool: Executor) ->
     space = replace(space, matrix=matrix)
     if space.class_axes is not None:
         space, scores = replace(space, class_axes=space.class_axes * weight), scores * weight
-    best = _best(trials, best, "k", ks[::-1], _WORTH)
+    best = _best(trials, best, "k", ks[::-1])
     choice = sweep(trials, best.settings, best.neighbors, [best.settings.k], (settings.weights,))
     importance = np.bincount([g.feature for g in terms.groups], fitted.shares, len(rows.features))
     return Learned(choice._replace(ks=ks), space, importance, replace(rows, scores=scores))
@@ -126,19 +126,17 @@ def _tried(trials: Trials, settings: Settings, neighbors: Neighbors) -> _Tried:
     return _Tried(float(loss), settings, neighbors)
 
 
-def _best(
-    trials: Trials, best: _Tried, name: str, values: Sequence[float], worth: float = 0
-) -> _Tried:
+def _best(trials: Trials, best: _Tried, name: str, values: Sequence[float]) -> _Tried:
     """Go through a setting's values, from the safest, for as long as the loss falls.
 
-    A later value is taken only if it saves a share of the loss that is ``worth`` the risk.
+    A later value is taken only if it saves enough of the loss to be worth the risk.
     """
     last = best
     for value in values[1:]:
         rival = _tried(trials, replace(best.settings, **{name: value}), best.neighbors)  # type: ignore[arg-type]
         if rival.loss >= last.loss:
             break
-        last, best = rival, rival if rival.loss < best.loss * (1 - worth) else best
+        last, best = rival, rival if rival.loss < best.loss * (1 - _WORTH) else best
     return best
 
 
@@ -146,7 +144,7 @@ def _best_kernel(trials: Trials, settings: Settings, neighbors: Neighbors) -> _T
     first = _tried(trials, settings, neighbors)
     if settings.weights != "exponential":
         return first
-    return _best(trials, first, "temperature", _TEMPERATURES, _WORTH)
+    return _best(trials, first, "temperature", _TEMPERATURES)
 
 
 def _best_score_weight(
