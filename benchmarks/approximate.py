@@ -9,7 +9,6 @@ import argparse
 import bisect
 import ctypes
 import functools
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, glosses
+from benchmarks.timing import cpu_timed
 from nearkin import Index
 
 K, QUERIES, ROUNDS, GRAPH_K = 10, 5000, 5, 15
@@ -53,11 +53,6 @@ class Built(NamedTuple):
     megabytes: float
 
 
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
 def resident() -> float:
     ctypes.CDLL(None).malloc_trim(0)  # Memory that was freed would be reused unseen.
     return psutil.Process().memory_info().rss / 1e6
@@ -75,7 +70,7 @@ def scorer(rows: np.ndarray, queries: np.ndarray, last: np.ndarray) -> Callable[
 
 def build_nearkin(rows: np.ndarray) -> Built:
     before = resident()
-    index, seconds = timed(lambda: Index(rows, n_jobs=1).build(recall=RECALLS[0]))
+    index, seconds = cpu_timed(lambda: Index(rows, n_jobs=1).build(recall=RECALLS[0]))
     megabytes = resident() - before
     return Built(lambda r: lambda queries: index.query(queries, K, recall=r)[1], seconds, megabytes)
 
@@ -87,7 +82,7 @@ def build_peer(peer: str, name: str, rows: np.ndarray, score: Callable[[Search],
     clock = path.with_suffix(".seconds")
     if not clock.exists():
         index = SymqgIndex(rows.shape[1], max_degree=PEERS[peer], seed=0)
-        _, seconds = timed(functools.partial(index.add, num_threads=1), rows)
+        _, seconds = cpu_timed(functools.partial(index.add, num_threads=1), rows)
         index.save(path)
         clock.write_text(str(seconds))
         del index
@@ -115,7 +110,7 @@ def one_by_one(search: Search, queries: np.ndarray) -> np.ndarray:
 def race(name: str, peers: list[str], recalls: tuple[float, ...]) -> dict[str, list[Any]]:
     """Print a table, and return each library's recalls with its queries a second."""
     rows, queries = SETS[name]()
-    (distances, _), exact = timed(Index(rows, n_jobs=1, copy=False).query, queries, K)
+    (distances, _), exact = cpu_timed(Index(rows, n_jobs=1, copy=False).query, queries, K)
     recall_of = scorer(rows, queries, distances[:, -1])
     built = {"nearkin": build_nearkin(rows)}
     for peer in peers:
@@ -133,7 +128,7 @@ def race(name: str, peers: list[str], recalls: tuple[float, ...]) -> dict[str, l
         for _ in range(ROUNDS):
             for w, way in enumerate(ways):
                 for s, search in enumerate(searches.values()):
-                    ids, seconds = timed(way, search, queries)
+                    ids, seconds = cpu_timed(way, search, queries)
                     results[s, w] += np.array([recall_of(ids), seconds / len(queries)]) / ROUNDS
         for (library, each), lines in zip(built.items(), results, strict=True):
             curves[library].append((lines[0, 0], 1 / lines[0, 1]))
@@ -153,7 +148,7 @@ def race_graphs(name: str) -> None:
     last = Index(rows, copy=False).query(rows[few], GRAPH_K + 1)[0][:, -1]
     recall_of = scorer(rows, rows[few], last)
     print(f"\n{name}: the graph of all rows\n\n| Library | Recall | Seconds |\n|---|---|---|")
-    (_, ids), seconds = timed(lambda: Index(rows, n_jobs=1).query(k=GRAPH_K, recall=recall))
+    (_, ids), seconds = cpu_timed(lambda: Index(rows, n_jobs=1).query(k=GRAPH_K, recall=recall))
     print(f"| nearkin | {recall_of(ids[few]):.4f} | {seconds:.1f} |")
 
     def descend(points: np.ndarray, width: int) -> np.ndarray:
@@ -161,7 +156,7 @@ def race_graphs(name: str) -> None:
 
     descend(rows[:2000], GRAPH_K)  # compiles it
     for width in (GRAPH_K + 1, 20, 25, 30, 40, 50, 60, 80, 100):
-        ids, seconds = timed(descend, rows, width)
+        ids, seconds = cpu_timed(descend, rows, width)
         found = recall_of(ids[few, 1 : GRAPH_K + 1])
         print(f"| PyNNDescent, n_neighbors={width} | {found:.4f} | {seconds:.1f} |", flush=True)
         if found >= recall:

@@ -9,7 +9,6 @@ Each job has one thread, and times are CPU seconds.
 
 import argparse
 import os
-import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -19,14 +18,10 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 from benchmarks import peers, tables
+from benchmarks.timing import cpu_timed
 from nearkin import train
 
 SHOWN, COLUMNS, QUERIES = 5, 5, 1500
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def fit(rows, y, classify, **options):
@@ -94,8 +89,8 @@ def large(path):
     y, cut = rows.pop("target"), len(rows) * 3 // 4
     (rows, new), (y, truth) = ((each[:cut], each[cut:]) for each in (rows, y))
     classify = not pd.api.types.is_numeric_dtype(y)
-    theirs, their_seconds = timed(peers.catboost, rows, y, classify)
-    ours, seconds = timed(train, rows.assign(target=y), "target")
+    theirs, their_seconds = cpu_timed(peers.catboost, rows, y, classify)
+    ours, seconds = cpu_timed(train, rows.assign(target=y), "target")
     found, classes = ours.predict(new), theirs.classes_ if classify else None
     answers = [found["prediction"], theirs.predict(peers.for_catboost(new))]
     if classify:

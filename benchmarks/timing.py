@@ -13,3 +13,9 @@ def best_of(function: Callable[[], object], repeats: int = 3) -> float:
         best = min(best, time.perf_counter() - start)
         del result
     return best
+
+
+def cpu_timed(function, *arguments, **options):
+    """Return a call's result, and its CPU seconds."""
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start

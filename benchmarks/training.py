@@ -21,8 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.boosting import timed
-from benchmarks.timing import best_of
+from benchmarks.timing import best_of, cpu_timed
 from nearkin.model import inspect, train
 
 GRID = {"n_neighbors": range(1, 17, 2), "p": [1, 2], "weights": ["uniform", "distance"]}
@@ -61,7 +60,7 @@ def with_text(folder):
     tweets = tweets.assign(android=tweets.source == "Twitter for Android")
     tweets[["text", "android", "retweet_count"]].to_csv(path := folder / "text.csv", index=False)
     for target in "android", "retweet_count":
-        seconds = timed(train, path, target)[1]
+        seconds = cpu_timed(train, path, target)[1]
         print(f"| 2,000 rows with a text, {target}, as a call | {seconds:.1f} of CPU | | | 5 s |")
 
 
