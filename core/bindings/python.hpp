@@ -37,7 +37,7 @@ using PyFilter =
 using PyRequest =
     std::tuple<std::string_view, size_t, Optional<double>, Optional<bool>, std::optional<PyFilter>,
                nb::object, std::optional<PyParameters>, nb::object, nb::object>;
-using PyLimits = std::tuple<size_t, int64_t, std::optional<size_t>>;
+using PyLimits = std::tuple<size_t, int64_t, std::optional<std::tuple<size_t, size_t>>>;
 
 inline const Kernels& kernels_of(std::string_view level) {
   for (size_t rank = 0; const Kernels* kernels = simd_level(rank); ++rank) {
@@ -92,8 +92,8 @@ inline void raise_if_interrupted() {
 // Calls work(team) with the GIL released. Ctrl-C stops it.
 template <class Work>
 auto in_team(size_t threads, Work work) {
-  Team team(threads, raise_if_interrupted);
   const nb::gil_scoped_release released;
+  Team team(threads, raise_if_interrupted);
   return work(team);
 }
 
@@ -150,14 +150,16 @@ inline Filter as_filter(const Optional<bool>& mask, const std::optional<PyFilter
 // Every search comes through here. Returns the collector's arrays, and the counts of work.
 inline nb::tuple respond(const PyRequest& asked, const PyLimits& limits, const Matrix& queries,
                          size_t rows, const std::function<Work(const Request&, Team&)>& search) {
-  const auto& [threads, most_bytes, most_verified] = limits;
+  const auto& [threads, most_bytes, trial] = limits;
+  const auto [batch, most_verified] = trial.value_or(std::tuple{queries.rows, SIZE_MAX});
   const auto& [name, k, radii, mask, filter, n_jobs, told, room, recall] = asked;
   require(rows < kNoRow && k < kNoRow, "too many rows");
   Request request = {queries,
                      k,
                      values_of(radii, queries.rows),
                      as_filter(mask, filter, rows, queries.rows),
-                     most_verified.value_or(SIZE_MAX),
+                     batch,
+                     most_verified,
                      most_bytes,
                      nullptr,
                      {}};
@@ -175,7 +177,7 @@ inline nb::tuple respond(const PyRequest& asked, const PyLimits& limits, const M
   const Work work = in_team(threads, [&](Team& team) { return search(request, team); });
   return nb::make_tuple(nb::tuple(output.arrays),
                         nb::make_tuple(work.nodes, work.screened, work.listed, work.refined,
-                                       work.verified, work.sorted));
+                                       work.verified, work.coded, work.sorted));
 }
 
 }  // namespace nearkin

@@ -1,6 +1,7 @@
 #include "metric/dataset.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -52,6 +53,25 @@ double median(std::vector<double>& values) {
   const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
   std::nth_element(values.begin(), middle, values.end());
   return *middle;
+}
+
+// Sorts all columns of a table side by side, by Batcher's merge exchange.
+void sort_columns(double* table, size_t rows, size_t columns) {
+  const size_t half = std::bit_ceil(rows) / 2;
+  for (size_t bit = half; bit > 0; bit /= 2) {
+    for (size_t top = half, side = 0, gap = bit; gap > 0; gap = top - bit, top /= 2, side = bit) {
+      for (size_t i = 0; i + gap < rows; ++i) {
+        if ((i & bit) != side) continue;
+        double* __restrict const low = table + i * columns, * __restrict const high =
+                                                                table + (i + gap) * columns;
+        for (size_t c = 0; c < columns; ++c) {
+          const double a = low[c], b = high[c];
+          low[c] = a < b ? a : b;
+          high[c] = b < a ? a : b;
+        }
+      }
+    }
+  }
 }
 
 // A few rows are taken at a time, so that the loop vectorises however few the columns are.
@@ -130,22 +150,34 @@ bool keeps_distances(const Dataset& data, const Frame& frame) {
   return true;
 }
 
+std::vector<float> embed_sample(const Dataset& data, const Kernels& kernels, const Frame& frame,
+                                size_t samples) {
+  const size_t columns = data.rows.columns;
+  std::vector<float> points(samples * columns);
+  std::vector<double> scratch(columns);
+  for (size_t i = 0; i < samples; ++i) {
+    const RowId row = held_row(data, sample_position(i, samples, data.distinct));
+    kernels.embed(data, frame, data.rows, row, scratch.data(), &points[i * columns]);
+  }
+  return points;
+}
+
 Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
                 const std::function<RowId(size_t)>& row_at, double* storage, size_t samples) {
   const size_t columns = data.rows.columns;
   samples = std::min(count, samples);
-  std::vector<double> points(samples * columns), values(samples);
+  std::vector<double> points(samples * columns);
   for (size_t i = 0; i < samples; ++i) {
     double* const point = &points[i * columns];
     widen_row(data.rows, row_at(sample_position(i, samples, count)), point);
     if (data.metric.form == Form::cosine) kernels.normalise(point, columns);
   }
   double* const origin = storage;
+  std::vector<double> sorted = points, values;
+  sort_columns(sorted.data(), samples, columns);
   for (size_t c = 0; c < columns; ++c) {
-    for (size_t i = 0; i < samples; ++i) values[i] = points[i * columns + c];
-    origin[c] = std::clamp(median(values), -kFarthestOrigin, kFarthestOrigin);
+    origin[c] = std::clamp(sorted[samples / 2 * columns + c], -kFarthestOrigin, kFarthestOrigin);
   }
-  values.clear();
   for (size_t i = 0; i < samples; ++i) {
     double spread = 0;
     for (size_t c = 0; c < columns; ++c) {

@@ -26,6 +26,10 @@ void fold_duplicates(Dataset& data, bool always, Arena& arena, Team& team);
 Frame fit_frame(const Dataset& data, const Kernels& kernels, size_t count,
                 const std::function<RowId(size_t)>& row_at, double* storage, size_t samples = 31);
 
+// Some of the held rows in a frame, one after another.
+std::vector<float> embed_sample(const Dataset& data, const Kernels& kernels, const Frame& frame,
+                                size_t samples);
+
 // Whether proxy distances in the frame bound true ones from above too, if no point is clamped.
 bool keeps_distances(const Dataset& data, const Frame& frame);
 

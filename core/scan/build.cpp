@@ -7,19 +7,6 @@
 namespace nearkin {
 namespace {
 
-// Some of the held rows in a frame, one after another.
-std::vector<float> embed_sample(const Dataset& data, const Kernels& kernels, const Frame& frame,
-                                size_t samples) {
-  const size_t columns = data.rows.columns;
-  std::vector<float> points(samples * columns);
-  std::vector<double> scratch(columns);
-  for (size_t i = 0; i < samples; ++i) {
-    const RowId row = held_row(data, sample_position(i, samples, data.distinct));
-    kernels.embed(data, frame, data.rows, row, scratch.data(), &points[i * columns]);
-  }
-  return points;
-}
-
 // Moves and scales the frame so that the box [0, 255] loses least on a sample: a wide box rounds
 // coarsely, and a narrow one leaves values outside. The old origin, each column's median, stays on
 // a whole number, so a common value (a background, a zero) is coded exactly.

@@ -38,11 +38,14 @@ class Collector {
   // Frees a place in a full buffer, and may tighten its bound.
   virtual void make_room(Neighbours& found) = 0;
 
-  // Says that a query will be delivered soon.
-  virtual void expect(size_t /*query*/) const {}
+  // Says that some queries will be delivered soon.
+  virtual void expect(std::span<const size_t> /*queries*/) const {}
 
   // Takes what is left in a finished buffer. With a k, that is sorted and no longer than k.
   virtual void deliver(Neighbours& found) = 0;
+
+  // The same for several at once, if there is a k and the rows are one part.
+  virtual void deliver_lines(const NearestLines&) {}
 
   // Takes a total for each of the bins that it asked for, in place of a query's neighbours.
   virtual void add_totals(size_t /*query*/, const Total*) {}

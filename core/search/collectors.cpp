@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 #include <vector>
 
@@ -80,10 +81,26 @@ class Nearest : public Gathering {
     found.worst = found.items[k_ - 1];
   }
 
-  void expect(size_t query) const override {
-    for (const size_t at : {query * k_, (query + 1) * k_ - 1}) {
-      __builtin_prefetch(distances_ + at, 1);
-      __builtin_prefetch(rows_ + at, 1);
+  void expect(std::span<const size_t> queries) const override {
+    for (const size_t query : queries) {
+      for (const size_t at : {query * k_, (query + 1) * k_ - 1}) {
+        __builtin_prefetch(distances_ + at, 1);
+        __builtin_prefetch(rows_ + at, 1);
+      }
+    }
+  }
+
+  void deliver_lines(const NearestLines& given) override {
+    const NearestLines lines = given;
+    const size_t k = k_;
+    for (unsigned whole = lines.whole; whole; whole &= whole - 1) {
+      const auto line = static_cast<size_t>(std::countr_zero(whole));
+      double* const distances = distances_ + lines.queries[line] * k;
+      int64_t* const rows = rows_ + lines.queries[line] * k;
+      for (size_t s = 0, at = line; s < k; ++s, at += lines.count) {
+        distances[s] = lines.distances[at];
+        rows[s] = lines.rows[at];
+      }
     }
   }
 
@@ -159,7 +176,9 @@ class Members : public Collector {
   Needs needs() const override { return {.distances = false, .earlier_rows = !own_}; }
   void prepare(size_t parts) override { pieces_.resize(queries_ * (parts_ = parts)); }
   void make_room(Neighbours& found) override { enlarge(found); }
-  void expect(size_t query) const override { __builtin_prefetch(&pieces_[query * parts_], 1); }
+  void expect(std::span<const size_t> queries) const override {
+    for (const size_t query : queries) __builtin_prefetch(&pieces_[query * parts_], 1);
+  }
 
   void deliver(Neighbours& found) override {
     const auto is_no_later = [&](Neighbour item) { return item.row <= own_[found.query]; };

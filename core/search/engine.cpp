@@ -32,6 +32,17 @@ bool suits_packets(const Request& request, const Dataset& data, const Tree& tree
          columns <= kMostPacketColumns && queries >= std::max(kFewestQueries, enough);
 }
 
+// Whether a tree's bytes can answer the request, and its queries are enough to repay them.
+bool suits_bytes(const Request& request, const Dataset& data, const Tree& tree) {
+  constexpr size_t kFewestQueries = 48, kRowsPerQuery = 256;
+  const size_t columns = data.rows.columns;
+  return request.k > 0 && request.k <= kMostByteTreeK && !is_selective(request.filter) &&
+         (data.space.norm == Norm::l1 || data.space.norm == Norm::l2) && !data.metric.periods &&
+         tree.bound == Bound::box && columns > kMostPacketColumns && columns <= kMostGridColumns &&
+         data.distinct > 2 * request.k && data.distinct < INT32_MAX / 8 &&
+         request.batch >= kFewestQueries + data.distinct / kRowsPerQuery;
+}
+
 }  // namespace
 
 Engine::Engine(const Matrix& rows, const Formula& formula, const Kernels& kernels,
@@ -104,6 +115,9 @@ Work Engine::search_tree(const Request& request, Team& team) const {
   const bool counts =
       request.needs.bins.count > 0 && tree_->top.keeps_distances && !has_conditions(request.filter);
   const bool packed = suits_packets(request, data_, *tree_);
+  std::optional<ByteTree> byte_tree;
+  if (suits_bytes(request, data_, *tree_))
+    byte_tree = make_byte_tree(data_, kernels_, *tree_, arena, team);
   const size_t* order = nullptr;
   RowId* positions = nullptr;
   const bool is_large = request.queries.rows >= kFewestSorted && bytes() > kCachedBytes;
@@ -113,15 +127,13 @@ Work Engine::search_tree(const Request& request, Team& team) const {
     order = order_own_rows(data_, *tree_, positions, arena);
   } else if (is_large) {
     // A task of packets sorts its own queries finely.
-    const size_t buckets = packed ? request.queries.rows / 256 : request.queries.rows;
+    const size_t buckets = request.queries.rows / (packed ? 1024 : 4);
     order = order_queries(data_, kernels_, *tree_, request.queries, buckets, arena, team);
   }
   const Filter& filter = request.filter;
   const NodeSummary* summary = nullptr;
-  // A trial must show the work of the large batch that it stands for.
-  const bool is_trial = request.most_verified < SIZE_MAX;
   if ((filter.other.rows || filter.before.rows) &&
-      (is_trial || request.queries.rows * kRowsPerSummarisedQuery > data_.rows.rows)) {
+      request.batch * kRowsPerSummarisedQuery > data_.rows.rows) {
     summary = summarise(data_, *tree_->top.root, filter, arena);
   }
   // Unless they come sorted, the more queries a task has, the closer those of a packet lie.
@@ -134,6 +146,7 @@ Work Engine::search_tree(const Request& request, Team& team) const {
     task.summary = summary;
     if (!answer_zero_queries(task)) return;
     if (packed) kernels_.search_in_packets(*tree_, task);
+    if (byte_tree) kernels_.search_byte_tree(*tree_, *byte_tree, task);
     if (task.count == 0) return;
     (counts ? kernels_.count_in_tree : kernels_.search_tree)(*tree_, in_flight, task);
   });

@@ -39,6 +39,7 @@ struct Request {
   size_t k;             // the bound falls to the k-th nearest row; with 0 it stays as it is
   const double* radii;  // the bound that each query starts with, or null for infinity
   Filter filter;
+  size_t batch;          // the queries, or those that a trial stands for
   size_t most_verified;  // a task of a trial gives up past this
   int64_t most_bytes;    // of memory, for the whole call
   Collector* collector;
@@ -53,6 +54,7 @@ struct Work {
   size_t refined;   // rows given the projected screen's second look
   size_t verified;  // rows given the canonical distance
   size_t sorted;    // queries put in a tree's order
+  size_t coded;     // of the screened rows, those measured in a tree's bytes
 };
 
 // Some of the queries against the rows in [begin, end), which are one part of all.
@@ -85,10 +87,20 @@ struct Neighbours {
   const Task* task;
 };
 
+// The nearest k of a few queries, side by side: the i-th's s-th is at s * count + i.
+struct NearestLines {
+  const size_t* queries;
+  size_t count;
+  unsigned whole;  // a bit for each line that is to be taken
+  const double* distances;
+  const RowId* rows;
+};
+
 // These call the collector's methods of the same names.
 void make_room(Neighbours& found);
 void deliver(Neighbours& found);
-void expect(const Task& task, size_t query);
+void deliver(const Task& task, const NearestLines& lines);
+void expect(const Task& task, const size_t* queries, size_t count = 1);
 void add_totals(const Task& task, size_t query, const Total* totals);
 
 // For engines that verify as they go: a buffer for each of the task's queries, and their delivery.

@@ -77,7 +77,7 @@ Work run(const Request& request, Division division, Team& team,
   Budget budget = request.most_bytes;
   std::list<TaskMemory> idle;
   std::mutex lock;
-  Work total = {0, 0, 0, 0, 0, division.order ? queries : 0};
+  Work total = {0, 0, 0, 0, 0, division.order ? queries : 0, 0};
   request.collector->prepare(shares.parts);
   team.for_each(shares.batches * shares.parts, 1, [&](size_t share, size_t end) {
     if (share == end) return;
@@ -103,8 +103,8 @@ Work run(const Request& request, Division division, Team& team,
 
     guard.lock();
     idle.splice(idle.begin(), own);
-    for (const auto counter :
-         {&Work::nodes, &Work::screened, &Work::listed, &Work::refined, &Work::verified}) {
+    for (const auto counter : {&Work::nodes, &Work::screened, &Work::listed, &Work::refined,
+                               &Work::verified, &Work::coded}) {
       total.*counter += task.work.*counter;
     }
   });
@@ -114,7 +114,10 @@ Work run(const Request& request, Division division, Team& team,
 
 void make_room(Neighbours& found) { found.task->collector->make_room(found); }
 void deliver(Neighbours& found) { found.task->collector->deliver(found); }
-void expect(const Task& task, size_t query) { task.collector->expect(query); }
+void deliver(const Task& task, const NearestLines& lines) { task.collector->deliver_lines(lines); }
+void expect(const Task& task, const size_t* queries, size_t count) {
+  task.collector->expect({queries, count});
+}
 
 void add_totals(const Task& task, size_t query, const Total* totals) {
   task.collector->add_totals(query, totals);

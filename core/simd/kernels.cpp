@@ -1,15 +1,10 @@
 // One level's table, and the kernels that the engines and their builders share.
 #include "simd/metric/embed.hpp"
 
-#define NEARKIN_TABLE(level)                                                                \
-  extern const Kernels kernels_##level = {#level,          &graph_kernels,    normalise,    \
-                                          embed,           farthest,          multiply,     \
-                                          encode,          search_directly,   search_tree,  \
-                                          count_in_tree,   search_in_packets, search_codes, \
-                                          search_products, scan_formula,      project,      \
-                                          run_network,     backpropagate,     adam_step,    \
-                                          class_share_loss}
-#define NEARKIN_TABLE_OF(level) NEARKIN_TABLE(level)
+#define NEARKIN_JOIN(a, b) a##b
+#define NEARKIN_TABLE(level) NEARKIN_JOIN(kernels_, level)
+#define NEARKIN_QUOTE(name) #name
+#define NEARKIN_NAME(level) NEARKIN_QUOTE(level)
 
 namespace nearkin {
 inline namespace NEARKIN_LEVEL {
@@ -39,6 +34,48 @@ void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t
   });
 }
 
+void embed_rows(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t first,
+                size_t count, size_t stride, double* scratch, float* points) {
+  if (data.metric.form == Form::cosine || is_widened(matrix) || frame.periods) {
+    for (size_t i = 0; i < count; ++i)
+      embed(data, frame, matrix, first + i, scratch, points + i * stride);
+    return;
+  }
+  const Frame plain = {frame.origin, frame.factor, frame.scale, frame.farthest, nullptr};
+  with_kernel_type(matrix, [&](auto* values) {
+    const auto place_all = [&](size_t columns) NEARKIN_IN_PLACE {
+      constexpr size_t kAhead = 1024;  // It may lie past the end, which is harmless.
+      float* __restrict point = points;
+      for (auto *row = values + first * columns, *end = row + count * columns; row != end;
+           row += columns, point += stride) {
+        __builtin_prefetch(reinterpret_cast<const char*>(row) + kAhead);
+        place_in_frame(row, columns, plain, point);
+      }
+    };
+    if (matrix.columns == 2) return place_all(2);
+    if (matrix.columns == 3) return place_all(3);
+    place_all(matrix.columns);
+  });
+}
+
+float round_to_shorts(const float* points, size_t count, size_t columns, size_t stride,
+                      int16_t* shorts) {
+  Floats most = {};
+  for (; count > 0; --count, points += columns, shorts += stride) {
+    const auto round = [&](size_t c) NEARKIN_IN_PLACE {
+      const Floats values = load<Floats>(points + c);
+      most = greater(most, magnitude(values));
+      const Floats whole =
+          nearest_whole(lesser(greater(values, splat(-kLargestShort)), splat(kLargestShort)));
+      store(shorts + c,
+            __builtin_convertvector(__builtin_convertvector(whole, Ints), Vector<int16_t, kLanes>));
+    };
+    for (size_t c = 0; c + kLanes < columns; c += kLanes) round(c);
+    round(columns - kLanes);
+  }
+  return lane_most(most);
+}
+
 // Each engine has a unit of its own.
 extern const GraphKernels graph_kernels;
 SearchDirectly search_directly;
@@ -46,6 +83,8 @@ ScanFormula scan_formula;
 Farthest farthest;
 SearchTree search_tree, count_in_tree;
 SearchInPackets search_in_packets;
+EncodeTree encode_tree;
+SearchByteTree search_byte_tree;
 Multiply multiply;
 Encode encode;
 SearchCodes search_codes, search_products;
@@ -56,6 +95,28 @@ AdamStep adam_step;
 ClassShareLoss class_share_loss;
 }  // namespace NEARKIN_LEVEL
 
-NEARKIN_TABLE_OF(NEARKIN_LEVEL);
+extern const Kernels NEARKIN_TABLE(NEARKIN_LEVEL) = {NEARKIN_NAME(NEARKIN_LEVEL),
+                                                     &graph_kernels,
+                                                     normalise,
+                                                     embed,
+                                                     embed_rows,
+                                                     round_to_shorts,
+                                                     farthest,
+                                                     multiply,
+                                                     encode,
+                                                     search_directly,
+                                                     search_tree,
+                                                     count_in_tree,
+                                                     search_in_packets,
+                                                     encode_tree,
+                                                     search_byte_tree,
+                                                     search_codes,
+                                                     search_products,
+                                                     scan_formula,
+                                                     project,
+                                                     run_network,
+                                                     backpropagate,
+                                                     adam_step,
+                                                     class_share_loss};
 
 }  // namespace nearkin

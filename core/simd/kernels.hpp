@@ -6,7 +6,7 @@
 #include "learning/learning.hpp"
 #include "scan/codes.hpp"
 #include "search/request.hpp"
-#include "tree/tree.hpp"
+#include "tree/bytes.hpp"
 
 namespace nearkin {
 
@@ -21,9 +21,16 @@ using Normalise = void(double* point, size_t columns);
 // Writes the proxy point of a row. `scratch` has room for a row of doubles.
 using Embed = void(const Dataset&, const Frame&, const Matrix&, size_t row, double* scratch,
                    float* coordinates);
-// The largest proxy distance from the centre to any of a tree builder's records.
-using Farthest = double(const Space&, const float* records, size_t count, size_t columns,
+// The same for `count` rows from `first` on, whose points it writes `stride` floats apart.
+using EmbedRows = void(const Dataset&, const Frame&, const Matrix&, size_t first, size_t count,
+                       size_t stride, double* scratch, float* points);
+// The largest proxy distance from the centre to any of some points.
+using Farthest = double(const Space&, const float* points, size_t count, size_t columns,
                         const double* centre);
+// Rounds and clamps points to int16, and writes them `stride` apart. They have over 8 columns.
+// Returns the largest magnitude that they had.
+using RoundToShorts = float(const float* points, size_t count, size_t columns, size_t stride,
+                            int16_t* shorts);
 // (rows x inner) times (inner x columns), where columns is a multiple of kPanelUnit.
 using Multiply = void(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
                       float* product);
@@ -33,6 +40,10 @@ using SearchDirectly = void(Task&);
 using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
 // Answers those of the task's queries that it can, and leaves the rest in the task.
 using SearchInPackets = void(const Tree&, Task&);
+using SearchByteTree = void(const Tree&, const ByteTree&, Task&);  // likewise
+// Encodes the nodes in [begin, end), which have their links, and their leaves. Returns the largest
+// residual.
+using EncodeTree = float(const ByteTree&, size_t begin, size_t end);
 using SearchCodes = void(const Codes&, Task&);
 using ScanFormula = void(const Formula&, const Matrix& rows, Task&);
 // Writes the points of some rows. The axes are a multiple of kPanelUnit.
@@ -57,6 +68,8 @@ struct Kernels {
   const GraphKernels* graph;
   Normalise* normalise;
   Embed* embed;
+  EmbedRows* embed_rows;
+  RoundToShorts* round_to_shorts;
   Farthest* farthest;
   Multiply* multiply;
   Encode* encode;
@@ -64,6 +77,8 @@ struct Kernels {
   SearchTree* search_tree;
   SearchTree* count_in_tree;
   SearchInPackets* search_in_packets;
+  EncodeTree* encode_tree;
+  SearchByteTree* search_byte_tree;
   SearchCodes* search_codes;
   SearchCodes* search_products;
   ScanFormula* scan_formula;

@@ -135,6 +135,9 @@ NEARKIN_INLINE Floats load_floats(const int16_t* from) {
 NEARKIN_INLINE unsigned lane_bits(Ints mask) {
   return static_cast<unsigned>(_mm256_movemask_ps(bits_as<__m256>(mask)));
 }
+NEARKIN_INLINE unsigned lane_bits(Longs mask) {
+  return static_cast<unsigned>(_mm256_movemask_pd(bits_as<__m256d>(mask)));
+}
 NEARKIN_INLINE size_t count_lanes(unsigned bits) {
   return static_cast<size_t>(__builtin_popcount(bits));
 }
@@ -206,6 +209,9 @@ NEARKIN_INLINE Floats load_floats(const T* from) {
   return to_floats(__builtin_convertvector(load<Vector<T, kLanes> >(from), Ints));
 }
 
+NEARKIN_INLINE unsigned lane_bits(Longs mask) {
+  return static_cast<unsigned>((mask[0] & 1) | (mask[1] & 2));
+}
 NEARKIN_INLINE size_t count_lanes(unsigned bits) { return 0x4332322132212110 >> 4 * bits & 7; }
 
 template <class V>

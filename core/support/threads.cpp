@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <vector>
 
 namespace nearkin {
 namespace {
@@ -10,12 +9,24 @@ namespace {
 // Polling takes the GIL, which a busy Python thread gives up only after some milliseconds.
 constexpr std::chrono::milliseconds kPollInterval{100};
 
+// A thread with nothing to do stays awake for this long, since waking it takes about as long.
+constexpr std::chrono::microseconds kAwake{150};
+
 }  // namespace
 
-Team::Team(size_t threads, void (*poll)())
-    : threads_(std::max<size_t>(threads, 1)),
-      poll_(poll),
-      free_(static_cast<int64_t>(threads_) - 1) {}
+Team::Team(size_t threads, void (*poll)()) : threads_(std::max<size_t>(threads, 1)), poll_(poll) {}
+
+Team::~Team() {
+  if (helpers_.empty()) return;
+  {
+    const std::lock_guard guard(lock_);
+    ended_ = true;
+    announce();
+  }
+  for (std::thread& helper : helpers_) {
+    if (helper.joinable()) helper.join();
+  }
+}
 
 void Team::check_in() {
   throw_if_failed();
@@ -35,14 +46,49 @@ void Team::attempt(const std::function<void()>& work) noexcept {
   try {
     work();
   } catch (...) {
-    const std::lock_guard lock(failure_lock_);
+    const std::lock_guard guard(lock_);
     if (!failure_) failure_ = std::current_exception();
     failed_.store(true, std::memory_order_release);
   }
 }
 
-void Team::wait(std::future<void>& helper) noexcept {
-  while (helper.wait_for(kPollInterval) != std::future_status::ready) attempt([&] { check_in(); });
+void Team::announce() {
+  ++changes_;
+  changed_.notify_all();
+}
+
+void Team::start_helpers() {
+  std::unique_lock guard(lock_);
+  while (helpers_.size() < std::min(wanted_, threads_ - 1)) {
+    std::thread& helper = helpers_.emplace_back();
+    guard.unlock();
+    helper = std::thread([this] { help_until([this] { return ended_; }); });
+    guard.lock();
+  }
+}
+
+void Team::help_until(const std::function<bool()>& is_done) noexcept {
+  std::unique_lock guard(lock_);
+  while (!is_done()) {
+    if (!open_.empty()) {
+      Job& job = *open_.front();
+      if (--job.places == 0) open_.pop_front();
+      ++job.joined;
+      guard.unlock();
+      attempt(job.serve);
+      guard.lock();
+      if (--job.joined == 0) announce();
+      continue;
+    }
+    const auto has_changed = [&, seen = changes_.load()] { return changes_ != seen; };
+    guard.unlock();
+    for (const auto end = Clock::now() + kAwake; !has_changed() && Clock::now() < end;) {
+      std::this_thread::yield();
+    }
+    attempt([&] { check_in(); });
+    guard.lock();
+    changed_.wait_for(guard, kPollInterval, has_changed);
+  }
 }
 
 void Team::for_each(size_t count, size_t grain, const std::function<void(size_t, size_t)>& work) {
@@ -54,33 +100,25 @@ void Team::for_each(size_t count, size_t grain, const std::function<void(size_t,
       work(begin, std::min(begin + grain, count));
     }
   };
-  std::vector<std::future<void>> helpers;
+  const size_t places = std::min(threads_ - 1, (count - 1) / grain);
+  if (places == 0) return serve();
+  Job job = {serve, places};
+  {
+    const std::lock_guard guard(lock_);
+    open_.push_back(&job);
+    wanted_ += places;
+    announce();
+  }
   attempt([&] {
-    for (size_t i = 1; i < threads_ && i * grain < count; ++i) {
-      helpers.push_back(std::async(std::launch::async, [&] { attempt(serve); }));
-    }
+    start_helpers();
     serve();
   });
-  for (auto& helper : helpers) wait(helper);
-  throw_if_failed();
-}
-
-void Team::both(const std::function<void()>& first, const std::function<void()>& second) {
-  check_in();
-  if (free_.fetch_sub(1) <= 0) {
-    ++free_;
-    first();
-    return second();
+  {
+    const std::lock_guard guard(lock_);
+    open_.remove(&job);
+    wanted_ -= places;
   }
-  // Whichever of the two ends first frees its place; the other's place goes on as this thread.
-  std::atomic<bool> one_ended = false;
-  const auto run = [&](const std::function<void()>& work) {
-    attempt(work);
-    if (!one_ended.exchange(true)) ++free_;
-  };
-  auto helper = std::async(std::launch::async, [&] { run(second); });
-  run(first);
-  wait(helper);
+  help_until([&] { return job.joined == 0; });
   throw_if_failed();
 }
 

@@ -10,8 +10,6 @@
 namespace nearkin {
 namespace {
 
-constexpr float kLargestShort = 32767;
-
 // Smaller parts aren't worth a thread (in coordinates), or a frame of their own (in rows).
 constexpr size_t kSmallestForked = size_t{1} << 14;
 constexpr size_t kSmallestSubtree = 192;
@@ -22,16 +20,51 @@ constexpr size_t kSmallestSampled = 2048;
 // Records within this share of their distance from the origin have lost 10 of float32's 24 bits.
 constexpr float kSmallestExtent = 0x1p-10f;
 
-// Also raises `most` to the magnitudes that the values had.
-void round_to_shorts(float* __restrict values, float* __restrict most, size_t count) {
-  for (size_t c = 0; c < count; ++c) {
-    const float value = values[c], size = std::abs(value), before = most[c];
-    most[c] = size > before ? size : before;
-    values[c] = nearest_whole(std::copysign(size < kLargestShort ? size : kLargestShort, value));
+// Writes a table's columns one after another, in squares of 16 bytes a side where it can. Its lines
+// are `stride` apart.
+template <class T>
+void transpose_lines(const T* lines, size_t count, size_t columns, size_t stride, T* turned) {
+  constexpr size_t kSide = 16 / sizeof(T);
+  typedef T Line __attribute__((vector_size(16)));
+  if (count < kSide || columns < kSide) {
+    for (size_t c = 0; c < columns; ++c) {
+      for (size_t i = 0; i < count; ++i) std::memcpy(turned++, lines + i * stride + c, sizeof(T));
+    }
+    return;
+  }
+  const auto turn_square = [&](size_t top, size_t left) {
+    Line square[kSide], mixed[kSide];
+    for (size_t i = 0; i < kSide; ++i)
+      std::memcpy(square + i, lines + (top + i) * stride + left, sizeof(Line));
+#pragma GCC unroll 3
+    for (size_t round = 1; round < kSide; round *= 2) {
+      for (size_t i = 0; i < kSide / 2; ++i) {
+        const Line a = square[i], b = square[i + kSide / 2];
+        if constexpr (kSide == 4) {
+          mixed[2 * i] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+          mixed[2 * i + 1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+        } else {
+          mixed[2 * i] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+          mixed[2 * i + 1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+      }
+      for (size_t i = 0; i < kSide; ++i) square[i] = mixed[i];
+    }
+    for (size_t c = 0; c < kSide; ++c)
+      std::memcpy(turned + (left + c) * count + top, square + c, sizeof(Line));
+  };
+  for (size_t top = 0; top < count; top += kSide) {
+    for (size_t left = 0; left < columns; left += kSide) {
+      turn_square(std::min(top, count - kSide), std::min(left, columns - kSide));
+    }
   }
 }
 
+template <class Coordinate>
 class Builder {
+  using Records = nearkin::Records<Coordinate>;
+  static constexpr bool kWide = sizeof(Coordinate) < sizeof(float);
+
  public:
   Builder(const Dataset& data, const Kernels& kernels, const TreeOptions& options, Arena& arena,
           Team& team)
@@ -41,15 +74,9 @@ class Builder {
         arena_(arena),
         team_(team),
         columns_(data.rows.columns),
-        wide_(columns_ > kMostFloatColumns),
-        leaf_stride_(leaf_ids_offset(1, columns_, wide_ ? 2 : 4) + sizeof(RowId)) {
-    const size_t leaf_bytes = data.distinct * leaf_stride_;
-    leaves_ = take<char>(arena, leaf_bytes + kLeafOverrun);
-    std::memset(leaves_ + leaf_bytes, 0, kLeafOverrun);
-    // Narrow leaves are as long as their records, and replace them in place.
-    float* const first = wide_ ? take<float>(scratch_, data.distinct * (columns_ + 1))
-                               : reinterpret_cast<float*>(leaves_);
-    all_ = {first, data.distinct, columns_};
+        all_{nullptr, data.distinct, columns_} {
+    all_.first = take<Coordinate>(arena, all_.count * all_.stride() + kLeafOverrun);
+    std::memset(all_[all_.count], 0, kLeafOverrun);
   }
 
   Subtree build() {
@@ -66,9 +93,9 @@ class Builder {
     return take<T>(arena_, count);
   }
 
-  RowId id_of(const float* record) const {
+  static RowId id_of(Records records, size_t i) {
     RowId id;
-    std::memcpy(&id, record + columns_, sizeof id);
+    std::memcpy(&id, records.id(i), sizeof id);
     return id;
   }
 
@@ -83,21 +110,35 @@ class Builder {
   template <class RowAt>
   float embed_in(const Frame& frame, Records records, RowAt row_at, Team& team) const {
     constexpr size_t kAhead = 4;
+    const bool is_in_order = records.count == data_.rows.rows && &team == &team_;
+    const size_t group = 1 + 2048 / columns_;
     std::mutex lock;
     float largest = 0;
-    team.for_each(records.count, 1 + (size_t{1} << 16) / columns_, [&](size_t begin, size_t end) {
+    team.for_each(records.count, 32 * group, [&](size_t begin, size_t end) {
       std::vector<double> scratch(columns_);
-      std::vector<float> most(columns_);
-      for (size_t i = begin; i < end; ++i) {
-        const RowId row = row_at(i);
-        if (i + kAhead < end) fetch(row_at(i + kAhead));  // A subtree's rows are scattered.
-        float* const record = records[i];
-        kernels_.embed(data_, frame, data_.rows, row, scratch.data(), record);
-        std::memcpy(record + columns_, &row, sizeof row);
-        if (wide_) round_to_shorts(record, most.data(), columns_);
+      std::vector<float> unrounded(kWide ? group * columns_ : 0);
+      float most = 0;
+      for (size_t first = begin; first < end; first += group) {
+        const size_t count = std::min(group, end - first), stride = columns_ + !kWide;
+        float* const points = kWide ? unrounded.data() : reinterpret_cast<float*>(records[first]);
+        if (is_in_order)
+          kernels_.embed_rows(data_, frame, data_.rows, first, count, stride, scratch.data(),
+                              points);
+        for (size_t i = first; i < first + count; ++i) {
+          const RowId row = row_at(i);
+          std::memcpy(records.id(i), &row, sizeof row);
+          if (is_in_order) continue;
+          if (i + kAhead < end) fetch(row_at(i + kAhead));
+          kernels_.embed(data_, frame, data_.rows, row, scratch.data(),
+                         points + (i - first) * stride);
+        }
+        if constexpr (kWide) {
+          most = std::max(most, kernels_.round_to_shorts(points, count, columns_, records.stride(),
+                                                         records[first]));
+        }
       }
       const std::lock_guard guard(lock);
-      largest = std::max(largest, *std::max_element(most.begin(), most.end()));
+      largest = std::max(largest, most);
     });
     return largest;
   }
@@ -111,7 +152,7 @@ class Builder {
         records.count < all_.count && records.count < kSmallestSampled ? records.count / 9 : 1;
     const auto sampled = [&](size_t i) { return row_at(i * step); };
     Frame frame = fit_frame(data_, kernels_, records.count / step, sampled, storage);
-    if (wide_) frame = rescale_frame(data_, frame.scale * 2048, storage);
+    if (kWide) frame = rescale_frame(data_, frame.scale * 2048, storage);
     float largest = embed_in(frame, records, row_at, team);
     if (largest > kLargestShort) {
       frame = rescale_frame(data_, frame.scale * (kLargestShort - 1) / largest, storage);
@@ -149,7 +190,7 @@ class Builder {
       extent = std::max(extent, high[c] - low[c]);
       magnitude = std::max(magnitude, std::abs(low[c]));
     }
-    const double smallest = wide_ ? 256 : std::exp2(-60 / std::max(data_.space.p, 2.0));
+    const double smallest = kWide ? 256 : std::exp2(-60 / std::max(data_.space.p, 2.0));
     return extent < magnitude * kSmallestExtent || extent < smallest;
   }
 
@@ -171,7 +212,7 @@ class Builder {
   // `place` numbers the splits of a node, and after them its slots, as a binary heap does.
   void divide(Node& node, Records records, size_t target, size_t place, size_t depth,
               std::vector<float>& scratch) {
-    scratch.resize(std::max(scratch.size(), 4 * columns_));
+    scratch.resize(std::max(scratch.size(), 4 * records.stride()));
     if (place >= kFanOut - 1 || records.count <= target) {
       while (place < kFanOut - 1) place = 2 * place + 1;
       return make_child(node, place - (kFanOut - 1), records, depth, scratch);
@@ -186,14 +227,15 @@ class Builder {
       divide(node, below, target, 2 * place + 1, depth + 1, scratch);
       return divide(node, above, target, 2 * place + 2, depth + 1, scratch);
     }
-    std::vector<float> own_scratch;
-    team_.both([&] { divide(node, below, target, 2 * place + 1, depth + 1, scratch); },
-               [&] { divide(node, above, target, 2 * place + 2, depth + 1, own_scratch); });
+    team_.for_each(2, 1, [&](size_t side, size_t) {
+      std::vector<float> own_scratch;
+      divide(node, side ? above : below, target, 2 * place + 1 + side, depth + 1, own_scratch);
+    });
   }
 
   void make_child(Node& node, size_t slot, Records records, size_t depth,
                   std::vector<float>& scratch) {
-    float *low = scratch.data(), *high = low + columns_;
+    float *low = scratch.data(), *high = low + records.stride();
     const bool boxed = options_.bound == Bound::box;
     // A little over the leaf size is better left whole than given a node of its own.
     const bool leaf = records.count <= options_.leaf_size * 2;
@@ -207,11 +249,11 @@ class Builder {
       for (size_t c = 0; c < columns_; ++c) set_box(node, slot, c, low[c], high[c]);
     }
     if (leaf) {
-      node.child[slot] =
-          wide_ ? make_leaf<int16_t>(records, scratch) : make_leaf<float>(records, scratch);
+      make_leaf(records, scratch);
+      node.child[slot] = records.first;
     } else if (reframed) {
       Team alone(1, [] {});
-      const Frame frame = embed_all(records, [&](size_t i) { return id_of(records[i]); }, alone);
+      const Frame frame = embed_all(records, [&](size_t i) { return id_of(records, i); }, alone);
       node.child[slot] =
           new (keep<Subtree>(1)) Subtree(make_subtree(frame, *make_node(records, depth, scratch)));
     } else {
@@ -249,34 +291,34 @@ class Builder {
       centre[c] = bounds_of(node)[c * kFanOut + slot] = mean;
     }
     double radius = 0;
-    for (size_t i = 0, step = 1 + kSmallestForked / columns_; i < records.count; i += step) {
-      if (i > 0) team_.check_in();
-      const size_t count = std::min(step, records.count - i);
-      radius = std::max(radius,
-                        kernels_.farthest(data_.space, records[i], count, columns_, centre.data()));
+    std::vector<float> points;
+    for (size_t first = 0, step = 1 + kSmallestForked / columns_; first < records.count;
+         first += step) {
+      if (first > 0) team_.check_in();
+      const size_t count = std::min(step, records.count - first);
+      points.resize(count * columns_);
+      for (size_t i = 0; i < count; ++i)
+        std::copy_n(records[first + i], columns_, &points[i * columns_]);
+      radius = std::max(
+          radius, kernels_.farthest(data_.space, points.data(), count, columns_, centre.data()));
     }
     bounds_of(node)[columns_ * kFanOut + slot] = rounded_up(radius);
   }
 
-  template <class Coordinate>
-  const void* make_leaf(Records records, std::vector<float>& scratch) const {
-    const size_t size = records.count, words = size * (columns_ + 1);
-    char* const leaf =
-        leaves_ + static_cast<size_t>(records.first - all_.first) / (columns_ + 1) * leaf_stride_;
-    if (!wide_) {
-      scratch.resize(std::max(scratch.size(), words));
-      std::memcpy(scratch.data(), records.first, words * sizeof(float));
-      records.first = scratch.data();
-    }
-    Coordinate* values = reinterpret_cast<Coordinate*>(leaf);
-    for (size_t c = 0; c < columns_; ++c) {
-      for (size_t i = 0; i < size; ++i) *values++ = static_cast<Coordinate>(records[i][c]);
-    }
-    char* const ids = leaf + leaf_ids_offset(size, columns_, sizeof(Coordinate));
-    for (size_t i = 0; i < size; ++i) {
-      std::memcpy(ids + i * sizeof(RowId), records[i] + columns_, sizeof(RowId));
-    }
-    return leaf;
+  // Puts the leaf in its records' place.
+  void make_leaf(Records records, std::vector<float>& scratch) const {
+    const size_t size = records.count, stride = records.stride();
+    Coordinate* const leaf = records.first;
+    scratch.resize(std::max(scratch.size(), size * stride / Records::kPerId));
+    records.first =
+        static_cast<Coordinate*>(std::memcpy(scratch.data(), leaf, size * stride * sizeof *leaf));
+    // Beside floats an id is one more column, which is moved as bits.
+    using Moved = std::conditional_t<kWide, int16_t, RowId>;
+    transpose_lines(reinterpret_cast<const Moved*>(records.first), size, columns_ + !kWide, stride,
+                    reinterpret_cast<Moved*>(leaf));
+    char* const ids = reinterpret_cast<char*>(leaf) + leaf_ids_offset(size, columns_, sizeof *leaf);
+    for (size_t i = 0; kWide && i < size; ++i)
+      std::memcpy(ids + i * sizeof(RowId), records.id(i), sizeof(RowId));
   }
 
   const Dataset& data_;
@@ -284,12 +326,8 @@ class Builder {
   const TreeOptions options_;
   Arena& arena_;
   std::mutex arena_lock_;
-  Arena scratch_;
   Team& team_;
   const size_t columns_;
-  const bool wide_;
-  const size_t leaf_stride_;  // bytes per row
-  char* leaves_;
   Records all_;
 };
 
@@ -300,7 +338,9 @@ Tree build_tree(const Dataset& data, const Kernels& kernels, const TreeOptions& 
   require(options.bound == Bound::box || data.metric.p >= 1, "balls need p >= 1");
   require(options.bound == Bound::box || !data.metric.periods, "balls don't wrap");
   require(options.leaf_size > 0 && options.leaf_size <= data.rows.rows, "bad leaf size");
-  return {options.bound, Builder(data, kernels, options, arena, team).build()};
+  return {options.bound, data.rows.columns > kMostFloatColumns
+                             ? Builder<int16_t>(data, kernels, options, arena, team).build()
+                             : Builder<float>(data, kernels, options, arena, team).build()};
 }
 
 }  // namespace nearkin

@@ -1,6 +1,8 @@
 // Building a tree, and sorting queries by it.
 #pragma once
 
+#include <optional>
+
 #include "metric/dataset.hpp"
 #include "tree/split.hpp"
 
@@ -15,6 +17,10 @@ struct TreeOptions {
 
 Tree build_tree(const Dataset& data, const Kernels& kernels, const TreeOptions& options,
                 Arena& arena, Team& team);
+
+// Returns none if a sample shows that a grid would be too coarse to tell near rows apart.
+std::optional<ByteTree> make_byte_tree(const Dataset& data, const Kernels& kernels,
+                                       const Tree& tree, Arena& arena, Team& team);
 
 // Returns the queries' numbers, sorted into buckets by where they fall in the tree, so that each
 // finds the last one's nodes and rows still in the cache.

@@ -1,6 +1,7 @@
 #include "tree/split.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -11,8 +12,6 @@
 namespace nearkin {
 namespace {
 
-using Four = float __attribute__((vector_size(16)));
-
 constexpr size_t kMostSamples = 255;
 
 // Lopsided splits could go as deep as there are rows. Past the first depth, all pivots are
@@ -20,13 +19,30 @@ constexpr size_t kMostSamples = 255;
 constexpr size_t kDeepestLopsided = 40;
 constexpr size_t kDeepestChoice = 120;
 
-Four load_four(const float* from) {
-  Four value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
+template <class T, size_t kCount>
+struct Lanes {
+  typedef T Type __attribute__((vector_size(kCount * sizeof(T))));
+};
+
+template <class V>
+V load_lanes(const void* from) {
+  V values;
+  std::memcpy(&values, from, sizeof values);
+  return values;
 }
 
-void store_four(float* to, Four value) { std::memcpy(to, &value, sizeof value); }
+// Calls use(column, a vector) for vectors of 16 bytes that cover the columns, or of 8 if a record
+// is shorter. They may overlap, and may take in the id.
+template <class C, class Use>
+void for_vectors(Records<C> records, Use use) {
+  constexpr size_t kCount = 16 / sizeof(C);
+  if constexpr (kCount == 4) {
+    if (records.stride() < kCount) return use(0, typename Lanes<C, 2>::Type{});
+  }
+  for (size_t c = 0; c < records.columns; c += kCount) {
+    use(std::min(c, records.stride() - kCount), typename Lanes<C, kCount>::Type{});
+  }
+}
 
 size_t sample_size(size_t count) {
   return std::min<size_t>(count, count > 16384 ? kMostSamples : count > 512 ? 47 : 15);
@@ -34,8 +50,8 @@ size_t sample_size(size_t count) {
 
 // Visits `samples` records spread over all. Partitioning has scrambled all but the largest sets, so
 // a plain stride serves for the rest.
-template <class Visit>
-void for_samples(Records records, size_t samples, Visit visit) {
+template <class C, class Visit>
+void for_samples(Records<C> records, size_t samples, Visit visit) {
   const size_t stride = records.count / samples;
   const bool scramble = samples == kMostSamples;
   for (size_t i = 0; i < samples; ++i) {
@@ -43,42 +59,39 @@ void for_samples(Records records, size_t samples, Visit visit) {
   }
 }
 
-// Folds each column's samples into two values, by step(first, second, value, the first record's).
-// Both start as start(the first record's value).
-template <class Start, class Step>
-void fold_columns(Records records, size_t samples, float* first, float* second, Start start,
-                  Step step) {
-  const auto fold = [&]<class Values>(size_t column, Values origin) {
-    std::memcpy(&origin, records[0] + column, sizeof origin);
-    Values a = start(origin), b = a;
-    for_samples(records, samples, [&](size_t, const float* record) {
-      Values values;
-      std::memcpy(&values, record + column, sizeof values);
-      step(a, b, values, origin);
-    });
-    std::memcpy(first + column, &a, sizeof a);
-    std::memcpy(second + column, &b, sizeof b);
+// The mean, and the variance times the number of samples, of one vector of columns.
+template <size_t kBytes, class C>
+void measure_moments(Records<C> records, size_t samples, size_t column, float* means,
+                     float* variances) {
+  // Of int16, the even columns are one part and the odd ones another.
+  constexpr size_t kParts = sizeof(float) / sizeof(C), kCount = kBytes / sizeof(float);
+  using Bits = typename Lanes<uint32_t, kCount>::Type;
+  using Ints = typename Lanes<int32_t, kCount>::Type;
+  using Floats = typename Lanes<float, kCount>::Type;
+  Bits present = {};  // An id, taken for a float, would be slow.
+  for (size_t c = 0; c < kCount; ++c) present[c] = column + c < records.columns ? ~0u : 0;
+  const auto read = [&](const C* record, size_t part) {
+    const Bits bits = load_lanes<Bits>(record + column);
+    if (kParts == 1) return std::bit_cast<Floats>(bits & present);
+    return __builtin_convertvector(std::bit_cast<Ints>(part ? bits : bits << 16) >> 16, Floats);
   };
-  if (records.columns < 4) {
-    for (size_t c = 0; c < records.columns; ++c) fold(c, 0.0f);
-  } else {
-    for (size_t c = 0; c < records.columns; c += 4) fold(std::min(c, records.columns - 4), Four{});
-  }
-}
-
-// Each column's mean, and its variance times the number of samples.
-void measure_moments(Records records, size_t samples, float* means, float* variances) {
-  fold_columns(
-      records, samples, means, variances, [](auto origin) { return decltype(origin){}; },
-      [](auto& sum, auto& squares, auto value, auto origin) {
-        sum += value - origin;
-        squares += (value - origin) * (value - origin);
-      });
+  Floats origin[kParts], sum[kParts] = {}, squares[kParts] = {};
+  for (size_t part = 0; part < kParts; ++part) origin[part] = read(records[0], part);
+  for_samples(records, samples, [&](size_t, const C* record) {
+    for (size_t part = 0; part < kParts; ++part) {
+      const Floats offsets = read(record, part) - origin[part];
+      sum[part] += offsets;
+      squares[part] += offsets * offsets;
+    }
+  });
   const float share = 1 / static_cast<float>(samples);
-  for (size_t c = 0; c < records.columns; ++c) {
-    const float offset = means[c] * share;
-    variances[c] -= means[c] * offset;
-    means[c] = records[0][c] + offset;
+  for (size_t part = 0; part < kParts; ++part) {
+    const Floats offset = sum[part] * share;
+    const Floats mean = origin[part] + offset, variance = squares[part] - sum[part] * offset;
+    for (size_t c = 0; c < kCount; ++c) {
+      means[column + c * kParts + part] = mean[c];
+      variances[column + c * kParts + part] = variance[c];
+    }
   }
 }
 
@@ -106,42 +119,50 @@ float even_pivot(float* values, size_t count) {
   return lower >= higher ? median : std::nextafter(median, kInfinity);
 }
 
-float median_pivot(Records records, size_t samples, size_t axis) {
+template <class C>
+float median_pivot(Records<C> records, size_t samples, size_t axis) {
   std::vector<float> values(samples);
-  for_samples(records, samples, [&](size_t i, const float* record) { values[i] = record[axis]; });
+  for_samples(records, samples, [&](size_t i, const C* record) { values[i] = record[axis]; });
   return even_pivot(values.data(), samples);
 }
 
-// kWords is the record's length where that is small, or 0.
-template <size_t kWords>
-void swap_records(float* a, float* b, size_t words) {
-  if constexpr (kWords > 0) {
-    char held[kWords * sizeof(float)];
-    std::memcpy(held, a, sizeof held);
-    std::memmove(a, b, sizeof held);
-    std::memcpy(b, held, sizeof held);
-  } else {
-    const Four a_last = load_four(a + words - 4), b_last = load_four(b + words - 4);
-    for (size_t w = 0; w + 4 < words; w += 4) {
-      const Four held = load_four(a + w);
-      store_four(a + w, load_four(b + w));
-      store_four(b + w, held);
-    }
-    store_four(a + words - 4, b_last);
-    store_four(b + words - 4, a_last);
+// kBytes is the record's length where that is small, or 0.
+template <size_t kBytes>
+__attribute__((always_inline)) inline void swap_records(char* a, char* b, size_t bytes) {
+  struct Piece {
+    char bytes[kBytes ? kBytes : 16];
+  };
+  const auto take = [](const char* from) {
+    Piece piece;
+    std::memcpy(&piece, from, sizeof piece);
+    return piece;
+  };
+  const auto put = [](char* to, Piece piece) { std::memcpy(to, &piece, sizeof piece); };
+  const size_t last = bytes - sizeof(Piece);
+  const Piece a_last = take(a + last), b_last = take(b + last);
+  for (size_t at = 0; at < last; at += sizeof(Piece)) {
+    const Piece held = take(a + at);
+    put(a + at, take(b + at));
+    put(b + at, held);
   }
+  put(a + last, b_last);
+  put(b + last, a_last);
 }
 
 // No branch depends on the data: misplaced records are listed a block at a time from each end, and
 // then swapped in pairs.
-template <size_t kWords>
-size_t partition_as(Records records, size_t axis, float pivot) {
+template <size_t kBytes, class C>
+size_t partition_as(Records<C> records, size_t axis, float pivot) {
   constexpr size_t kBlock = 128;
-  const size_t words = kWords ? kWords : records.columns + 1;
-  float* const first = records.first;
-  const auto is_below = [&](size_t i) { return first[i * words + axis] < pivot; };
+  const size_t bytes = kBytes ? kBytes : records.stride() * sizeof(C);
+  char* const first = reinterpret_cast<char*>(records.first);
+  using Key = decltype(+C{});
+  const auto key = static_cast<Key>(std::is_integral_v<C> ? std::ceil(pivot) : pivot);
+  const auto is_below = [&](size_t i) {
+    return reinterpret_cast<const C*>(first + i * bytes)[axis] < key;
+  };
   const auto swap = [&](size_t a, size_t b) {
-    swap_records<kWords>(first + a * words, first + b * words, words);
+    swap_records<kBytes>(first + a * bytes, first + b * bytes, bytes);
   };
   uint32_t high_ones[kBlock], low_ones[kBlock];
   size_t left = 0, right = records.count;  // between them lies what has not been looked at
@@ -173,26 +194,38 @@ size_t partition_as(Records records, size_t axis, float pivot) {
   return left;
 }
 
-size_t partition(Records records, size_t axis, float pivot) {
-  if (records.columns == 1) return partition_as<2>(records, axis, pivot);
-  if (records.columns == 2) return partition_as<3>(records, axis, pivot);
-  if (records.columns == 3) return partition_as<4>(records, axis, pivot);
+size_t partition(Records<int16_t> records, size_t axis, float pivot) {
+  return partition_as<0>(records, axis, pivot);
+}
+
+size_t partition(Records<float> records, size_t axis, float pivot) {
+  if (records.columns == 1) return partition_as<8>(records, axis, pivot);
+  if (records.columns == 2) return partition_as<12>(records, axis, pivot);
+  if (records.columns == 3) return partition_as<16>(records, axis, pivot);
   return partition_as<0>(records, axis, pivot);
 }
 
 }  // namespace
 
-void measure(Records records, size_t samples, float* low, float* high) {
-  fold_columns(
-      records, samples, low, high, [](auto origin) { return origin; },
-      [](auto& least, auto& most, auto value, auto) {
-        least = least < value ? least : value;
-        most = most > value ? most : value;
-      });
+template <class Coordinate>
+void measure(Records<Coordinate> records, size_t samples, float* low, float* high) {
+  for_vectors(records, [&]<class Values>(size_t column, Values) {
+    Values least = load_lanes<Values>(records[0] + column), most = least;
+    for_samples(records, samples, [&](size_t, const Coordinate* record) {
+      const auto values = load_lanes<Values>(record + column);
+      least = least < values ? least : values;
+      most = most > values ? most : values;
+    });
+    for (size_t c = 0; c < sizeof least / sizeof(Coordinate); ++c) {
+      low[column + c] = least[c];
+      high[column + c] = most[c];
+    }
+  });
 }
 
-Split split_records(Records records, AxisRule axis_rule, PivotRule pivot_rule, size_t depth,
-                    float* scratch) {
+template <class Coordinate>
+Split split_records(Records<Coordinate> records, AxisRule axis_rule, PivotRule pivot_rule,
+                    size_t depth, float* scratch) {
   const size_t columns = records.columns;
   const Split halved = {0, kInfinity, records.count / 2};
   if (depth > kDeepestChoice) return halved;
@@ -200,12 +233,15 @@ Split split_records(Records records, AxisRule axis_rule, PivotRule pivot_rule, s
       pivot_rule == PivotRule::median ? records.count : sample_size(records.count);
   if (depth > kDeepestLopsided) pivot_rule = PivotRule::sample;
 
-  float *const low = scratch, *const high = low + columns;
-  float *const means = high + columns, *const variances = means + columns;
+  float *const low = scratch, *const high = low + records.stride();
+  float *const means = high + records.stride(), *const variances = means + records.stride();
   if (axis_rule == AxisRule::spread || pivot_rule == PivotRule::midpoint)
     measure(records, samples, low, high);
-  if (axis_rule == AxisRule::variance || pivot_rule == PivotRule::mean)
-    measure_moments(records, samples, means, variances);
+  if (axis_rule == AxisRule::variance || pivot_rule == PivotRule::mean) {
+    for_vectors(records, [&](size_t column, auto shape) {
+      measure_moments<sizeof shape>(records, samples, column, means, variances);
+    });
+  }
   const auto widest = [&] {
     return best_column(columns, [&](size_t c) { return high[c] - low[c]; });
   };
@@ -229,5 +265,10 @@ Split split_records(Records records, AxisRule axis_rule, PivotRule pivot_rule, s
   return low[axis] < high[axis] ? split_at(axis, median_pivot(records, records.count, axis))
                                 : halved;
 }
+
+template void measure(Records<float>, size_t, float*, float*);
+template void measure(Records<int16_t>, size_t, float*, float*);
+template Split split_records(Records<float>, AxisRule, PivotRule, size_t, float*);
+template Split split_records(Records<int16_t>, AxisRule, PivotRule, size_t, float*);
 
 }  // namespace nearkin

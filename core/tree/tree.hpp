@@ -13,6 +13,8 @@ constexpr size_t kFanOut = 8;
 
 // Up to this many columns, leaves hold float32. Wider ones hold int16, to bound the memory.
 constexpr size_t kMostFloatColumns = 12;
+constexpr float kLargestShort = 32767;
+constexpr float kWholeRounding = 0.501f;  // of a coordinate in such a leaf
 
 // Kernels read whole vectors, and so up to this many bytes past the end of a leaf.
 constexpr size_t kLeafOverrun = 64;

@@ -15,11 +15,11 @@ _Sparse: TypeAlias = tuple[_Ids, NDArray[np.int32], _Matrix, int]
 _Formula: TypeAlias = tuple[str, float, _Doubles | None]
 _Request: TypeAlias = tuple[Any, ...]  # a `search._request.Request`
 # The threads; the bytes past which the call is a MemoryError; and for a trial, whose answer means
-# nothing, the most canonical distances.
-_Limits: TypeAlias = tuple[int, int, int | None]
+# nothing, the queries that it stands for and the most canonical distances.
+_Limits: TypeAlias = tuple[int, int, tuple[int, int] | None]
 # The collector's arrays, and the work: nodes visited; rows screened, listed, refined and verified;
-# and queries sorted.
-_Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int]]
+# rows screened in a tree's bytes; and queries sorted.
+_Response: TypeAlias = tuple[tuple[Any, ...], tuple[int, int, int, int, int, int, int]]
 # Row starts, and the index (int32) and the value (float32) of each term that is not zero.
 _Terms: TypeAlias = tuple[_Matrix, _Matrix, _Matrix]
 # The float32 targets, the number of scores, and the name of the loss.

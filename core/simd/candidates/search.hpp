@@ -26,6 +26,7 @@ struct Search {
   float inner_limit;  // rows that are listed within it need no verifying; below 0 for none
   float kth_estimate;
   size_t seen;         // entries that update() has dealt with
+  size_t fetched;      // entries whose rows have been asked for
   size_t next_select;  // the size at which a large k is selected again
   bool speculating;
   bool filters;  // false if the traversal appends only rows that the filter allows
@@ -53,7 +54,7 @@ struct Search {
   NEARKIN_INLINE void begin() {
     limit = reduced.limit(exact.found.worst.distance);
     kth_estimate = kInfinity;
-    seen = 0;
+    seen = fetched = 0;
     next_select = task->k;
     list.forget_estimates(task->k);
   }
@@ -62,6 +63,23 @@ struct Search {
   NEARKIN_INLINE void follow(float estimate) {
     kth_estimate = estimate;
     limit = lesser(limit, reduced.expected_limit(estimate));
+  }
+
+  // Narrows it by the k-th of the least estimates in each lane, if the lanes are enough. They fill
+  // pairs of vectors, and NaN stands for none.
+  NEARKIN_INLINE void follow_least(const float* estimates, size_t count) {
+    const auto k = static_cast<int32_t>(lesser(task->k, 2 * kLanes));
+    if (k > int32_t{kLanes + kLanes / 2}) return;
+    Floats least[2] = {splat(kInfinity), splat(kInfinity)};
+    for (size_t i = 0; i < count; i += 2 * kLanes) {
+      for (size_t v = 0; v < 2; ++v)
+        least[v] = lesser_unless_nan(load<Floats>(estimates + i + v * kLanes), least[v]);
+    }
+    const Floats both[] = {lesser(least[0], least[1])};
+    const float kth = k == 1                    ? lane_least(both[0])
+                      : k < int32_t{kLanes} - 1 ? kth_lane(both, k)
+                                                : kth_lane(least, k);
+    if (kth < kth_estimate) follow(kth);
   }
 
   // Takes in what was appended.
@@ -84,12 +102,7 @@ struct Search {
     if (speculating && task->k > kMostTracked && list.size >= task->k) follow(list.select(task->k));
     if (task->k > 0) list.drop_above(limit);  // A radius's limit never falls.
     offer_proven();
-    const Matrix rows = task->data->rows;
-    const size_t bytes = row_bytes(rows);
-    for (size_t i = 0; !kEstimates && i < lesser<size_t>(list.size, 16); ++i) {
-      prefetch(static_cast<const char*>(rows.data) + list.rows[i] * bytes,
-               lesser<size_t>(bytes, 128));
-    }
+    fetched = fetch_listed(task->data->rows, list.rows, kEstimates ? 0 : list.size);
   }
 
   // Ends a traversal, and returns whether all that it rejected is proven too far.
@@ -142,11 +155,11 @@ struct Search {
   NEARKIN_INLINE void flush() {
     if constexpr (kEstimates) verify_likeliest();
     if (list.size > 0) {
-      verify(*task, {list.rows, 0, list.size, Listing::filtered, !kEstimates}, exact);
+      verify(*task, {list.rows, 0, list.size, Listing::filtered, fetched}, exact);
       settle(exact.found);
       tighten();
     }
-    list.size = seen = 0;
+    list.size = seen = fetched = 0;
     next_select = task->k;
   }
 

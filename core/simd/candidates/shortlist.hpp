@@ -16,6 +16,21 @@ constexpr size_t kMostAppended = 64;
 // Up to this k, the smallest estimates are kept sorted in registers.
 constexpr size_t kMostTracked = 16;
 
+// The k-th smallest of these vectors' lanes.
+template <size_t kCount>
+NEARKIN_INLINE float kth_lane(const Floats (&values)[kCount], int32_t k) {
+  Ints below[kCount] = {};
+  const float* each = reinterpret_cast<const float*>(values);
+  asm("" : "+r"(each) : "m"(values));  // A lane is quicker to spread from memory.
+  NEARKIN_UNROLL
+  for (size_t i = 0; i < kCount * kLanes; ++i) {
+    for (size_t v = 0; v < kCount; ++v) below[v] -= each[i] < values[v];
+  }
+  Floats most = splat(-kInfinity);
+  for (size_t v = 0; v < kCount; ++v) most = below[v] < k ? greater(most, values[v]) : most;
+  return lane_most(most);
+}
+
 // kEstimates says whether estimates are kept apart, or the lower keys serve as both. kSigned
 // says whether they may be negative.
 template <bool kEstimates, bool kSigned>

@@ -166,7 +166,7 @@ class ProductScan {
       if (near == 0) continue;
       RowId listed[kLanes];
       store_chosen(listed, load<Ints>(ids), near);
-      verify(task_, {listed, 0, count_lanes(near), Listing::unfiltered, true}, query->exact);
+      verify(task_, {listed, 0, count_lanes(near), Listing::unfiltered, kLanes}, query->exact);
       set_floor(*query);
     }
   }

@@ -7,6 +7,7 @@ namespace nearkin {
 inline namespace NEARKIN_LEVEL {
 Normalise normalise;
 Embed embed;
+EmbedRows embed_rows;
 }  // namespace NEARKIN_LEVEL
 
 namespace {
@@ -36,12 +37,16 @@ NEARKIN_INLINE void place_in_frame(const T* point, size_t columns, const Frame& 
     const auto value = (read(point + c, shape) - read(origin + c, shape)) * read(factor + c, shape);
     return lesser(greater(value, shape - farthest), shape + farthest);
   };
-  size_t c = 0;
-  for (; c + kDoubleLanes <= columns; c += kDoubleLanes) {
+  if (columns < kDoubleLanes) {
+    for (size_t c = 0; c < columns; ++c) coordinates[c] = static_cast<float>(placed(c, 0.0));
+    return;
+  }
+  const auto place_vector = [&](size_t c) NEARKIN_IN_PLACE {
     using Narrow = Vector<float, kDoubleLanes>;
     store(coordinates + c, __builtin_convertvector(placed(c, Doubles{}), Narrow));
-  }
-  for (; c < columns; ++c) coordinates[c] = static_cast<float>(placed(c, 0.0));
+  };
+  for (size_t c = 0; c + kDoubleLanes < columns; c += kDoubleLanes) place_vector(c);
+  place_vector(columns - kDoubleLanes);
 }
 
 // Writes a row's proxy point without rounding it to float32.

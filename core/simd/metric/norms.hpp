@@ -111,6 +111,7 @@ struct PoweredSum {
   Arithmetic powers;
   const Dataset* data;
   double growth;
+  double root_of_columns;
   double scale;
   double coordinate_error;  // added to the distance
   double padding;           // added to the sum
@@ -131,7 +132,7 @@ struct PoweredSum {
     const auto error_of = [&](size_t c) { return kShare * size_of(c) + kUnderflow; };
     if (powers.p >= 1) {
       for (size_t c = 0; c < columns; ++c) coordinate_error += error_of(c);
-      if (grain > 0) coordinate_error += grain * powers.root(static_cast<double>(columns));
+      if (grain > 0) coordinate_error += grain * root_of_columns;
     } else {
       for (size_t c = 0; c < columns; ++c) padding += powers.raise(error_of(c) + grain);
     }
@@ -145,6 +146,13 @@ struct PoweredSum {
   // Proven: a row whose sum is above this is farther than `distance`.
   NEARKIN_INLINE float limit(double distance) const {
     return limit_at(proxy_radius(*data, distance) * scale);
+  }
+
+  // No less than that, for each of some Euclidean distances.
+  NEARKIN_INLINE Doubles limits(Doubles distances) const {
+    const Doubles radii =
+        (distances + kSmallestDouble) * scale * double{kFloatUp} + coordinate_error;
+    return (radii * radii + padding) * (growth * kFloatUp * kFloatUp) + 2.0 * kSmallestFloat;
   }
 
   // Proven, in a frame that keeps distances and whose rows are within half its clamp: a row whose
@@ -167,7 +175,9 @@ struct PoweredSum {
 
 template <class Arithmetic>
 PoweredSum<Arithmetic> make_powered_sum(const Dataset& data, Arithmetic powers) {
-  return {powers, &data, powers.growth(data.rows.columns), 0, 0, 0, 0};
+  const size_t columns = data.rows.columns;
+  return {powers, &data, powers.growth(columns), powers.root(static_cast<double>(columns)), 0, 0,
+          0,      0};
 }
 
 }  // namespace

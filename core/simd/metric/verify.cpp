@@ -10,7 +10,8 @@ NEARKIN_INLINE double rejection_sum(const Metric& metric, double distance) {
   if (kForm == Form::squared || kForm == Form::chebyshev) return distance;
   double sum = distance;
   if (kForm == Form::euclidean) sum *= distance;
-  if (kForm == Form::multiplied) sum = __builtin_pow(distance + kSmallestDouble, metric.p);
+  if (kForm == Form::multiplied)
+    sum = multiplied_power(distance + kSmallestDouble, static_cast<int>(2 * metric.p));
   return greater(sum * kOutward, metric.smallest_sum);
 }
 
@@ -50,8 +51,7 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
   const size_t stride = row_bytes(data.rows), fetched = lesser<size_t>(stride, 1024);
   const size_t ahead = fetched <= 64 ? 12 : fetched <= 256 ? 5 : 2;
   const auto fetch = [&](size_t i) { prefetch(bytes + candidates.list[i] * stride, fetched); };
-  for (size_t i = 1; candidates.list && !candidates.fetched && i < lesser(ahead, candidates.count);
-       ++i)
+  for (size_t i = candidates.fetched; candidates.list && i < lesser(ahead, candidates.count); ++i)
     fetch(i);
 
   double worst = found.worst.distance, rejection = rejection_sum<kForm>(metric, worst);
@@ -110,25 +110,72 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
   }
 }
 
-// The plain Euclidean distances of rows whose canonical sum takes the columns one by one, and which
-// would spend longer on their root and their offer than on that. Each row has a lane, and is
-// offered without a branch. A row that ties with the worst is offered whatever its id, and drops
-// out when the buffer is sorted.
-template <class T>
+// The canonical sums of as many rows as there are lanes.
+template <Form kForm, class T>
+NEARKIN_INLINE Doubles sums_in_lanes(const T* const (&rows)[kDoubleLanes], const double* query,
+                                     size_t columns) {
+  constexpr size_t kVectors = kSumLanes / kDoubleLanes;
+  const auto power = [](Doubles gaps) NEARKIN_IN_PLACE {
+    return kForm == Form::euclidean ? gaps * gaps : magnitude(gaps);
+  };
+  const size_t grouped = columns - columns % kSumLanes;
+  Doubles sums = {};
+  if (grouped > 0) {
+    Doubles parts[kDoubleLanes][kVectors];
+    const auto for_parts = [&](size_t first, auto use) NEARKIN_IN_PLACE {
+      NEARKIN_UNROLL
+      for (size_t i = 0; i < kSumLanes; ++i) {
+        const size_t lane = i % kDoubleLanes, v = i / kDoubleLanes, c = first + v * kDoubleLanes;
+        use(parts[lane][v], power(load_doubles(rows[lane] + c) - load<Doubles>(query + c)));
+      }
+    };
+    for_parts(0, [](Doubles& part, Doubles terms) NEARKIN_IN_PLACE { part = terms; });
+    for (size_t c = kSumLanes; c < grouped; c += kSumLanes) {
+      for_parts(c, [](Doubles& part, Doubles terms) NEARKIN_IN_PLACE { part += terms; });
+    }
+#if defined(NEARKIN_AVX2)
+    const auto halves = [&](size_t lane) NEARKIN_IN_PLACE {
+      const Doubles a = parts[lane][0] + parts[lane][1],
+                    b = parts[lane + 2][0] + parts[lane + 2][1];
+      return __builtin_shufflevector(a, b, 0, 1, 4, 5) + __builtin_shufflevector(a, b, 2, 3, 6, 7);
+    };
+    const Doubles a = halves(0), b = halves(1);
+    sums = __builtin_shufflevector(a, b, 0, 4, 2, 6) + __builtin_shufflevector(a, b, 1, 5, 3, 7);
+#else
+    const auto halves = [&](size_t lane) NEARKIN_IN_PLACE {
+      return (parts[lane][0] + parts[lane][2]) + (parts[lane][1] + parts[lane][3]);
+    };
+    const Doubles a = halves(0), b = halves(1);
+    sums = __builtin_shufflevector(a, b, 0, 2) + __builtin_shufflevector(a, b, 1, 3);
+#endif
+  }
+  for (size_t c = grouped; c < columns; ++c) sums += power(gather(rows, c) - query[c]);
+  return sums;
+}
+
+// The plain Euclidean or Manhattan distances of short rows, which would spend longer on their root
+// and their offer than on their sum. Each row has a lane, and is offered without a branch. A row
+// that ties with the worst is offered whatever its id, and drops out when the buffer is sorted.
+template <Form kForm, class T>
 NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candidates,
                                    Exact& exact) {
-  constexpr size_t kAhead = 12;
   const Dataset& data = *task.data;
-  const size_t columns = data.rows.columns, count = candidates.count;
+  const size_t columns = data.rows.columns, count = candidates.count, bytes = columns * sizeof(T);
   const double* const query = exact.point;
   const double smallest = data.metric.smallest_sum;
   const RowId* const list = candidates.list;
   const RowId own = row_left_out(task, candidates, exact);
+  // Listed rows are scattered, so they are fetched ahead.
+  const size_t ahead = bytes <= 128 ? 16 : 8;
+  size_t fetched = !list ? count : candidates.fetched;
   Neighbours& found = exact.found;
   Neighbour* next = found.items + found.size;
   double worst = found.worst.distance;
-  double rejection = rejection_sum<Form::euclidean>(data.metric, worst);
+  double rejection = rejection_sum<kForm>(data.metric, worst);
   for (size_t first = 0; first < count; first += kDoubleLanes) {
+    for (; fetched < lesser(first + ahead, count); ++fetched) {
+      prefetch(values + list[fetched] * columns, bytes);
+    }
     RowId ids[kDoubleLanes];
     const T* rows[kDoubleLanes];
     NEARKIN_UNROLL
@@ -136,18 +183,13 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
       const size_t i = lesser(first + lane, count - 1);
       ids[lane] = list ? list[i] : static_cast<RowId>(candidates.first + i);
       rows[lane] = values + ids[lane] * columns;
-      if (list && i + kAhead < count) __builtin_prefetch(values + list[i + kAhead] * columns);
     }
-    Doubles sums = {};
-    for (size_t c = 0; c < columns; ++c) {
-      const Doubles gaps = gather(rows, c) - query[c];
-      sums += gaps * gaps;
-    }
+    const Doubles sums = sums_in_lanes<kForm>(rows, query, columns);
     const Longs overflowed = sums == double{kInfinity};
-    if (!lane_bits(bits_as<Ints>((sums <= rejection) | overflowed))) continue;
+    if (!list && !lane_bits((sums <= rejection) | overflowed)) continue;
     double distances[kDoubleLanes];
-    store(distances, square_root(sums));
-    if (__builtin_expect(lane_bits(bits_as<Ints>((sums < smallest) | overflowed)), 0)) {
+    store(distances, kForm == Form::euclidean ? square_root(sums) : sums);
+    if (__builtin_expect(lane_bits((sums < smallest) | overflowed), 0)) {
       for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
         if (sums[lane] >= smallest && !overflowed[lane]) continue;
         const bool same = same_point(rows[lane], query, columns);
@@ -158,7 +200,7 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
       found.size = static_cast<size_t>(next - found.items);
       make_room(found);
       next = found.items + found.size;
-      rejection = rejection_sum<Form::euclidean>(data.metric, worst = found.worst.distance);
+      rejection = rejection_sum<kForm>(data.metric, worst = found.worst.distance);
     }
     NEARKIN_UNROLL
     for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
@@ -172,8 +214,16 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
 template <Form kForm, class T>
 NEARKIN_INLINE void verify_weighted_or_not(Task& task, const T* values, Candidates candidates,
                                            Exact& exact) {
-  if (task.data->metric.weights)
+  constexpr size_t kLongestShortRow = 512;  // in bytes
+  const Dataset& data = *task.data;
+  if (data.metric.weights)
     return verify_as<kForm, Columns::weighted>(task, values, candidates, exact);
+  if constexpr (kSpecialised && (kForm == Form::euclidean || kForm == Form::manhattan)) {
+    if (data.rows.columns * sizeof(T) <= kLongestShortRow && !filters_first(task, candidates) &&
+        !data.next_copy && !exact.row) {
+      return verify_in_lanes<kForm>(task, values, candidates, exact);
+    }
+  }
   verify_as<kForm, Columns::plain>(task, values, candidates, exact);
 }
 
@@ -203,22 +253,38 @@ NEARKIN_INLINE void verify_periodic(Task& task, const T* values, Candidates cand
 constexpr size_t kMostCounted = 32;
 
 NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
+  constexpr size_t kGroup = 2 * kDoubleLanes;
   double distances[kMostCounted], rows[kMostCounted];
   int64_t places[kMostCounted];
-  for (size_t i = 0; i < round_up(size, kDoubleLanes); ++i) {
-    const Neighbour& item = items[lesser(i, size - 1)];
-    distances[i] = item.distance;
-    rows[i] = item.row;
-  }
-  for (size_t i = 0; i < size; i += kDoubleLanes) {
-    const Doubles distance = load<Doubles>(distances + i), row = load<Doubles>(rows + i);
-    Longs place = {};
-    for (size_t j = 0; j < size; ++j) {
-      place -= (distances[j] < distance) | ((distances[j] == distance) & (rows[j] < row));
+  Neighbour held[kMostCounted];
+  for (size_t i = 0; i < size; ++i) distances[i] = (held[i] = items[i]).distance;
+  const size_t last_group = (size - 1) / kGroup * kGroup;
+  for (size_t i = size; i < last_group + kGroup; ++i) distances[i] = 0;
+  const auto count = [&](auto is_before) NEARKIN_IN_PLACE {
+    for (size_t i = 0; i < size; i += kGroup) {
+      Longs two[2] = {};
+      for (size_t j = 0; j < size; ++j) {
+        for (size_t v = 0; v < 2; ++v) two[v] -= is_before(j, i + v * kDoubleLanes);
+      }
+      for (size_t v = 0; v < 2; ++v) store(places + i + v * kDoubleLanes, two[v]);
     }
-    store(places + i, place);
-  }
-  for (size_t i = 0; i < size; ++i) items[places[i]] = {distances[i], static_cast<RowId>(rows[i])};
+    uint64_t taken = 0;
+    for (size_t i = 0; i < size; ++i) {
+      items[places[i]] = held[i];
+      taken |= uint64_t{1} << places[i];
+    }
+    return taken + 1 == uint64_t{1} << size;
+  };
+  if (count([&](size_t j, size_t i)
+                NEARKIN_IN_PLACE { return distances[j] < load<Doubles>(distances + i); }))
+    return;
+  // Some tie.
+  for (size_t i = 0; i < last_group + kGroup; ++i) rows[i] = held[lesser(i, size - 1)].row;
+  count([&](size_t j, size_t i) NEARKIN_IN_PLACE {
+    const Doubles others = load<Doubles>(distances + i);
+    return (distances[j] < others) |
+           ((distances[j] == others) & (rows[j] < load<Doubles>(rows + i)));
+  });
 }
 
 }  // namespace
@@ -257,13 +323,6 @@ void NEARKIN_LEVEL::verify(Task& task, Candidates candidates, Exact& exact) {
     if (task.data->metric.periods) return verify_periodic(task, values, candidates, exact);
     switch (task.data->metric.form) {
       case Form::euclidean:
-        if constexpr (kSpecialised) {
-          const Dataset& data = *task.data;
-          if (data.rows.columns < kSumLanes && !data.metric.weights &&
-              !filters_first(task, candidates) && !data.next_copy && !exact.row) {
-            return verify_in_lanes(task, values, candidates, exact);
-          }
-        }
         return verify_weighted_or_not<Form::euclidean>(task, values, candidates, exact);
       case Form::manhattan:
         return verify_weighted_or_not<Form::manhattan>(task, values, candidates, exact);

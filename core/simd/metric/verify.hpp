@@ -26,7 +26,7 @@ struct Candidates {
   size_t first;
   size_t count;
   Listing listing = Listing::unfiltered;
-  bool fetched = false;  // the first few have been asked for already
+  size_t fetched = 0;  // how many of them have been asked for already
 };
 
 inline namespace NEARKIN_LEVEL {
@@ -75,6 +75,14 @@ NEARKIN_INLINE Doubles gather(const T* const (&rows)[kDoubleLanes], size_t colum
 #else
   return Doubles{at(0), at(1)};
 #endif
+}
+
+// Asks for the first of some listed rows, which are to be verified soon, and returns how many.
+NEARKIN_INLINE size_t fetch_listed(const Matrix& rows, const RowId* list, size_t count) {
+  const size_t bytes = row_bytes(rows), most = bytes <= 128 ? 24 : bytes <= 512 ? 8 : 0;
+  const char* const first = static_cast<const char*>(rows.data);
+  for (size_t i = 0; i < lesser(count, most); ++i) prefetch(first + list[i] * bytes, bytes);
+  return lesser(count, most);
 }
 
 constexpr auto kAdd = [](auto a, auto b) __attribute__((always_inline)) { return a + b; };

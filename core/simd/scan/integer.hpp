@@ -4,16 +4,12 @@
 // sum per row. The narrow partial sums are totalled at least every `kRun` words.
 #pragma once
 
+#include "simd/bytes.hpp"
 #include "simd/scan/scan.hpp"
 #include "simd/scan/wide.hpp"
 
 namespace nearkin {
 namespace {
-
-using Shorts = Vector<int16_t, 2 * kLanes>;
-using WrappingShorts = Vector<uint16_t, 2 * kLanes>;
-using WrappingInts = Vector<uint32_t, kLanes>;
-using Bytes = Vector<uint8_t, 4 * kLanes>;
 
 // A register tile is kTileVectors wide vectors of rows by kTileQueries queries. One word of a panel
 // is two plain vectors, so a tile covers one panel, or on AVX-512 four.
@@ -34,12 +30,6 @@ NEARKIN_INLINE WideInts splat_word(int64_t word) {
 
 // The run of a kind whose sums never need totalling on the way.
 constexpr size_t kWholeRow = size_t{1} << 20;
-
-// The signed low and high halves of each lane.
-NEARKIN_INLINE Ints low_halves(Ints v) {
-  return bits_as<Ints>(bits_as<WrappingInts>(v) << 16) >> 16;
-}
-NEARKIN_INLINE Ints high_halves(Ints v) { return v >> 16; }
 
 // Through the intrinsics, GCC copies each sum to another register and back.
 #if defined(NEARKIN_AVX512)

@@ -3,9 +3,9 @@
 //
 // A task's queries are sorted by the tree's splits, and on within each leaf. A packet then measures
 // one row at a time, and each lane keeps its k + 1 smallest sums in order, without a branch. The
-// first k are verified. The last is no more than the sum of any other row, so it proves the answer
-// if it is above the limit of the k-th verified distance. Where it is not, as with ties, the query
-// is left to the walk in walk.cpp.
+// first k are verified. A lane's bound is the last sum, or a little above the k-th if that is less.
+// No other row's sum is below it, so it proves the answer if it is above the limit of the k-th
+// verified distance. Where it is not, as with ties, the query is left to the walk in walk.cpp.
 //
 // If the filter refuses each query's own row, k is one more here, which is quicker than testing
 // every row that is measured.
@@ -60,7 +60,11 @@ class PacketWalk {
         lines_(take<float>(*task.arena, 2 * (kColumns + 1) * stride_)),
         homes_(take<Home>(*task.arena, task.count)),
         left_(take<size_t>(*task.arena, task.count)),
-        found_(make_neighbours(task, k_ + 1)) {}
+        found_(make_neighbours(task, k_ + 1)) {
+    // For any gap g and error e, (d + e)^2 <= (1 + g) d^2 + (1 + 1 / g) e^2.
+    reduced_.prepare(top_.frame, top_.largest, kColumns, 0);
+    least_gap_ = reduced_.expected_limit(0) * (4 / kGap);
+  }
 
   void run() {
     with_kernel_type(task_.queries, [&](auto* values) { place_queries(values); });
@@ -89,6 +93,8 @@ class PacketWalk {
   // A packet that has measured this many rows is too spread out, or too far from the rows.
   static constexpr size_t kMostMeasured = 4096;
 
+  static constexpr float kGap = 1.0f / 256;
+
   // The leaf in which a query falls.
   struct Home {
     const Node* node;
@@ -103,6 +109,7 @@ class PacketWalk {
     float low[kColumns], high[kColumns];
     Ints homes;  // their positions
     Ints sorted[kMostPacketK + 3];
+    Ints bound;
     size_t measured;
     int32_t listed;
     RowId rows[kMostListed];
@@ -213,6 +220,7 @@ class PacketWalk {
       packet.high[c] = lane_most(packet.point[c]);
     }
     for (size_t s = 0; s < k_ + 3; ++s) packet.sorted[s] = Ints{} + kNoKey;
+    packet.bound = Ints{} + kNoKey;
     packet.measured = packet.listed = 0;
     packet.rows[0] = 0;
     // Each query's own leaf comes first, so that no lane starts the walk without a bound.
@@ -229,26 +237,42 @@ class PacketWalk {
     visit(packet, *top_.root, 0);
     task_.work.screened += packet.measured * size;
 
-    for (size_t lane = 0; lane < size; ++lane) {
-      expect(task_, packet.numbers[lane]);
-      if (task_.filter.own) __builtin_prefetch(task_.filter.own + packet.numbers[lane]);
-    }
-    const size_t bytes = row_bytes(data_.rows);
-    const char* const rows = static_cast<const char*>(data_.rows.data);
+    expect(task_, packet.numbers, size);
+    for (size_t lane = 0; task_.filter.own && lane < size; ++lane)
+      __builtin_prefetch(task_.filter.own + packet.numbers[lane]);
     for (size_t s = 0; s < k_; ++s) {
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        const RowId row = packet.rows[packet.sorted[s][lane] & kPlaceBits];
-        packet.nearest[s][lane] = row;
-        __builtin_prefetch(rows + row * bytes);
-        __builtin_prefetch(rows + row * bytes + bytes - 1);
-      }
+      int32_t places[kLanes];
+      store(places, packet.sorted[s] & kPlaceBits);
+      for (size_t lane = 0; lane < kLanes; ++lane)
+        packet.nearest[s][lane] = packet.rows[places[lane]];
     }
+    if (k_ == 1) fetch_rows(packet.nearest[0], kLanes);
+  }
+
+  NEARKIN_INLINE void fetch_rows(const RowId* rows, size_t count) const {
+    const char* const first = static_cast<const char*>(data_.rows.data);
+    const size_t bytes = row_bytes_;
+    for (size_t i = 0; i < count; ++i) {
+      __builtin_prefetch(first + rows[i] * bytes);
+      if (kColumns > 2) __builtin_prefetch(first + rows[i] * bytes + bytes - 1);
+    }
+  }
+
+  // A sum that is likely to be above the proven limit of a row with this sum.
+  NEARKIN_INLINE Floats beyond(Floats sums) const {
+    return multiply_add(sums, splat(1 + kGap), splat(least_gap_));
+  }
+
+  // Each lane passes over whatever lies above its bound, which never rises.
+  NEARKIN_INLINE void tighten(Packet& packet) const {
+    const Floats kth = bits_as<Floats>(packet.sorted[k_ - 1] & ~kPlaceBits);
+    packet.bound = lesser(packet.bound, lesser(packet.sorted[k_], bits_as<Ints>(beyond(kth))));
   }
 
   void visit(Packet& packet, const Node& node, uint32_t position) {
     task_.work.nodes += kLanes;
     // The children are tried against the packet's box first, side by side.
-    const int32_t loosest = lane_most(packet.sorted[k_]);
+    const int32_t loosest = lane_most(packet.bound);
     Ints order[kNodeVectors];
     for (size_t v = 0; v < kNodeVectors; ++v) {
       const float* bounds = node_bounds(node) + v * kLanes;
@@ -269,7 +293,7 @@ class PacketWalk {
         sums = powers_.add(
             sums, lesser(greater(point, splat(bounds[0])), splat(bounds[kFanOut])) - point);
       }
-      const Ints wanted = bits_as<Ints>(sums) <= packet.sorted[k_];
+      const Ints wanted = bits_as<Ints>(sums) <= packet.bound;
       const uint32_t begin = position + node.before[slot];
       if (!lane_bits(wanted)) continue;
       if (node.kind[slot] == Child::node) {
@@ -283,60 +307,55 @@ class PacketWalk {
   }
 
   NEARKIN_INLINE void give_up(Packet& packet, Ints lanes) const {
-    packet.sorted[k_] = lanes ? Ints{} + kGivenUp : packet.sorted[k_];
-  }
-
-  // For k = 1 every row is listed, and the two smallest keys stay in registers.
-  NEARKIN_INLINE void scan_for_nearest(Packet& packet, const float* values, const RowId* rows,
-                                       size_t size) {
-    if (static_cast<size_t>(packet.listed) + size > kMostListed) return give_up(packet, ~Ints{});
-    Floats point[kColumns];
-    for (size_t c = 0; c < kColumns; ++c) point[c] = packet.point[c];
-    Ints first = packet.sorted[0], second = packet.sorted[1], place = Ints{} + packet.listed;
-    for (size_t row = 0; row < size; ++row, place += 1) {
-      Floats sums = {};
-      for (size_t c = 0; c < kColumns; ++c)
-        sums = powers_.add(sums, values[c * size + row] - point[c]);
-      const Ints key = (bits_as<Ints>(sums) & ~kPlaceBits) | place;
-      second = lesser(second, greater(first, key));
-      first = lesser(first, key);
-    }
-    packet.sorted[0] = first;
-    packet.sorted[1] = second;
-    __builtin_memcpy(packet.rows + packet.listed, rows, size * sizeof(RowId));
-    packet.listed += static_cast<int32_t>(size);
+    packet.bound = lanes ? Ints{} + kGivenUp : packet.bound;
   }
 
   // Lists the rows that any lane wants, and merges their keys.
   NEARKIN_APART void scan_leaf(Packet& packet, const Node& node, size_t slot) {
-    const float* const values = static_cast<const float*>(node.child[slot]);
-    const RowId* const rows = leaf_rows(node, slot, kColumns);
     const size_t size = node.size[slot];
     packet.measured += size;
-    if (k_ == 1) return scan_for_nearest(packet, values, rows, size);
     Floats point[kColumns];
     for (size_t c = 0; c < kColumns; ++c) point[c] = packet.point[c];
     for (size_t begin = 0; begin < size; begin += kSliceRows) {
       if (packet.measured > kMostMeasured || packet.listed + kSliceRows > kMostListed) {
         return give_up(packet, ~Ints{});
       }
-      const Ints bound = packet.sorted[k_];
-      RowId* const listed = packet.rows + packet.listed;
-      Ints keys[kSliceRows];
-      size_t count = 0;
-      for (size_t row = begin; row < lesser(begin + kSliceRows, size); ++row) {
+      const float* const values = static_cast<const float*>(node.child[slot]) + begin;
+      const RowId* const rows = leaf_rows(node, slot, kColumns) + begin;
+      const size_t length = lesser(size - begin, kSliceRows);
+      const auto sums_of = [&](size_t row) NEARKIN_IN_PLACE {
         Floats sums = {};
-        for (size_t c = 0; c < kColumns; ++c) {
+        for (size_t c = 0; c < kColumns; ++c)
           sums = powers_.add(sums, values[c * size + row] - point[c]);
-        }
-        keys[count] = bits_as<Ints>(sums);
-        listed[count] = rows[row];
-        count += lane_bits(bits_as<Ints>(sums) < bound) != 0;
-      }
+        return bits_as<Ints>(sums);
+      };
+      RowId* const listed = packet.rows + packet.listed;
       Ints place = Ints{} + packet.listed;
-      for (size_t i = 0; i < count; ++i, place += 1) keys[i] = (keys[i] & ~kPlaceBits) | place;
+      size_t count = 0;
+      if (k_ == 1) {  // Every row is listed, and the two smallest keys stay in registers.
+        Ints first = packet.sorted[0], second = packet.sorted[1];
+        for (; count < length; ++count, place += 1) {
+          const Ints key = (sums_of(count) & ~kPlaceBits) | place;
+          second = lesser(second, greater(first, key));
+          first = lesser(first, key);
+        }
+        for (size_t i = 0; i < count; i += kLanes) store(listed + i, load<Ints>(rows + i));
+        packet.sorted[0] = first;
+        packet.sorted[1] = second;
+      } else {
+        const Ints bound = packet.bound;
+        Ints keys[kSliceRows];
+        for (size_t row = 0; row < length; ++row) {
+          const Ints sums = keys[count] = sums_of(row);
+          listed[count] = rows[row];
+          count += lane_bits(sums < bound) != 0;
+        }
+        fetch_rows(listed, count);
+        for (size_t i = 0; i < count; ++i, place += 1) keys[i] = (keys[i] & ~kPlaceBits) | place;
+        merge_keys(packet.sorted, k_ + 1, keys, count);
+      }
       packet.listed += static_cast<int32_t>(count);
-      merge_keys(packet.sorted, k_ + 1, keys, count);
+      tighten(packet);
     }
   }
 
@@ -391,9 +410,26 @@ class PacketWalk {
       return own + wall_size(data_, top_.frame, c, highest);
     };
     reduced_.prepare_by(top_.frame, size_of, kColumns, 0);
-    const Floats others = bits_as<Floats>(packet.sorted[k] & ~kPlaceBits);
+    const Floats others = bits_as<Floats>(packet.bound & ~kPlaceBits);
+    // Most answers are in order and proven as they stand.
+    unsigned whole = 0;
+    for (size_t first = 0; is_plain_ && first < kLanes; first += kDoubleLanes) {
+      Doubles last = splat(-1.0);
+      Longs is_whole = ~Longs{};
+      for (size_t s = 0; s < k; ++s) {
+        const Doubles distances = load<Doubles>(distances_[s] + first);
+        is_whole &= last < distances;
+        last = distances;
+      }
+      is_whole &=
+          reduced_.limits(last) < load_doubles(reinterpret_cast<const float*>(&others) + first);
+      whole |= lane_bits(is_whole) << first;
+    }
+    deliver(task_,
+            {packet.numbers, kLanes, whole &= first_lanes(size), distances_[0], packet.nearest[0]});
     Neighbour* const items = found_.items;
-    for (size_t lane = 0; lane < size; ++lane) {
+    for (unsigned rest = first_lanes(size) & ~whole; rest; rest &= rest - 1) {
+      const auto lane = static_cast<size_t>(__builtin_ctz(rest));
       bool ascends = true;
       double last = -1;
       for (size_t s = 0; s < k; last = distances_[s++][lane]) {
@@ -453,6 +489,9 @@ class PacketWalk {
   const Powers<Norm::l2> powers_ = {2};
   const size_t k_;
   const size_t stride_;
+  const size_t row_bytes_ = row_bytes(data_.rows);
+  const bool is_plain_ = !task_.filter.own && !data_.metric.periods;
+  float least_gap_;
   float* const lines_;  // and as many spare ones
   Home* const homes_;
   size_t* const left_;  // the numbers of the queries that are not answered

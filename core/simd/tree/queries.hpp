@@ -15,8 +15,6 @@ void search_from_afar(const Tree& tree, Task& task, Exact& exact, double* scratc
 
 namespace {
 
-constexpr double kWholeRounding = 0.501;  // of a coordinate in a wide leaf
-
 struct ProxyQuery {
   float* point;
   float* image;  // null unless the box is periodic

@@ -30,10 +30,11 @@ class TreeWalk {
         distant_(take<bool>(*task.arena, capacity_)),
         everyone_(take<Member>(*task.arena, capacity_)),
         scratch_(take<double>(*task.arena, kFanOut * columns())) {
+    const auto reduced = make_powered_sum(*task.data, powers);
     for (size_t m = 0; m < capacity_; ++m) {
       searches_[m].allocate(task, 48);
       if (skips_own_) searches_[m].filters = is_selective(task.filter);
-      searches_[m].reduced = make_powered_sum(*task.data, powers);
+      searches_[m].reduced = reduced;
     }
   }
 
@@ -103,7 +104,7 @@ class TreeWalk {
       if (i < list.size) {
         const Member m = list.members[i];
         searches_[m].prepare_to_finish();
-        expect(task_, numbers_[m]);
+        expect(task_, numbers_ + m);
         if (m + capacity_ < remaining) fetch_query(numbers_[m + capacity_]);
       }
       if (i < kAhead) continue;
@@ -314,11 +315,10 @@ class TreeWalk {
         store(sums + row, load<Ints>(sums + row) | (load<Ints>(ids + row * sizeof(RowId)) == own));
       }
     }
-    if (task_.k == 1 && search.speculating && !search.filters) {  // the nearest sets the limit
-      Floats least = splat(kInfinity);
-      for (size_t row = 0; row < size; row += kLanes)
-        least = lesser_unless_nan(load<Floats>(sums + row), least);
-      search.follow(lesser(search.kth_estimate, lane_least(least)));
+    // The first rows would all be listed, unless the nearest of them set the limit.
+    if (search.speculating && !search.filters &&
+        (task_.k == 1 || search.kth_estimate == kInfinity)) {
+      search.follow_least(sums, round_up(size, 2 * kLanes));
     }
     const Floats limit = splat(search.limit);
     if (later_only_) {
@@ -384,13 +384,13 @@ void search_tree(const Tree& tree, size_t most_in_flight, Task& task) {
 
 // In double, where no power of a float32 difference overflows; those that underflow are made up
 // for.
-double farthest(const Space& space, const float* records, size_t count, size_t columns,
+double farthest(const Space& space, const float* points, size_t count, size_t columns,
                 const double* centre) {
   double radius = 0;
   with_powers(space, [&](auto powers) {
     const Metric metric = {Form::multiplied, space.p, nullptr, 0};
     double most = 0;
-    for (const float* row = records; row < records + count * (columns + 1); row += columns + 1) {
+    for (const float* row = points; row < points + count * columns; row += columns) {
       double sum = 0;
       if (space.norm == Norm::real) {
         for (size_t c = 0; c < columns; ++c) sum += powers.raise(magnitude(row[c] - centre[c]));

@@ -3,10 +3,10 @@
 import contextlib
 import ctypes
 import functools
+import itertools
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import nearkin._core as core
 from nearkin.base._validation import bad_parameter, is_whole
@@ -19,7 +19,7 @@ _WORK_PER_THREAD = 120_000
 
 _MOST_THREADS = 1024
 
-_ROOT = Path("/")
+_ROOT = ""
 _NO_LIMIT = 2**62  # cgroup v1 writes about 2**63 for none.
 
 if sys.platform == "win32":
@@ -61,7 +61,7 @@ def _core_quota() -> int:
     for group in _control_groups("cpu"):
         for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # versions 2 and 1
             with contextlib.suppress(OSError, ValueError):  # The other version, or no quota.
-                quota, period = map(int, " ".join((group / f).read_text() for f in files).split())
+                quota, period = map(int, b" ".join(_read(f"{group}/{f}") for f in files).split())
                 quotas += [-(-quota // period)] * (quota > 0)
     return min(quotas)
 
@@ -74,34 +74,40 @@ def free_bytes() -> int:
         _, _, physical, _, uncommitted, *_ = status
         return int(min(physical, uncommitted))
     try:
-        free = _read_table(_ROOT / "proc/meminfo")["MemAvailable:"] * 1024
+        free = _read_table("proc/meminfo")[b"MemAvailable:"] * 1024
     except OSError:  # macOS compresses and swaps other programs' memory to make room.
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for group in _control_groups("memory"):
-        for file, used in (("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")):
+        for file, used in (("memory.max", b"anon"), ("memory.limit_in_bytes", b"total_rss")):
             with contextlib.suppress(OSError, ValueError, KeyError):
-                if (limit := int((group / file).read_text())) < _NO_LIMIT:
-                    free = min(free, limit - _read_table(group / "memory.stat")[used])
+                if (limit := int(_read(f"{group}/{file}"))) < _NO_LIMIT:
+                    free = min(free, limit - _read_table(f"{group}/memory.stat")[used])
     return max(free, 0)
 
 
-def _control_groups(controller: str) -> Iterator[Path]:
+def _control_groups(controller: str) -> Iterator[str]:
     """Yield the folders of this process's cgroup and those above it, whose limits all apply.
 
     A container may see its own group as the top one, and then the deeper folders don't exist.
     """
     with contextlib.suppress(OSError):
-        for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
+        for line in os.fsdecode(_read("proc/self/cgroup")).splitlines():
             _, controllers, path = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
-                top = _ROOT / "sys/fs/cgroup" / (controllers and controller)
-                group = Path(path.lstrip("/"))
-                yield from (top / folder for folder in (group, *group.parents))
+                top = f"sys/fs/cgroup/{controllers and controller}"
+                yield from itertools.accumulate(
+                    [top, *filter(None, path.split("/"))], "{}/{}".format
+                )
 
 
-def _read_table(path: Path) -> dict[str, int]:
-    lines = map(str.split, path.read_text().splitlines())
-    return {line[0]: int(line[1]) for line in lines}
+def _read(path: str) -> bytes:
+    """A first search reads several files, and pathlib and text files would triple the time."""
+    with open(f"{_ROOT}/{path}", "rb", buffering=0) as file:
+        return file.read()
+
+
+def _read_table(path: str) -> dict[bytes, int]:
+    return {line[0]: int(line[1]) for line in map(bytes.split, _read(path).splitlines())}
 
 
 def require_memory(n_bytes: int, what: str, remedy: str) -> None:

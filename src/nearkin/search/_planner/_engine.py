@@ -42,6 +42,7 @@ class Engine:
     fewest_queries = 1  # below which a call is better answered by verifying every row
     shares_a_query = True  # among threads
     skips_rows = False  # so that its work depends on where the allowed rows lie
+    encodes_for_batch = False  # so that a trial is cheaper if it stands for one query
     # It is taken on its best case if a trial would cost this share of all the queries so far.
     dear_trial = 0.53
 

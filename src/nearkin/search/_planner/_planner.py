@@ -96,7 +96,7 @@ class Planner:
         if self._is_built:
             request = Request("nearest", min(_BUILT_K, len(rows)), n_jobs=settings.n_jobs)
             self._k, self._seen = request.k, _BUILT_QUERIES + len(rows) // _ROWS_PER_BUILT_QUERY
-            self._plan = self._best_plan(self._trial(rows, request))
+            self._plan = self._best_plan(self._trial(rows, request)._replace(batch=1))
             self._seen, self._next_review = 0, NO_LIMIT
 
     @functools.cached_property
@@ -210,11 +210,15 @@ class Planner:
         if held.engine is not self._direct:
             plan = self._better(plan, held.engine, held.work, trial)
         forecasts: dict[str, float] = {}
+        is_rough = False  # whether the plan's engine may do better for the whole batch
         while cases := self._best_cases(k, plan):
             totals = {e: forecasts.get(e.name) or self._total(e, work) for e, work in cases.items()}
             engine, *others = sorted(totals, key=totals.__getitem__)
             if totals[engine] > _WORTH_TRYING * self._seen * plan.rate:
                 break
+            if is_rough:
+                plan, is_rough = self._better(plan, plan.engine, plan.work, trial), False
+                continue
             if engine.name not in forecasts:
                 otherwise = min([self._seen * plan.rate, *map(totals.__getitem__, others)])
                 forecasts[engine.name] = engine.forecast(
@@ -224,7 +228,11 @@ class Planner:
                     continue
             rival = _built(engine, trial.request.n_jobs)
             self._tried |= {engine.name, rival.name}
-            plan = self._better(plan, rival, cases[engine], trial)
+            is_rough = rival.encodes_for_batch and plan.engine is self._direct
+            is_rough &= trial.batch > 1 and not trial.request.is_selective()
+            first = trial._replace(batch=1) if is_rough else trial
+            plan = self._better(plan, rival, cases[engine], first)
+            is_rough &= plan.engine is rival
             del rival, engine, totals, cases  # A loser's memory is free before the next is built.
         return plan
 

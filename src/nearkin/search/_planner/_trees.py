@@ -21,18 +21,21 @@ _DIMENSION_K = 12
 
 class KDTree(Engine):
     name, shares_a_query, skips_rows = "kd_tree", False, True
+    encodes_for_batch = True
 
     def serves(self) -> bool:
         return self.formula.name != "inner_product"
 
     def build_cost(self) -> float:
         n, d = self.n, self.d
-        return 8e4 + n * (16 + 1.1 * d + (0.35 + 0.24 * d) * math.log2(1 + n / 32))
+        return 8e4 + n * (12 + 0.7 * d + (0.35 + 0.16 * d) * math.log2(1 + n / 32))
 
     def cost(self, work: Work, batch: int = 1000) -> float:
         nodes = work.nodes * (30 + self.d * (1.1 + 8 * self.term))
-        rows = work.screened * (0.25 + 1.15 * self.d * self.term) + 7 * work.listed
-        return nodes + rows + self._verifying(work)
+        in_floats = nodes + work.screened * (0.25 + 1.15 * self.d * self.term)
+        in_bytes = 150 + work.nodes * (5 + 0.75 * self.d) + work.screened * (0.04 + 0.021 * self.d)
+        coded = work.coded / work.screened if work.coded else 0
+        return coded * in_bytes + (1 - coded) * in_floats + 7 * work.listed + self._verifying(work)
 
     def best_case(self, k: int, rival: Engine, work: Work) -> Work | None:
         least = Work(3, 48 + 2 * work.found, 2 * work.found, 0, work.found)
@@ -52,14 +55,15 @@ class KDTree(Engine):
         rate = few.cost(Work(screened=few.n))
         request = request._replace(k=min(request.k, few.n), filter=None)
         work = trial._replace(request=request).work_on(few.search, rate=rate)
-        share = min(1.0, work.screened / few.core.distinct)
+        share = min(1.0, (work.screened - work.coded / 5) / few.core.distinct)  # less padding
         likely = min(max((few._dimension(trial, rate) - 4) / 9.5, 0.1, share**6), share**0.3)
 
         def grown(power: float) -> float:
             more = 1 if request.k else step  # A radius holds more of more rows.
             nodes, listed = work.nodes * step ** min(1, power + 0.1), work.listed * more
             screened = max(work.screened * step**power, listed)
-            return total(Work(nodes, screened, listed, 0, work.verified * more))
+            coded = screened * work.coded / max(work.screened, 1)
+            return total(Work(nodes, screened, listed, 0, work.verified * more, 0, coded))
 
         return min(grown(likely), grown(likely if share > 0.98 else 0.1) + risk)
 

@@ -26,11 +26,13 @@ class Work(NamedTuple):
     refined: float = 0
     verified: float = 0
     found: float = 0
+    coded: float = 0  # of the screened rows, those that a tree measured in bytes
 
 
 class Trial(NamedTuple):
     queries: Matrix
     request: Request
+    batch: int = 1  # the queries that it stands for
     is_alone: bool = False  # on one thread, so that the work is the same however many there are
 
     @classmethod
@@ -40,9 +42,8 @@ class Trial(NamedTuple):
         # A count takes whole nodes of a tree, which a request for the rows themselves can't.
         counting = "count" if request.collector in _TOTALS else "count_verified"
         collector = "nearest" if request.k else counting
-        return cls(
-            queries[picked], request.of(picked)._replace(collector=collector, parameters=None)
-        )
+        request = request.of(picked)._replace(collector=collector, parameters=None)
+        return cls(queries[picked], request, len(queries))
 
     def work_on(
         self, search: Callable[..., Any], most_verified: float | None = None, rate: float = 0
@@ -54,9 +55,11 @@ class Trial(NamedTuple):
         count = len(self.queries)
         cost = count * rate / THREAD_MARGIN if self.request.k <= _MOST_SHARED_K else 0
         threads = 1 if self.is_alone else thread_count(self.request.n_jobs, cost)
-        most = None if most_verified is None else int(most_verified * count)
-        answer, counted = search(self.request, (threads, NO_LIMIT, most), self.queries)
-        if most is not None and counted[4] > most:
+        most = NO_LIMIT if most_verified is None else int(most_verified * count)
+        limits = threads, NO_LIMIT, (max(self.batch, count), most)
+        answer, counted = search(self.request, limits, self.queries)
+        if counted[4] > most:
             return Work(verified=math.inf)
         found = self.request.k or float(answer[0].mean())
-        return Work(*(part / count for part in counted[:5]))._replace(found=found)
+        *steps, coded = (part / count for part in counted[:6])
+        return Work(*steps, found, coded)
