@@ -139,7 +139,11 @@ class Within : public Gathering {
 
   void make_room(Neighbours& found) override { enlarge(found); }
 
-  void deliver(Neighbours& found) override { keep(found, {found.items, found.size}); }
+  // They are sorted while they are in the cache, unless more are to come.
+  void deliver(Neighbours& found) override {
+    if (parts_ == 1) kSort(found.items, found.size);
+    keep(found, {found.items, found.size});
+  }
 
   void finish(Team& team, int64_t bytes_left) override {
     size_t total = 0;
@@ -153,7 +157,7 @@ class Within : public Gathering {
       for (const Items piece : pieces_of(q)) offsets[q + 1] += std::ssize(piece);
     }
     for_each(team, total, [&](size_t query, Items items) {
-      kSort(items.data(), items.size());
+      if (parts_ > 1) kSort(items.data(), items.size());
       write_items(items, distances + offsets[query], rows + offsets[query]);
     });
   }

@@ -1,50 +1,75 @@
 #include "search/request.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <memory>
-#include <vector>
+#include <span>
+#include <utility>
 
 namespace nearkin {
 namespace {
 
 constexpr size_t kFewItems = 24;
 
-// Deals the items into twice as many buckets, by a key that never falls as the order rises. They
-// are then nearly in order, and insertion finishes the job with few mispredictions.
-template <class Key, class Before>
-void bucket_sort(Neighbour* items, size_t size, Key key, Before before) {
-  if (size < 2) return;
+// Not inlined, or its values would be kept on the stack.
+template <class Key>
+[[gnu::noinline]] std::pair<double, double> key_range(const Neighbour* items, size_t size,
+                                                      Key key) {
   double lowest = key(items[0]), highest = lowest;
-  for (size_t i = 1; i < size; ++i) {
-    lowest = std::min(lowest, key(items[i]));
-    highest = std::max(highest, key(items[i]));
+  for (size_t i = size % 2; i < size; i += 2) {
+    const double first = key(items[i]), second = key(items[i + 1]);
+    lowest = std::min(lowest, std::min(first, second));
+    highest = std::max(highest, std::max(first, second));
   }
-  const size_t buckets = std::min<size_t>(2 * size, UINT32_MAX);
-  const double scale = static_cast<double>(buckets - 1) / (highest - lowest);
-  if (size <= kFewItems || !std::isnormal(scale)) return std::sort(items, items + size, before);
+  return {lowest, highest};
+}
 
-  const auto bucket = [&](const Neighbour& item) {
-    return static_cast<uint32_t>((key(item) - lowest) * scale);
+// A radix sort by two digits of a key that never falls as the order rises. It has nothing to
+// mispredict, and leaves only the few items that share both digits.
+template <class Key, class Before>
+void radix_sort(Neighbour* items, size_t size, Key key, Before before) {
+  if (size <= kFewItems || size > UINT32_MAX) return std::sort(items, items + size, before);
+  const auto [least, most] = key_range(items, size, key);
+  const int bits = std::clamp(static_cast<int>(std::bit_width(size)) - 2, 5, 13);
+  const uint32_t digits = 1u << bits;
+  const double scale = (digits * digits - 1) / (most - least);
+  if (!std::isnormal(scale)) return std::sort(items, items + size, before);
+  const auto place_of = [key, least = least, scale](const Neighbour& item) {
+    return static_cast<uint32_t>((key(item) - least) * scale);
   };
-  std::vector<uint32_t> ends(buckets + 1);
-  for (size_t i = 0; i < size; ++i) ++ends[bucket(items[i]) + 1];
-  uint32_t fullest = 0;
-  for (size_t b = 1; b <= buckets; ++b) {
-    fullest = std::max(fullest, ends[b]);
-    ends[b] += ends[b - 1];
-  }
-  const auto dealt = std::make_unique_for_overwrite<Neighbour[]>(size);
-  for (size_t i = 0; i < size; ++i) dealt[ends[bucket(items[i])]++] = items[i];
-  for (size_t b = 0, begin = 0; fullest > kFewItems && b < buckets; begin = ends[b++]) {
-    if (ends[b] - begin > kFewItems) std::sort(dealt.get() + begin, dealt.get() + ends[b], before);
-  }
+
+  struct Placed {
+    double distance;
+    RowId row;
+    uint32_t place;
+  };
+  const auto placed = std::make_unique_for_overwrite<Placed[]>(size);
+  const auto places = std::make_unique_for_overwrite<uint32_t[]>(size + 2 * digits);
+  uint32_t *const lows = &places[size], *const highs = lows + digits;
+  std::fill_n(lows, 2 * digits, 0);
   for (size_t i = 0; i < size; ++i) {
-    size_t place = i;
-    for (; place > 0 && before(dealt[i], items[place - 1]); --place)
-      items[place] = items[place - 1];
-    items[place] = dealt[i];
+    const uint32_t place = places[i] = place_of(items[i]);
+    ++lows[place & (digits - 1)];
+    ++highs[place >> bits];
+  }
+  for (uint32_t digit = 0, low = 0, high = 0; digit < digits; ++digit) {
+    low += std::exchange(lows[digit], low);
+    high += std::exchange(highs[digit], high);
+  }
+  for (size_t i = 0; i < size; ++i)
+    placed[lows[places[i] & (digits - 1)]++] = {items[i].distance, items[i].row, places[i]};
+  for (const Placed& item : std::span(placed.get(), size))
+    items[highs[item.place >> bits]++] = {item.distance, item.row};
+
+  for (size_t i = 1; i < size; ++i) {
+    if (!before(items[i], items[i - 1])) continue;
+    const uint32_t place = place_of(items[i]);
+    size_t first = i - 1;
+    while (first > 0 && place_of(items[first - 1]) == place) --first;
+    while (i + 1 < size && place_of(items[i + 1]) == place) ++i;
+    std::sort(items + first, items + i + 1, before);
   }
 }
 
@@ -53,11 +78,11 @@ constexpr auto kByRank = [](const Neighbour& a, const Neighbour& b) { return ran
 }  // namespace
 
 void sort_by_rank(Neighbour* items, size_t size) {
-  bucket_sort(items, size, [](const Neighbour& item) { return item.distance; }, kByRank);
+  radix_sort(items, size, [](const Neighbour& item) { return item.distance; }, kByRank);
 }
 
 void sort_by_row(Neighbour* items, size_t size) {
-  bucket_sort(
+  radix_sort(
       items, size, [](const Neighbour& item) { return static_cast<double>(item.row); },
       [](const Neighbour& a, const Neighbour& b) { return a.row < b.row; });
 }

@@ -37,18 +37,21 @@ void embed(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t
 void embed_rows(const Dataset& data, const Frame& frame, const Matrix& matrix, size_t first,
                 size_t count, size_t stride, double* scratch, float* points) {
   if (data.metric.form == Form::cosine || is_widened(matrix) || frame.periods) {
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
+      fetch_row(matrix, lesser(first + i + 2, matrix.rows - 1));
       embed(data, frame, matrix, first + i, scratch, points + i * stride);
+    }
     return;
   }
   const Frame plain = {frame.origin, frame.factor, frame.scale, frame.farthest, nullptr};
   with_kernel_type(matrix, [&](auto* values) {
     const auto place_all = [&](size_t columns) NEARKIN_IN_PLACE {
-      constexpr size_t kAhead = 1024;  // It may lie past the end, which is harmless.
+      constexpr size_t kAhead = 2048;  // It may lie past the end, which is harmless.
       float* __restrict point = points;
       for (auto *row = values + first * columns, *end = row + count * columns; row != end;
            row += columns, point += stride) {
-        __builtin_prefetch(reinterpret_cast<const char*>(row) + kAhead);
+        for (size_t at = 0; at < columns * sizeof *row; at += 64)
+          __builtin_prefetch(reinterpret_cast<const char*>(row) + kAhead + at);
         place_in_frame(row, columns, plain, point);
       }
     };

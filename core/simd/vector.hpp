@@ -294,7 +294,8 @@ NEARKIN_INLINE unsigned first_lanes(size_t left) { return (1u << lesser(left, kL
 
 NEARKIN_INLINE void prefetch(const void* from, size_t bytes) {
   const char* const first = static_cast<const char*>(from);
-  for (size_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
+  __builtin_prefetch(first);
+  for (size_t at = 64; at < bytes; at += 64) __builtin_prefetch(first + at);
   __builtin_prefetch(first + bytes - 1);
 }
 

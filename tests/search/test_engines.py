@@ -323,6 +323,64 @@ def test_packets_of_close_queries_give_the_plain_scans_answer(seed, monkeypatch,
     assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
 
 
+# Rows that a grid of bytes can tell apart, though some lie outside it or make its sums wrap.
+GRID_SHAPES = {
+    **{name: SHAPES[name] for name in ("smooth", "tied", "binary", "offset", "extreme")},
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+    "corners": lambda rng, n, d: rng.choice([-1, 1], (n, d)) + 0.05 * rng.normal(size=(n, d)),
+    "elongated": lambda rng, n, d: rng.normal(size=(n, d)) + 3 * rng.normal(size=(n, 1)),
+    "outliers": lambda rng, n, d: rng.normal(size=(n, d)) * rng.choice([1] * 30 + [9], (n, 1)),
+    "dense spot": lambda rng, n, d: rng.normal(size=(n, d)) * rng.choice([1, 1, 1, 1e-7], (n, 1)),
+    "copies": lambda rng, n, d: rng.choice(rng.normal(size=(n // 8, d)), n),
+}
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_a_trees_bytes_give_the_plain_scans_answer(seed, monkeypatch, ask):
+    rng = np.random.default_rng([seed, 5])
+    n, d = int(rng.choice([140, 500, 2000])), int(rng.choice([5, 7, 8, 12, 13, 16, 17, 36, 63, 64]))
+    shape = list(GRID_SHAPES)[seed % len(GRID_SHAPES)]
+    points = GRID_SHAPES[shape](rng, n + 80, d)
+    if shape not in ("offset", "extreme"):
+        points = points.astype(rng.choice(["float64", "float32", "float16"]))
+    rows, queries = points[:n], points[n:]
+    queries[::5] = rows[rng.integers(n, size=len(queries[::5]))]
+    weights = rng.uniform(0.5, 2, d) if rng.random() < 0.2 else None
+    formulas = [Formula("minkowski", p, weights) for p in (1.0, 1.0, 2.0, 2.0)]
+    formula = [*formulas, Formula("sqeuclidean"), Formula("cosine")][rng.integers(6)]
+    k = int(rng.choice([1, 5, 9, 10, 11, 30, 64]))
+    settings = Settings(leaf_size=rng.choice([None, None, None, 9, 33]))
+    work = assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
+    assert work["coded"] > 0 or shape != "uniform" or settings.leaf_size
+
+
+@pytest.mark.parametrize("p", [1.0, 2.0])
+@pytest.mark.parametrize("n_columns", [8, 11, 16])
+def test_a_large_batch_is_answered_from_a_trees_bytes(p, n_columns, ask):
+    points = np.random.default_rng(0).normal(size=(5300, n_columns))
+    engine = ENGINES["kd_tree"](points[300:], Formula("minkowski", p), Settings()).build()
+    (distances, ids), work = ask(engine, points[:300], Request("nearest", 5))
+    assert work["coded"] > 0.95 * work["screened"]
+    assert work["verified"] < 300 * 25
+
+    # Some radii lie on the third row, and some just short of it.
+    radii = np.where(np.arange(300) % 2, distances[:, 2], np.nextafter(distances[:, 2], 0))
+    (_, near), work = ask(engine, points[:300], Request("nearest", 5, radii))
+    assert work["coded"] > 0.95 * work["screened"]
+    assert_same_bits(near, np.where(distances <= radii[:, None], ids, -1), "ids")
+
+    (_, few), work = ask(engine, points[:20], Request("nearest", 5))
+    assert work["coded"] == 0
+    assert_same_bits(few, ids[:20], "ids")
+
+
+def test_no_bytes_are_made_for_rows_that_are_too_close_for_them(ask):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(9, 8))[rng.integers(9, size=5300)] + rng.normal(size=(5300, 8)) / 200
+    engine = ENGINES["kd_tree"](points[300:], Formula("minkowski"), Settings()).build()
+    assert ask(engine, points[:300], Request("nearest", 5))[1]["coded"] == 0
+
+
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
 def test_distant_queries_give_the_plain_scans_answer(seed, monkeypatch, ask):
     rng = np.random.default_rng([seed, 4])

@@ -176,6 +176,10 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
     for (; fetched < lesser(first + ahead, count); ++fetched) {
       prefetch(values + list[fetched] * columns, bytes);
     }
+    if (!list && bytes >= 64) {  // It may lie past the end, which is harmless.
+      prefetch(reinterpret_cast<const char*>(values) + (candidates.first + first) * bytes + 2048,
+               kDoubleLanes * bytes);
+    }
     RowId ids[kDoubleLanes];
     const T* rows[kDoubleLanes];
     NEARKIN_UNROLL

@@ -22,8 +22,9 @@ class FloatScreen {
         columns_(task.queries.columns),
         block_(lesser(block_rows(columns_ * sizeof(float)),
                       round_up(task.end - task.begin, kPanelUnit))),
+        converted_(round_up(1 + 256 / columns_, kTurned)),
         panels_(take_coordinates(*task.arena, block_ * columns_)),
-        points_(take_coordinates(*task.arena, kTurned * columns_)),
+        points_(take_coordinates(*task.arena, converted_ * columns_ + kTurned)),
         scratch_(take<double>(*task.arena, columns_)) {}
 
   size_t block() const { return block_; }
@@ -45,12 +46,19 @@ class FloatScreen {
   void open(size_t begin, size_t end) const {
     const Dataset& data = *task_.data;
     const auto row_at = [&](size_t at) { return held_row(data, lesser(at, data.distinct - 1)); };
-    for (size_t i = 0; i < end - begin; i += kTurned) {
-      for (size_t r = 0; r < kTurned; ++r) {
-        fetch_row(data.rows, row_at(begin + i + r + kTurned));
-        embed(data, frame_, data.rows, row_at(begin + i + r), scratch_, points_ + r * columns_);
+    for (size_t first = begin; first < end; first += converted_) {
+      const size_t count = lesser(converted_, end - first);
+      if (!data.first_copies)
+        embed_rows(data, frame_, data.rows, first, count, columns_, scratch_, points_);
+      for (size_t r = 0; data.first_copies && r < count; ++r) {
+        fetch_row(data.rows, row_at(first + r + kTurned));
+        embed(data, frame_, data.rows, row_at(first + r), scratch_, points_ + r * columns_);
       }
-      turn(panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows);
+      for (size_t r = 0; r < count; r += kTurned) {
+        const size_t i = first - begin + r;
+        turn(points_ + r * columns_,
+             panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows);
+      }
     }
   }
 
@@ -82,27 +90,25 @@ class FloatScreen {
  private:
   static constexpr size_t kPanelRows = kVectors * kLanes, kTurned = 4;
 
-  // Copies the points into their lanes of a panel, a square at a time.
-  NEARKIN_INLINE void turn(float* lanes) const {
+  // Copies four points into their lanes of a panel, a square at a time. The last may be cut short.
+  NEARKIN_INLINE void turn(const float* points, float* lanes) const {
     using Four = Vector<float, kTurned>;
-    const float* const points = points_;
     const size_t columns = columns_;
-    size_t c = 0;
-    for (; c + kTurned <= columns; c += kTurned) {
+    for (size_t c = 0; c < columns; c += kTurned) {
       Four lines[kTurned];
       NEARKIN_UNROLL
       for (size_t r = 0; r < kTurned; ++r) lines[r] = load<Four>(points + r * columns + c);
       const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
       const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-      const auto write = [&](size_t column, Four even, Four odd) {
-        store(lanes + column * kPanelRows, low(even, odd));
-        store(lanes + (column + 1) * kPanelRows, high(even, odd));
+      const auto write = [&](size_t column, Four values) {
+        if (column < columns) store(lanes + column * kPanelRows, values);
       };
-      write(c, low(lines[0], lines[2]), low(lines[1], lines[3]));
-      write(c + 2, high(lines[0], lines[2]), high(lines[1], lines[3]));
-    }
-    for (; c < columns; ++c) {
-      for (size_t r = 0; r < kTurned; ++r) lanes[c * kPanelRows + r] = points[r * columns + c];
+      const Four even[] = {low(lines[0], lines[2]), high(lines[0], lines[2])};
+      const Four odd[] = {low(lines[1], lines[3]), high(lines[1], lines[3])};
+      for (size_t half = 0; half < 2; ++half) {
+        write(c + 2 * half, low(even[half], odd[half]));
+        write(c + 2 * half + 1, high(even[half], odd[half]));
+      }
     }
   }
 
@@ -111,6 +117,7 @@ class FloatScreen {
   const Arithmetic powers_;
   const size_t columns_;
   const size_t block_;
+  const size_t converted_;  // rows at a time
   float* const panels_;
   float* const points_;
   double* const scratch_;
