@@ -8,7 +8,6 @@ import importlib.metadata
 import math
 import os
 import statistics
-from unittest import mock
 
 import numpy as np
 
@@ -16,6 +15,14 @@ from benchmarks.arena import Arena
 from benchmarks.libraries import CORES, PEERS, Task
 from benchmarks.workloads import WORKLOADS
 from nearkin.search._machine import simd_level
+
+# Each library's own switch for keeping to AVX2. The Intel extension has one only for its products.
+_AVX2 = {
+    "NEARKIN_SIMD": "avx2",
+    "FAISS_SIMD_LEVEL": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 def wrong_share(task: Task, found: np.ndarray, exact: np.ndarray) -> float:
@@ -53,14 +60,17 @@ def main() -> None:
         action="store_true",
         help="stop a peer once it is behind, and run no trees on more than 16 columns",
     )
+    parser.add_argument("--avx2", action="store_true", help="hold nearkin and its peers to AVX2")
     arguments = parser.parse_args()
+    if arguments.avx2:
+        os.environ.update(_AVX2)
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no workload is called {min(unknown)}")
 
     print("| Workload | Rows x columns, queries, k, p | nearkin (s) | Fastest peer (s) ", end="")
-    print("| Speed-up | With AVX2 | Bar | Best of several: nearkin (s) | Peer (s) | Speed-up |")
-    print("|---" * 10 + "|")
-    speedups, firsts, with_avx2, wrong = {}, {}, {}, {}
+    print("| Speed-up | Bar | Best of several: nearkin (s) | Peer (s) | Speed-up |")
+    print("|---" * 9 + "|")
+    speedups, firsts, wrong = {}, {}, {}
     with Arena(arguments.quick) as arena:
         for name in arguments.names or WORKLOADS:
             make, k, p, bar = WORKLOADS[name]
@@ -74,10 +84,6 @@ def main() -> None:
             if their_first < 1 or not arguments.quick:  # A long call hardly pays for being first.
                 their_first = arena.first_call(best, 3 if their_first < 1 else 1)
             firsts[name] = their_first / our_first
-            with_avx2[name] = firsts[name]
-            if simd_level() in ("avxvnni", "avx512"):
-                with mock.patch.dict(os.environ, NEARKIN_SIMD="avx2"):
-                    with_avx2[name] = their_first / arena.first_call("auto")
             for peer, timing in peers.items():
                 if math.isfinite(timing.seconds):
                     wrong.setdefault(peer, {})[name] = wrong_share(
@@ -86,14 +92,13 @@ def main() -> None:
             shape = f"{len(task.rows):,} x {task.rows.shape[1]}, {len(task.queries):,}, {k}, {p}"
             print(
                 f"| {name} | {shape} | {our_first:.3g} | {best} {their_first:.3g} "
-                f"| {firsts[name]:.1f}x | {with_avx2[name]:.1f}x | {bar}x "
+                f"| {firsts[name]:.1f}x | {bar}x "
                 f"| {ours.seconds:.3g} | {peers[best].seconds:.3g} | {speedups[name]:.1f}x |",
                 flush=True,
             )
     mean, first = (statistics.geometric_mean(each.values()) for each in (speedups, firsts))
     print(f"\nGeometric mean: {first:.1f}x, and {mean:.1f}x for the best of several, ", end="")
     print(f"on {CORES} cores at the level {simd_level()}.\n")
-    print(f"With at most AVX2: {statistics.geometric_mean(with_avx2.values()):.1f}x.\n")
     print("| Peer | Version | Workloads finished | Wrong neighbours |\n|---|---|---|---|")
     for peer, shares in wrong.items():
         errors = ", ".join(f"{share:.3%} on {name}" for name, share in shares.items() if share)
