@@ -22,6 +22,10 @@ constexpr double kLeastEnergy = 0.7;
 // A projection must bring a scan's cost down to this share.
 constexpr double kWorthProjecting = 0.8;
 
+// Clusters repay their making only if guides alone reject all but this share of the rows. Those of
+// text embeddings don't.
+constexpr double kWorthClustering = 0.3;
+
 // Rows of floats, padded with zeros to a multiple of kPanelUnit.
 struct Table {
   size_t rows;
@@ -180,9 +184,13 @@ struct AxisFitter {
   }
 };
 
-// Searches a sample for the nearest to a few of its own rows, with ever more of the axes. Returns
-// the number that costs least, or 0 if plain bytes cost about as little.
-size_t cheapest_components(const AxisFitter& fitter, const Table& upright, double look_cost) {
+struct Findings {
+  size_t components;  // the number that costs least, or 0 if plain bytes cost about as little
+  double guided;      // the share of rows that the first kGuideColumns axes can't reject
+};
+
+// Searches a sample for the nearest to a few of its own rows, with ever more of the axes.
+Findings try_axes(const AxisFitter& fitter, const Table& upright, double look_cost) {
   constexpr size_t kProbes = 32;
   constexpr float kRounding = 0.03f;  // of two points' codes, as a share of a norm
   const size_t columns = fitter.data.rows.columns, distinct = fitter.data.distinct;
@@ -216,7 +224,7 @@ size_t cheapest_components(const AxisFitter& fitter, const Table& upright, doubl
   std::ranges::fill(products.values, 0);
   std::vector<float> rests = squares;
   const auto tail = [&](size_t i) { return std::sqrt(std::max(rests[i], 0.0f)); };
-  size_t best = 0;
+  Findings findings = {0, 1};
   double least_cost = kWorthProjecting * static_cast<double>(columns);
   for (size_t c = 0; c < heads.width && static_cast<double>(c + kPanelUnit) < least_cost;
        c += kPanelUnit) {
@@ -234,13 +242,14 @@ size_t cheapest_components(const AxisFitter& fitter, const Table& upright, doubl
       }
     }
     const double share = marked / static_cast<double>(count * kProbes);
+    if (c + kPanelUnit == kGuideColumns) findings.guided = share;
     if (const double cost = static_cast<double>(c + kPanelUnit) + share * look_cost;
         cost < least_cost) {
       least_cost = cost;
-      best = c + kPanelUnit;
+      findings.components = c + kPanelUnit;
     }
   }
-  return best;
+  return findings;
 }
 
 }  // namespace
@@ -258,10 +267,14 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
                             ? fitter.converged_axes(most, samples)
                             : fitter.leading_axes(most, kFewestPerAxis * most, 2);
   Basis basis;
-  basis.components = look_cost > 0 ? cheapest_components(fitter, upright, look_cost) : most;
+  const Findings findings = try_axes(fitter, upright, look_cost);
+  basis.components = look_cost > 0 ? findings.components : most;
   if (basis.components == 0) return basis;
-  basis.values =
-      fitter.multiply(upright.as_is(), columns, basis.components, mixer(basis.components)).values;
+  Table rotation = mixer(basis.components);
+  basis.values = fitter.multiply(upright.as_is(), columns, basis.components, rotation).values;
+  for (size_t c = 0; findings.guided < kWorthClustering && c < basis.components; ++c) {
+    for (size_t axis = 0; axis < kGuideColumns; ++axis) basis.leading.push_back(rotation[axis][c]);
+  }
   return basis;
 }
 
@@ -276,7 +289,7 @@ Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& fram
     orthonormalise(axes, size);
     return axes;
   };
-  if (columns <= kFewest) return {kFewest, rotation(kFewest).values};
+  if (columns <= kFewest) return {kFewest, rotation(kFewest).values, {}};
 
   size_t count = kFewest;
   Table upright = fitter.leading_axes(count, kSample, kRounds);
@@ -286,7 +299,7 @@ Basis spread_axes(const Dataset& data, const Kernels& kernels, const Frame& fram
       half > count && energy < kLeastShare * kHeldOut) {
     upright = fitter.leading_axes(count = std::min(half, kMost), kSample, kRounds);
   }
-  return {count, fitter.multiply(upright.as_is(), columns, count, rotation(count)).values};
+  return {count, fitter.multiply(upright.as_is(), columns, count, rotation(count)).values, {}};
 }
 
 // B = Q (B'B)^(1/2) for some exactly orthonormal Q, so |B'y - Q'y| <= |B'B - I| |y|. To that come

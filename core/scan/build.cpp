@@ -4,6 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "scan/clusters.hpp"
+
 namespace nearkin {
 namespace {
 
@@ -95,18 +97,25 @@ void find_dominant(const Dataset& data, const Kernels& kernels, const Frame& fra
 }
 
 Projection make_projection(const Dataset& data, const Basis& basis, float square, Arena& arena,
-                           Team& team) {
+                           Arena& by_position, Team& team) {
   const size_t columns = data.rows.columns, width = round_up(columns, Projection::kWidthUnit);
-  float* const kept = take<float>(arena, basis.values.size());
-  std::copy(basis.values.begin(), basis.values.end(), kept);
+  const auto keep = [&](const std::vector<float>& values) {
+    return std::ranges::copy(values, take<float>(arena, values.size())).out - values.size();
+  };
   const auto error = static_cast<float>(projection_error(basis, columns, team));
-  return {basis.components,
-          kept,
-          error,
-          std::sqrt(4 * error * square),
-          width,
-          take<int8_t>(arena, data.distinct * width),
-          take<WholePoint>(arena, data.distinct)};
+  Projection projection = {basis.components,
+                           keep(basis.values),
+                           error,
+                           std::sqrt(4 * error * square),
+                           width,
+                           take<int8_t>(arena, data.distinct * width),
+                           take<WholePoint>(by_position, data.distinct),
+                           nullptr,
+                           nullptr};
+  if (basis.leading.empty()) return projection;
+  projection.leading = keep(basis.leading);
+  projection.guides = take<float>(by_position, round_up(data.distinct, kPanelUnit) * kGuideColumns);
+  return projection;
 }
 
 }  // namespace
@@ -115,10 +124,6 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
                   Arena& arena, Team& team) {
   const size_t columns = data.rows.columns, rows = round_up(data.distinct, kPanelUnit);
   const auto row_at = [&](size_t i) { return held_row(data, i); };
-  const auto take_padded = [&]<class T>(T*& values, size_t each = 1) {
-    values = take<T>(arena, (rows + kMostTileRows) * each);
-    std::fill_n(values + rows * each, kMostTileRows * each, 0);
-  };
   Codes codes = {};
   codes.frame = fit_frame(data, kernels, data.distinct, row_at, take<double>(arena, 2 * columns));
   Screen& screen = codes.screen = options.screen;  // a projection may give way below
@@ -140,7 +145,8 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   if (may_set_apart) find_dominant(data, kernels, codes.frame, codes.dominant);
   Basis basis;
   if (const size_t most = options.most_components; screen == Screen::projected) {
-    require(most > 0 && most % kPanelUnit == 0 && 2 * most <= columns, "bad size of basis");
+    require(most > 0 && most % kPanelUnit == 0 && 2 * most <= columns && most <= 400,
+            "bad size of basis");
     // Dominant columns coarsen the second look, so that most marked rows would be verified as well.
     constexpr double kVerifyingInLooks = 8;
     const double look_cost = options.look_cost * (codes.dominant.count ? kVerifyingInLooks : 1);
@@ -151,6 +157,13 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
       codes.dominant.count = 0;
     }
   }
+  const bool in_clusters = !basis.leading.empty();
+  Arena unarranged;
+  Arena& by_position = in_clusters ? unarranged : arena;
+  const auto take_padded = [&]<class T>(T*& values, size_t each = 1) {
+    values = take<T>(by_position, (rows + kMostTileRows) * each);
+    std::fill_n(values + rows * each, kMostTileRows * each, 0);
+  };
   size_t code_bytes = screen == Screen::shorts ? 2 * columns : columns;
   if (l1) {
     codes.frame = fit_box(data, kernels, codes.frame, arena);
@@ -160,7 +173,7 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
     take_padded(codes.bias);
   }
   if (screen == Screen::projected) {
-    codes.projection = make_projection(data, basis, codes.usual_square, arena, team);
+    codes.projection = make_projection(data, basis, codes.usual_square, arena, by_position, team);
     code_bytes = codes.projection.components;
   }
   if (l1 || inner || screen == Screen::projected) take_padded(codes.rest);
@@ -191,7 +204,7 @@ Codes build_codes(const Dataset& data, const Kernels& kernels, const ScanOptions
   if (l1) codes.most_rest = 256 + 1.02f * *std::max_element(codes.rest, codes.rest + rows);
   codes.most_residual_steps = most_residual_steps * 1.001f;
   codes.most_norm_steps = most_norm_steps * 1.001f;
-  return codes;
+  return in_clusters ? arrange_in_clusters(codes, data.distinct, kernels, arena, team) : codes;
 }
 
 }  // namespace nearkin

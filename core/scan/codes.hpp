@@ -4,7 +4,8 @@
 // each of its rows, then the second, and so on. A word is four bytes for L2 and eight for L1.
 #pragma once
 
-#include "metric/space.hpp"
+#include "support/rounding.hpp"
+#include "tree/tree.hpp"
 
 namespace nearkin {
 
@@ -30,6 +31,7 @@ struct WholePoint {
   float step;
   float square;    // of what they stand for, rounded down
   float residual;  // bounds its distance from the true point
+  RowId held;      // a row's place among the held rows, and so that of its bytes
 };
 
 struct Projection {
@@ -38,10 +40,39 @@ struct Projection {
   const float* basis;   // columns x components
   float error;          // of a computed projection, relative to the point's norm
   float shortest_tail;  // shorter tails count as this long, since a root magnifies errors near 0
-  // Every column again, row by row, for the second look at a row.
+  // Every column again, in the held rows' order, for the second look at a row.
   size_t width;  // a multiple of kWidthUnit
   int8_t* codes;
   WholePoint* wholes;
+  const float* leading;  // components x kGuideColumns: takes components to the leading axes
+  float* guides;         // while the codes are being made; both are null if there are no clusters
+};
+
+// A point's guide is its place on the leading axes, and last the length of its tail. Guides are no
+// farther apart than their points are.
+constexpr size_t kGuideColumns = kPanelUnit;
+
+// How far a computed guide may be from the true one, given the point's norm and residual. The
+// residual covers the projection and the tail, and the rest covers sums of up to 400 components.
+static inline float guide_error(float norm, float residual) {
+  return (residual + (norm + residual) * 0x1p-13f) * kFloatUp + kSmallestFloat;
+}
+
+// Where guides tell most rows apart, rows lie in the order of a tree of them. A cluster is a run of
+// so many rows.
+constexpr size_t kClusterRows = 128, kGroupClusters = 8,
+                 kClusterGroupRows = kClusterRows * kGroupClusters;
+
+// The boxes and the means of some clusters' guides, side by side.
+struct ClusterGroup {
+  float low[kGuideColumns][kGroupClusters], high[kGuideColumns][kGroupClusters];
+  float centre[kGuideColumns][kGroupClusters];
+  float slack[kGroupClusters];  // the largest error of a guide
+};
+
+struct Clusters {
+  Tree tree;
+  const ClusterGroup* groups;  // null if the rows are in their own order
 };
 
 // Columns so much larger than the others that they would coarsen every row's step. The L2 bytes
@@ -71,6 +102,7 @@ struct Codes {
   // infinity if it was clamped, and otherwise 0.
   float* rest;
   Projection projection;
+  Clusters clusters;
   Dominant dominant;
   float most_rest;  // L1: above any row's, and above 255
   // L2, over all rows:

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "scan/clusters.hpp"
 #include "search/zero_queries.hpp"
 #include "tree/summary.hpp"
 
@@ -67,8 +68,14 @@ Work Engine::search(const Request& request, Team& team) const {
   if (tree_) return search_tree(request, team);
   // Each batch streams all the rows, and the float screen converts them too.
   const size_t fewest = !codes_ ? 16 : codes_->screen == Screen::floats ? 120 : 48;
-  const Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan),
-                             codes_ ? Parts::aligned : Parts::any};
+  Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan),
+                       codes_ ? Parts::aligned : Parts::any};
+  Arena arena;
+  if (codes_ && codes_->clusters.groups) {
+    division.unit = kClusterGroupRows;
+    if (request.queries.rows >= fewest)
+      division.order = order_by_clusters(data_, kernels_, *codes_, request.queries, arena, team);
+  }
   return run(request, division, team, [&](Task& task) {
     task.data = &data_;
     if (!answer_zero_queries(task)) return;

@@ -71,7 +71,7 @@ Work run(const Request& request, Division division, Team& team,
     return std::min(queries, round_up(batch * queries / shares.batches, unit));
   };
   const auto first_row = [&](size_t part) {
-    return std::min(division.rows, round_up(part * division.rows / shares.parts, kPanelUnit));
+    return std::min(division.rows, round_up(part * division.rows / shares.parts, division.unit));
   };
 
   Budget budget = request.most_bytes;

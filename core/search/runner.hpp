@@ -6,7 +6,7 @@
 
 namespace nearkin {
 
-// The parts of the rows that a task can take. Aligned ones start on a whole panel.
+// The parts of the rows that a task can take. Aligned ones start on a whole unit.
 enum class Parts { none, aligned, any };
 
 // How an engine may have a request cut up.
@@ -15,6 +15,7 @@ struct Division {
   size_t fewest, most;  // queries in a task
   Parts parts = Parts::any;
   const size_t* order = nullptr;  // in which to take the queries
+  size_t unit = kPanelUnit;       // of rows, on which parts start
 };
 
 // A scan shares each block of rows among this many queries, and other engines share nothing.

@@ -99,6 +99,7 @@ ClassShareLoss class_share_loss;
 }  // namespace NEARKIN_LEVEL
 
 extern const Kernels NEARKIN_TABLE(NEARKIN_LEVEL) = {NEARKIN_NAME(NEARKIN_LEVEL),
+                                                     2 * kLanes,
                                                      &graph_kernels,
                                                      normalise,
                                                      embed,

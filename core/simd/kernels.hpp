@@ -35,6 +35,7 @@ using RoundToShorts = float(const float* points, size_t count, size_t columns, s
 using Multiply = void(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
                       float* product);
 // Fills in the codes of the held rows in [begin, end), where begin is a multiple of kPanelUnit.
+// With guides they lie row by row, and with no room for them it writes only the guides.
 using Encode = void(const Dataset&, const Codes&, size_t begin, size_t end, Arena&);
 using SearchDirectly = void(Task&);
 using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
@@ -65,6 +66,7 @@ using AdamStep = void(const Optimiser&, const float* gradient, size_t step, floa
 
 struct Kernels {
   const char* name;
+  size_t panel_rows;  // of the L2 codes
   const GraphKernels* graph;
   Normalise* normalise;
   Embed* embed;

@@ -280,6 +280,25 @@ NEARKIN_INLINE Floats sum_each(const Floats (&v)[kLanes]) {
   return pairs(pairs(v[0], v[1]), pairs(v[2], v[3]));
 #endif
 }
+// Lane i of vector j becomes the j-th of the i-th four.
+NEARKIN_INLINE void turn_fours(const Vector<float, 4> (&fours)[kLanes], Floats (&turned)[4]) {
+#if defined(NEARKIN_AVX2)
+  const auto line = [&](size_t i)
+                        NEARKIN_IN_PLACE { return _mm256_set_m128(fours[i + 4], fours[i]); };
+  const auto low = [](Floats a, Floats b) NEARKIN_IN_PLACE { return _mm256_unpacklo_ps(a, b); };
+  const auto high = [](Floats a, Floats b) NEARKIN_IN_PLACE { return _mm256_unpackhi_ps(a, b); };
+#else
+  const auto line = [&](size_t i) { return fours[i]; };
+  const auto low = [](Floats a, Floats b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Floats a, Floats b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+#endif
+  const Floats even[] = {low(line(0), line(2)), high(line(0), line(2))};
+  const Floats odd[] = {low(line(1), line(3)), high(line(1), line(3))};
+  for (size_t half = 0; half < 2; ++half) {
+    turned[2 * half] = low(even[half], odd[half]);
+    turned[2 * half + 1] = high(even[half], odd[half]);
+  }
+}
 template <class V>
 NEARKIN_INLINE auto lane_least(V values) {
   return across_lanes(values, [](V a, V b) { return lesser(a, b); })[0];

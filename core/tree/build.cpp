@@ -7,6 +7,8 @@
 #include <numeric>
 #include <vector>
 
+#include "support/transpose.hpp"
+
 namespace nearkin {
 namespace {
 
@@ -19,46 +21,6 @@ constexpr size_t kSmallestSampled = 2048;
 
 // Records within this share of their distance from the origin have lost 10 of float32's 24 bits.
 constexpr float kSmallestExtent = 0x1p-10f;
-
-// Writes a table's columns one after another, in squares of 16 bytes a side where it can. Its lines
-// are `stride` apart.
-template <class T>
-void transpose_lines(const T* lines, size_t count, size_t columns, size_t stride, T* turned) {
-  constexpr size_t kSide = 16 / sizeof(T);
-  typedef T Line __attribute__((vector_size(16)));
-  if (count < kSide || columns < kSide) {
-    for (size_t c = 0; c < columns; ++c) {
-      for (size_t i = 0; i < count; ++i) std::memcpy(turned++, lines + i * stride + c, sizeof(T));
-    }
-    return;
-  }
-  const auto turn_square = [&](size_t top, size_t left) {
-    Line square[kSide], mixed[kSide];
-    for (size_t i = 0; i < kSide; ++i)
-      std::memcpy(square + i, lines + (top + i) * stride + left, sizeof(Line));
-#pragma GCC unroll 3
-    for (size_t round = 1; round < kSide; round *= 2) {
-      for (size_t i = 0; i < kSide / 2; ++i) {
-        const Line a = square[i], b = square[i + kSide / 2];
-        if constexpr (kSide == 4) {
-          mixed[2 * i] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
-          mixed[2 * i + 1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
-        } else {
-          mixed[2 * i] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-          mixed[2 * i + 1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
-        }
-      }
-      for (size_t i = 0; i < kSide; ++i) square[i] = mixed[i];
-    }
-    for (size_t c = 0; c < kSide; ++c)
-      std::memcpy(turned + (left + c) * count + top, square + c, sizeof(Line));
-  };
-  for (size_t top = 0; top < count; top += kSide) {
-    for (size_t left = 0; left < columns; left += kSide) {
-      turn_square(std::min(top, count - kSide), std::min(left, columns - kSide));
-    }
-  }
-}
 
 template <class Coordinate>
 class Builder {
@@ -314,8 +276,8 @@ class Builder {
         static_cast<Coordinate*>(std::memcpy(scratch.data(), leaf, size * stride * sizeof *leaf));
     // Beside floats an id is one more column, which is moved as bits.
     using Moved = std::conditional_t<kWide, int16_t, RowId>;
-    transpose_lines(reinterpret_cast<const Moved*>(records.first), size, columns_ + !kWide, stride,
-                    reinterpret_cast<Moved*>(leaf));
+    const auto line = [&](size_t i) { return reinterpret_cast<const Moved*>(records[i]); };
+    transpose_lines(line, size, columns_ + !kWide, reinterpret_cast<Moved*>(leaf));
     char* const ids = reinterpret_cast<char*>(leaf) + leaf_ids_offset(size, columns_, sizeof *leaf);
     for (size_t i = 0; kWide && i < size; ++i)
       std::memcpy(ids + i * sizeof(RowId), records.id(i), sizeof(RowId));

@@ -381,6 +381,36 @@ def test_no_bytes_are_made_for_rows_that_are_too_close_for_them(ask):
     assert ask(engine, points[:300], Request("nearest", 5))[1]["coded"] == 0
 
 
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 18])
+def test_a_projection_in_clusters_gives_the_plain_scans_answer(seed, monkeypatch, ask):
+    rng = np.random.default_rng([seed, 6])
+    n, m = int(rng.choice([1024, 1025, 2200, 3200])), int(rng.choice([1, 7, 60]))
+    d, rank = int(rng.choice([64, 70, 130])), int(rng.choice([1, 3, 6]))
+    sizes = np.exp(rng.normal(size=(n + m, 1)) * rng.choice([0, 0.5]))
+    points = rng.normal(size=(n + m, rank)) @ rng.normal(size=(rank, d)) * sizes
+    points += rng.choice([0, 1e-6, 0.02]) * rng.normal(size=points.shape)
+    rows, queries = points[:n], points[n:]
+    queries[1::4] = rows[rng.integers(n, size=len(queries[1::4]))]
+    formula = Formula(str(rng.choice(["minkowski", "cosine"] if rank > 1 else ["minkowski"])))
+    k, all_distances = int(rng.choice([1, 10, 200])), plain_scan(rows, queries, formula)
+    conditions, allowed = draw_filter(rng, all_distances)
+    ranked, ranked_ids = ranking(all_distances, allowed)
+    radii = np.sort(all_distances)[:, k - 1].copy()
+
+    for level in core.SIMD_LEVELS:
+        monkeypatch.setenv("NEARKIN_SIMD", level)
+        engine = ENGINES["projected"](rows, formula, Settings())
+        engine.may_give_way = False
+        engine, threads = engine.build(2), int(rng.choice([1, 3]))
+        request = Request("nearest", k, filter=conditions)
+        (distances, ids), _ = ask(engine, queries, request, threads)
+        assert_same_bits(ids, ranked_ids[:, :k], level)
+        assert_same_bits(distances, ranked[:, :k], level)
+        (counts,), work = ask(engine, queries, Request("count", 0, radii), threads)
+        assert_same_bits(counts, (all_distances <= radii[:, None]).sum(axis=1), level)
+        assert rank > 1 or m > 1 or work["screened"] < n / 2
+
+
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
 def test_distant_queries_give_the_plain_scans_answer(seed, monkeypatch, ask):
     rng = np.random.default_rng([seed, 4])

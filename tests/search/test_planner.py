@@ -84,6 +84,15 @@ def test_a_projection_takes_as_many_axes_as_the_rows_need(ask):
     assert work["verified"] < work["listed"] < work["refined"] < 0.2 * work["screened"]
 
 
+@pytest.mark.parametrize(("rank", "is_passed_over"), [(4, True), (60, False)])
+def test_a_projection_passes_over_far_clusters_where_few_axes_matter(rank, is_passed_over, ask):
+    points = normal(12_600, rank) @ np.linalg.qr(normal(256, rank))[0].T
+    engine = ENGINES["projected"](points[600:], Formula("minkowski"), Settings()).build()
+    _, work = ask(engine, points[:600], Request("nearest", 5))
+    assert work["screened"] < 600 * 6000 if is_passed_over else work["screened"] >= 600 * 12_000
+    assert work["sorted"] == 600 * is_passed_over
+
+
 def test_many_rows_and_queries_repay_axes_for_half_of_the_columns(ask):
     points = normal(26_000, 64) * 0.93 ** np.arange(64) @ np.linalg.qr(normal(64, 64))[0]
     rows, queries, request = points[50:], points[:50], Request("nearest", 5)

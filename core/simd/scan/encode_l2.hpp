@@ -44,27 +44,41 @@ inline size_t shortlist_entries(const Task& task) {
 // In double, since the projection subtracts one squared norm from another.
 double square_of(const float* point, size_t padded) { return canonical_dot(point, point, padded); }
 
+// Magnitudes compare as their bits do, and integers compare sooner.
 NEARKIN_INLINE float largest_magnitude(const float* point, size_t padded) {
-  Floats largest = {};
-  for (size_t c = 0; c < padded; c += kLanes) {
-    largest = greater(largest, magnitude(load<Floats>(point + c)));
-  }
-  return lane_most(largest);
+  Ints largest = {};
+  for (size_t c = 0; c < padded; c += kLanes)
+    largest = greater(largest, load<Ints>(point + c) & INT32_MAX);
+  return bits_as<float>(lane_most(largest));
 }
 
-// Writes the point in whole steps, and returns an upper bound on how far that moves it. `norm` is
-// for the rounding of the coordinates themselves and of this sum.
-NEARKIN_INLINE float round_to_steps(const float* point, size_t padded, float step, float norm,
-                                    float* wholes) {
+struct Rounded {
+  float residual;  // an upper bound on how far the point has moved
+  double square;   // of the point that its codes stand for
+};
+
+// Writes the point in whole steps, raised by `offset`. `norm` is for the rounding of the
+// coordinates themselves and of the residual's sum. The codes' squares add up to under 2^31.
+template <class Code>
+NEARKIN_INLINE Rounded round_to_steps(const float* point, size_t padded, float step, float norm,
+                                      int offset, int32_t* __restrict wholes,
+                                      Code* __restrict codes) {
   const float inverse = 1 / step;
-  Floats squares = {};
-  for (size_t c = 0; c < padded; c += kLanes) {
-    const Floats steps = load<Floats>(point + c) * inverse, whole = nearest_whole(steps);
-    squares = multiply_add(steps - whole, steps - whole, squares);
-    store(wholes + c, whole);
+  Floats moves[2] = {};
+  Ints squares = {};
+  for (size_t first = 0; first < padded; first += 2 * kLanes) {
+    for (size_t v = 0, c = first; v < 2; ++v, c += kLanes) {
+      const Floats steps = load<Floats>(point + c) * inverse, whole = nearest_whole(steps);
+      moves[v] = multiply_add(steps - whole, steps - whole, moves[v]);
+      const Ints code = __builtin_convertvector(whole, Ints);
+      squares += code * code;
+      store(wholes + c, code);
+    }
   }
-  return step * (__builtin_sqrtf(lane_sum(squares)) * 1.005f + kLostNorm) +
-         norm * (8 * kFloatRounding);
+  for (size_t c = 0; c < padded; ++c) codes[c] = static_cast<Code>(wholes[c] + offset);
+  return {step * (__builtin_sqrtf(lane_sum(moves[0] + moves[1])) * 1.005f + kLostNorm) +
+              norm * (8 * kFloatRounding),
+          static_cast<double>(lane_sum(squares)) * step * step};
 }
 
 // The largest norm of the values that share one partial sum.
@@ -103,8 +117,9 @@ class L2Encoder {
         coded_(projection_ ? projection_->components : padded_),
         points_(take_coordinates(arena, kGroup * padded_)),
         heads_(projection_ ? take<float>(arena, kGroup * coded_) : points_),
+        guides_(take<float>(arena, projection_ ? kGroup * kGuideColumns : 0)),
         dominants_(take<float>(arena, kGroup * dominant_.count)),
-        wholes_(take<float>(arena, greater(padded_, coded_))),
+        wholes_(take<int32_t>(arena, greater(padded_, coded_))),
         scratch_(take<double>(arena, padded_)),
         codes_(take<Code>(arena, coded_)) {}
 
@@ -147,6 +162,14 @@ class L2Encoder {
     if (!projection_) return;
     multiply_strips({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
                     heads_);
+    if (!projection_->leading) return;
+    multiply_strips({heads_, coded_, 1}, projection_->leading, members, coded_, kGuideColumns,
+                    guides_);
+  }
+
+  void write_guide(size_t member, float tail, float* guide) const {
+    __builtin_memcpy(guide, guides_ + member * kGuideColumns, kGuideColumns * sizeof(float));
+    guide[kGuideColumns - 1] = tail;
   }
 
   // Leaves the member's codes, raised by `offset`, in codes().
@@ -166,11 +189,9 @@ class L2Encoder {
     step = greater(greater(step, tail.error * 8 / root),
                    greater(lift / Sums::kMostCode, kSmallestStep));
 
-    const float residual = round_to_steps(head, coded_, step, norm, wholes_) + tail.error;
-    narrow(wholes_, codes_, coded_, offset);
+    const Rounded rounded = round_to_steps(head, coded_, step, norm, offset, wholes_, codes_);
     const double tail_square = double{tail.length} * tail.length + double{lift} * lift;
-    return {step, residual,
-            static_cast<float>(square_of(wholes_, coded_) * step * step + tail_square),
+    return {step, rounded.residual + tail.error, static_cast<float>(rounded.square + tail_square),
             static_cast<float>(head_square + tail_square), tail.length};
   }
 
@@ -193,11 +214,10 @@ class L2Encoder {
     const float largest = largest_magnitude(values, padded_);
     const float step = greater(largest / ByteProducts::kMostCode, kSmallestStep);
     const float norm = largest * __builtin_sqrtf(static_cast<float>(padded_));
-    const float residual = round_to_steps(values, padded_, step, norm, wholes_);
-    narrow(wholes_, bytes, padded_, offset);
+    const Rounded rounded = round_to_steps(values, padded_, step, norm, offset, wholes_, bytes);
     __builtin_memset(bytes + padded_, 0, projection_->width - padded_);
-    const double square = square_of(wholes_, padded_) * step * step + double{lift} * lift;
-    return {step, static_cast<float>(square) * (1 - kSquareSlack), residual};
+    const double square = rounded.square + double{lift} * lift;
+    return {step, static_cast<float>(square) * (1 - kSquareSlack), rounded.residual, 0};
   }
 
  private:
@@ -240,8 +260,9 @@ class L2Encoder {
   const size_t coded_;
   float* const points_;
   float* const heads_;
+  float* const guides_;
   float* const dominants_;
-  float* const wholes_;
+  int32_t* const wholes_;
   double* const scratch_;
   Code* const codes_;
 };
@@ -264,9 +285,14 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
     for (size_t m = 0, at = first; m < members; ++m, ++at) {
       fetch_row(data.rows, row_at(at + kGroup));
       const L2Point point = encoder.encode(m, Sums::kRowOffset, lifts[m]);
-      const size_t slot = at % kPanelRows;
-      place_row<Word>(encoder.codes(), codes.words,
-                      codes.panels + (at - slot) * codes.words * sizeof(Word), slot);
+      const size_t slot = at % kPanelRows, bytes = codes.words * sizeof(Word);
+      if (codes.projection.guides) {
+        encoder.write_guide(m, point.tail, codes.projection.guides + at * kGuideColumns);
+        if (!codes.panels) continue;
+        __builtin_memcpy(codes.panels + at * bytes, encoder.codes(), bytes);
+      } else {
+        place_row<Word>(encoder.codes(), codes.words, codes.panels + (at - slot) * bytes, slot);
+      }
       codes.step[at] = point.step;
       codes.residual[at] = point.residual;
       codes.bias[at] = point.coded_square * (1 - kSquareSlack) -
@@ -284,6 +310,7 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
       const Projection& projection = codes.projection;
       projection.wholes[at] = encoder.encode_all_columns(m, Sums::kRowOffset, lifts[m],
                                                          projection.codes + at * projection.width);
+      projection.wholes[at].held = static_cast<RowId>(at);
     }
   }
 }

@@ -207,15 +207,6 @@ typename Sums::Word* take_tile(Arena& arena, size_t words) {
   return tile;
 }
 
-// Turns whole numbers into codes. A raised code may pass 127, and is then read as unsigned.
-template <class Code>
-NEARKIN_INLINE void narrow(const float* __restrict wholes, Code* __restrict codes, size_t count,
-                           int offset) {
-  for (size_t c = 0; c < count; ++c) {
-    codes[c] = static_cast<Code>(static_cast<int32_t>(wholes[c]) + offset);
-  }
-}
-
 // Copies one query's words into its place in a tile. start(first, count) gives a run's first word.
 template <class Sums, class Start>
 void place_query(const void* codes, size_t words, typename Sums::Word* slot, Start start) {

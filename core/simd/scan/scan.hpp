@@ -62,6 +62,11 @@ NEARKIN_INLINE void note(Hit<kVectors>*& next, size_t at, uint64_t lanes) {
   next += lanes != 0;
 }
 
+// Some of the rows, by their positions.
+struct Run {
+  size_t begin, end;
+};
+
 struct Keys {
   Floats lower;
   Floats estimate;
@@ -74,12 +79,16 @@ struct Keys {
 //   sweep(...)      the kernel: notes the hits of a tile among those rows, kVectors to a hit.
 //                   It may be a template of how many of the tile's queries are used.
 //   keys(...)       the shortlist's keys for one vector of a hit
-//   look_again(...) in place of that, if kVectors is 0. It has room for a hit for each row.
+//   look_again(...) in place of that, after find_marked(...), if kVectors is 0. It has room for
+//                   a hit for each row.
+//                   Its rows may lie in clusters, which nearest_clusters and wanted_clusters
+//                   choose.
 template <class AnyScreen>
 class Scan {
  public:
-  Scan(Task& task, AnyScreen screen)
+  Scan(Task& task, AnyScreen screen, bool in_clusters = false)
       : task_(task),
+        in_clusters_(in_clusters),
         screen_(screen),
         block_(lesser(screen.block(), round_up(task.end - task.begin, kTileRows))),
         active_(task.count),
@@ -119,50 +128,87 @@ class Scan {
   static constexpr size_t kHitRows = kVectors ? kVectors * kLanes : 1;
   static_assert(kTileRows % kHitRows == 0 && kMostAppended % kHitRows == 0);
   static constexpr size_t kFewestVerified = 8;
+  static constexpr bool kLooksAgain = kVectors == 0;
 
   bool gives_up() const { return task_.work.verified > task_.most_verified; }
 
   bool pass() {
     for (size_t q = 0; q < active_; q += kQueries) {
-      screen_.pack(tiles_[q / kQueries], numbers_ + q, queries_ + q, lesser(kQueries, active_ - q));
+      screen_.pack(tiles_[q / kQueries], numbers_ + q, queries_ + q, members(q));
     }
     for (size_t q = 0; q < active_; ++q) queries_[q].begin();
+    if constexpr (kLooksAgain) {
+      if (in_clusters_) return pass_clusters();
+    }
     for (size_t begin = task_.begin, end; begin < task_.end; begin = end) {
       // Limits tighten only between blocks, and at first they fall fast, so blocks start small.
       const size_t grown = round_up(greater(begin - task_.begin, 2 * task_.k + 32) / 2, kTileRows);
       end = lesser(begin + lesser(grown, block_), task_.end);
       screen_.open(begin, end);
-      for (size_t first = 0; first < active_; first += kQueries) sweep(first, begin, end);
-      task_.work.screened += active_ * (end - begin);
+      const Run block = {begin, end};
+      for (size_t first = 0; first < active_; first += kQueries) sweep(first, &block, 1);
       if (gives_up()) return false;
       check_in(*task_.team);
     }
     return true;
   }
 
-  NEARKIN_INLINE void sweep(size_t first, size_t begin, size_t end) {
+  bool pass_clusters() {
+    Run runs[AnyScreen::kMostRuns];
+    for (size_t first = 0; task_.k > 0 && first < active_; first += kQueries) {
+      const size_t count = screen_.nearest_clusters(tiles_[first / kQueries], members(first), runs);
+      for (size_t i = 0; i < count; ++i) sweep(first, runs + i, 1);
+      check_in(*task_.team);
+    }
+    for (size_t begin = task_.begin; begin < task_.end; begin += block_) {
+      for (size_t first = 0; first < active_; first += kQueries) {
+        const size_t count = screen_.wanted_clusters(tiles_[first / kQueries], queries_ + first,
+                                                     members(first), begin, runs);
+        if (count > 0) sweep(first, runs, count);
+      }
+      if (gives_up()) return false;
+      check_in(*task_.team);
+    }
+    return true;
+  }
+
+  size_t members(size_t first) const { return lesser(kQueries, active_ - first); }
+
+  // The runs ascend, and lie within one block.
+  NEARKIN_APART void sweep(size_t first, const Run* runs, size_t run_count) {
     const Tile& tile = tiles_[first / kQueries];
-    const size_t count = lesser(kQueries, active_ - first);
+    const size_t count = members(first), begin = runs[0].begin, end = runs[run_count - 1].end;
     float limits[kQueries];
     Hit<kVectors>* ends[kQueries];
     for (size_t q = 0; q < kQueries; ++q) {
       limits[q] = queries_[first + lesser(q, count - 1)].limit;
       ends[q] = hits_[q];
     }
-    if constexpr (requires { screen_.sweep(tile, limits, begin, end, ends); }) {
-      screen_.sweep(tile, limits, begin, end, ends);
-    } else if (kSpecialised && count == 1) {
-      screen_.template sweep<kSpecialised ? 1 : kQueries>(tile, limits, begin, end, ends);
-    } else {
-      screen_.template sweep<kQueries>(tile, limits, begin, end, ends);
+    for (const Run* run = runs; run != runs + run_count; ++run) {
+      task_.work.screened += count * (run->end - run->begin);
+      if constexpr (requires { screen_.sweep(tile, limits, begin, end, ends); }) {
+        screen_.sweep(tile, limits, run->begin, run->end, ends);
+      } else if (kSpecialised && count == 1) {
+        screen_.template sweep<kSpecialised ? 1 : kQueries>(tile, limits, run->begin, run->end,
+                                                            ends);
+      } else {
+        screen_.template sweep<kQueries>(tile, limits, run->begin, run->end, ends);
+      }
+    }
+    // All of a tile's marked rows are asked for before any is needed.
+    [[maybe_unused]] size_t marked[kQueries];
+    if constexpr (kLooksAgain) {
+      for (size_t q = 0; q < count; ++q) {
+        if (ends[q] != hits_[q]) marked[q] = screen_.find_marked(q, hits_[q], ends[q], end);
+      }
     }
     for (size_t q = 0; q < count; ++q) {
       if (ends[q] == hits_[q]) continue;
       Query& query = queries_[first + q];
       if (refuses_only_own_)
         query.filters = task_.filter.own[numbers_[first + q]] - begin < end - begin;
-      if constexpr (kVectors == 0) {
-        screen_.look_again(query, tile, q, hits_[q], ends[q], end);
+      if constexpr (kLooksAgain) {
+        screen_.look_again(query, tile, q, marked[q]);
       } else {
         list(query, tile, q, ends[q], end);
       }
@@ -205,6 +251,7 @@ class Scan {
   }
 
   Task& task_;
+  const bool in_clusters_;
   const AnyScreen screen_;
   const size_t block_;
   size_t active_;  // the queries still to be answered come first
@@ -214,7 +261,7 @@ class Scan {
   Hit<kVectors>* hits_[kQueries];
   // Then only the block that holds a query's own row needs the filter.
   const bool refuses_only_own_ =
-      task_.filter.own && !is_selective(task_.filter) && !task_.data->next_copy;
+      task_.filter.own && !is_selective(task_.filter) && !task_.data->next_copy && !in_clusters_;
 };
 
 // The reduced distance of the integer screens is the plain proxy distance. Most of a far query's

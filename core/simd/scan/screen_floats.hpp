@@ -22,9 +22,9 @@ class FloatScreen {
         columns_(task.queries.columns),
         block_(lesser(block_rows(columns_ * sizeof(float)),
                       round_up(task.end - task.begin, kPanelUnit))),
-        converted_(round_up(1 + 256 / columns_, kTurned)),
+        converted_(round_up(1 + 256 / columns_, kLanes)),
         panels_(take_coordinates(*task.arena, block_ * columns_)),
-        points_(take_coordinates(*task.arena, converted_ * columns_ + kTurned)),
+        points_(take_coordinates(*task.arena, converted_ * columns_ + kLanes)),
         scratch_(take<double>(*task.arena, columns_)) {}
 
   size_t block() const { return block_; }
@@ -51,10 +51,10 @@ class FloatScreen {
       if (!data.first_copies)
         embed_rows(data, frame_, data.rows, first, count, columns_, scratch_, points_);
       for (size_t r = 0; data.first_copies && r < count; ++r) {
-        fetch_row(data.rows, row_at(first + r + kTurned));
+        fetch_row(data.rows, row_at(first + r + kLanes));
         embed(data, frame_, data.rows, row_at(first + r), scratch_, points_ + r * columns_);
       }
-      for (size_t r = 0; r < count; r += kTurned) {
+      for (size_t r = 0; r < count; r += kLanes) {
         const size_t i = first - begin + r;
         turn(points_ + r * columns_,
              panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows);
@@ -88,26 +88,19 @@ class FloatScreen {
   static NEARKIN_INLINE Keys keys(Tile, size_t, Floats sums, size_t) { return {sums, sums}; }
 
  private:
-  static constexpr size_t kPanelRows = kVectors * kLanes, kTurned = 4;
+  static constexpr size_t kPanelRows = kVectors * kLanes;
 
-  // Copies four points into their lanes of a panel, a square at a time. The last may be cut short.
+  // Copies a vector's worth of points into their lanes of a panel, four columns at a time.
   NEARKIN_INLINE void turn(const float* points, float* lanes) const {
-    using Four = Vector<float, kTurned>;
     const size_t columns = columns_;
-    for (size_t c = 0; c < columns; c += kTurned) {
-      Four lines[kTurned];
-      NEARKIN_UNROLL
-      for (size_t r = 0; r < kTurned; ++r) lines[r] = load<Four>(points + r * columns + c);
-      const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-      const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-      const auto write = [&](size_t column, Four values) {
-        if (column < columns) store(lanes + column * kPanelRows, values);
-      };
-      const Four even[] = {low(lines[0], lines[2]), high(lines[0], lines[2])};
-      const Four odd[] = {low(lines[1], lines[3]), high(lines[1], lines[3])};
-      for (size_t half = 0; half < 2; ++half) {
-        write(c + 2 * half, low(even[half], odd[half]));
-        write(c + 2 * half + 1, high(even[half], odd[half]));
+    for (size_t c = 0; c < columns; c += 4) {
+      Vector<float, 4> fours[kLanes];
+      Floats turned[4];
+      for (size_t r = 0; r < kLanes; ++r)
+        fours[r] = load<Vector<float, 4>>(points + r * columns + c);
+      turn_fours(fours, turned);
+      for (size_t j = 0; j < 4; ++j) {
+        if (c + j < columns) store(lanes + (c + j) * kPanelRows, turned[j]);
       }
     }
   }

@@ -43,7 +43,10 @@ class L1Encoder {
       rests += magnitude(value - clamped);
       store(point_ + c, code);
     }
-    narrow(point_, codes_, padded_, 0);
+    const float* __restrict const wholes = point_;
+    uint8_t* __restrict const codes = codes_;
+    for (size_t c = 0, padded = padded_; c < padded; ++c)
+      codes[c] = static_cast<uint8_t>(static_cast<int32_t>(wholes[c]));
     return {lane_sum(residuals), lane_sum(rests)};
   }
 

@@ -46,7 +46,9 @@ class L2Screen {
     // For a far query, a bound on 2 r(q) |x'| / step(x) and on the roundings of the product.
     float far_error;
     bool far;
-    float dominants[kDominant ? Dominant::kMost : 1];
+    float floats[kDominant    ? Dominant::kMost
+                 : kProjected ? kGuideColumns
+                              : 1];  // dominant values, or guide
   };
   struct Tile {
     typename Sums::Word* words;
@@ -91,8 +93,9 @@ class L2Screen {
         query.far_error = 2 * product_error(point) * codes_.most_norm_steps;
       }
       for (size_t j = 0; kDominant && j < codes_.dominant.count; ++j) {
-        query.dominants[j] = encoder_.dominants(q)[j];
+        query.floats[j] = encoder_.dominants(q)[j];
       }
+      if (kProjected && codes_.clusters.groups) encoder_.write_guide(q, point.tail, query.floats);
       encoder_.place(tile.words + q, codes_.words);
     }
   }
@@ -111,7 +114,7 @@ class L2Screen {
       const float radius = lesser(reach * (1 + kSquareSlack), kBeyondAll);
       terms[q] = {query.step, query.tail, 2 * radius * codes_.most_residual_steps + query.far_error,
                   query.far ? -limits[q] : query.square - radius * radius, biases_of(q)};
-      if constexpr (kDominant) add_dominant(query.dominants, begin, end, biases_of(q));
+      if constexpr (kDominant) add_dominant(query.floats, begin, end, biases_of(q));
     }
     const Codes codes = codes_;
     // The test above, with both sides negated.

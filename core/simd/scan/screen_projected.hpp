@@ -8,6 +8,9 @@
 //
 // Its lanes are summed exactly, and added in float32, whose few roundings kSquareSlack covers.
 // Both keys come from the second look, so the limit falls as fast as under plain bytes.
+//
+// If the rows lie in clusters, a tile sweeps the nearest few first, so that its limits are soon
+// tight, and passes over any whose box is beyond them.
 #pragma once
 
 #include "simd/scan/screen_l2.hpp"
@@ -26,24 +29,111 @@ NEARKIN_INLINE WideInts byte_products(WideInts row, WideInts query) {
 
 class ProjectedScreen : public L2Screen<ByteProducts, Besides::tail> {
  public:
-  static constexpr size_t kVectors = 0;
+  static constexpr size_t kVectors = 0, kMostRuns = kQueries * kGroupClusters;
 
   struct Tile : L2Screen::Tile {
     int8_t* bytes;  // of all columns, one query after another
     WholePoint wholes[kQueries];
     WideInts starts[kQueries];  // the opposite of what the rows' offset adds to each lane
+    uint8_t* swept;             // for each group, a bit for each cluster that was among the nearest
   };
 
   ProjectedScreen(const Codes& codes, Task& task)
-      : L2Screen(codes, task), positions_(take<uint32_t>(*task.arena, block() + kTileRows)) {}
+      : L2Screen(codes, task), positions_(take<uint32_t>(*task.arena, kQueries * kMostMarked)) {}
 
   Tile make_tile() const {
     const size_t bytes = kQueries * codes_.projection.width;
-    return {L2Screen::make_tile(), take<int8_t>(*task_.arena, bytes), {}, {}};
+    return {L2Screen::make_tile(),
+            take<int8_t>(*task_.arena, bytes),
+            {},
+            {},
+            take<uint8_t>(*task_.arena, groups_)};
+  }
+
+  static size_t block() { return kClusterGroupRows; }
+
+  // Writes a few clusters that are near the tile's queries, the nearest first,
+  // and returns their number. Each query chooses one from every place in a group.
+  NEARKIN_APART size_t nearest_clusters(Tile& tile, size_t count, Run* runs) const {
+    struct Choice {
+      float square;
+      size_t start;
+    } choices[kMostRuns];
+    size_t chosen = 0;
+    for (size_t q = 0; q < count; ++q) {
+      for (size_t lane = 0; lane < kGroupClusters; lane += kLanes) {
+        Floats least = splat(kInfinity);
+        Ints best = {};
+        for (size_t start = task_.begin; start < task_.end; start += kClusterGroupRows) {
+          const ClusterGroup& group = codes_.clusters.groups[start / kClusterGroupRows];
+          Floats sums = {};
+          for (size_t c = 0; c < kGuideColumns; ++c) {
+            const Floats gaps = load<Floats>(group.centre[c] + lane) - tile.queries[q].floats[c];
+            sums = multiply_add(gaps, gaps, sums);
+          }
+          const Ints nearer =
+              (sums < least) & (lane_numbers() + static_cast<int32_t>(lane) < clusters_from(start));
+          least = nearer ? sums : least;
+          best = nearer ? static_cast<int32_t>(start / kClusterGroupRows) - Ints{} : best;
+        }
+        for (size_t i = 0; i < kLanes; ++i) {
+          uint8_t& swept = tile.swept[best[i]];
+          if (least[i] == kInfinity || swept >> (lane + i) & 1) continue;
+          swept |= static_cast<uint8_t>(1 << (lane + i));
+          size_t place = chosen++;
+          for (; place > 0 && least[i] < choices[place - 1].square; --place)
+            choices[place] = choices[place - 1];
+          choices[place] = {least[i], static_cast<size_t>(best[i]) * kClusterGroupRows +
+                                          (lane + i) * kClusterRows};
+        }
+      }
+    }
+    for (size_t i = 0; i < chosen; ++i)
+      runs[i] = {choices[i].start, lesser(choices[i].start + kClusterRows, task_.end)};
+    return chosen;
+  }
+
+  // The same for the other clusters of the group that begins here, but for those whose boxes are
+  // beyond all the limits. Clusters that lie side by side make one run.
+  NEARKIN_APART size_t wanted_clusters(const Tile& tile, const Query* queries, size_t count,
+                                       size_t start, Run* runs) const {
+    const ClusterGroup& group = codes_.clusters.groups[start / kClusterGroupRows];
+    const unsigned left =
+        ((1u << clusters_from(start)) - 1) & ~tile.swept[start / kClusterGroupRows];
+    unsigned wanted = 0;
+    for (size_t q = 0; q < count && (left & ~wanted); ++q) {
+      const PackedQuery& query = tile.queries[q];
+      const float reach =
+          queries[q].limit + guide_error(__builtin_sqrtf(query.square), query.near_residual);
+      for (size_t lane = 0; lane < kGroupClusters; lane += kLanes) {
+        Floats sums = {};
+        for (size_t c = 0; c < kGuideColumns; ++c) {
+          const Floats own = splat(query.floats[c]);
+          const Floats gaps = lesser(greater(own, load<Floats>(group.low[c] + lane)),
+                                     load<Floats>(group.high[c] + lane)) -
+                              own;
+          sums = multiply_add(gaps, gaps, sums);
+        }
+        wanted |= lane_bits(square_root(sums) * (1 - 2 * kSquareSlack) <=
+                            load<Floats>(group.slack + lane) + reach)
+                  << lane;
+      }
+    }
+    const auto row = [&](unsigned bits) {
+      return lesser(start + static_cast<size_t>(__builtin_ctz(bits)) * kClusterRows, task_.end);
+    };
+    size_t found = 0;
+    for (wanted &= left; wanted;) {
+      const unsigned carried = wanted + (wanted & -wanted);  // past the lowest run of bits
+      runs[found++] = {row(wanted), row(carried)};
+      wanted &= carried;
+    }
+    return found;
   }
 
   void pack(Tile& tile, const size_t* numbers, Query* queries, size_t count) const {
     L2Screen::pack(tile, numbers, queries, count);
+    __builtin_memset(tile.swept, 0, groups_);
     const size_t width = codes_.projection.width;
     for (size_t q = 0; q < count; ++q) {
       int8_t* const bytes = tile.bytes + q * width;
@@ -57,54 +147,10 @@ class ProjectedScreen : public L2Screen<ByteProducts, Besides::tail> {
     }
   }
 
-  // Lists those of the marked rows that pass the second look.
-  NEARKIN_APART void look_again(Query& query, const Tile& tile, size_t slot, Hit<0>* first,
-                                Hit<0>* last, size_t end) const {
-    const size_t count = find_marked(first, last, end), width = codes_.projection.width;
-    const int8_t* const bytes = tile.bytes + slot * width;
-    const WholePoint own = tile.wholes[slot];
-    task_.work.refined += count;
-    for (size_t done = 0; done < count; done += kLanes) {
-      const uint32_t* const positions = positions_ + done;
-      Floats steps, squares, residuals;
-      const int8_t* rows[kLanes];
-      WideInts totals[kLanes];
-      NEARKIN_UNROLL
-      for (size_t r = 0; r < kLanes; ++r) {
-        const WholePoint& row = codes_.projection.wholes[positions[r]];
-        steps[r] = row.step;
-        squares[r] = row.square;
-        residuals[r] = row.residual;
-        rows[r] = codes_.projection.codes + positions[r] * width;
-        totals[r] = tile.starts[slot];
-      }
-      for (size_t c = 0; c < width; c += sizeof(WideInts)) {
-        NEARKIN_UNROLL
-        for (size_t r = 0; r < kLanes; ++r) {
-          totals[r] += byte_products(load<WideInts>(rows[r] + c), load<WideInts>(bytes + c));
-        }
-      }
-      Floats lanes[kLanes];
-      NEARKIN_UNROLL
-      for (size_t r = 0; r < kLanes; ++r) lanes[r] = to_floats(fold(totals[r]));
-      squares += own.square;
-      const Floats apart = squares - sum_each(lanes) * (2 * own.step) * steps;
-      const Keys keys = near_keys(apart, squares, residuals + own.residual);
-      const unsigned near = lane_bits(keys.lower <= query.limit) & first_lanes(count - done);
-      if (near == 0) continue;
-      Ints ids;
-      for (size_t r = 0; r < kLanes; ++r)
-        ids[r] = static_cast<int32_t>(held_row(*task_.data, positions[r]));
-      query.list.append(near, keys.lower, keys.estimate, ids);
-      query.update();
-    }
-  }
-
- private:
-  // Writes the positions of the marked rows, and returns their number. A hit with further marks
-  // goes to the back of the queue, so no branch depends on how many it has.
-  NEARKIN_INLINE size_t find_marked(Hit<0>* hit, Hit<0>* last, size_t end) const {
-    uint32_t* const positions = positions_;
+  // Writes the positions of the marked rows, asks for the rows, and returns their number. A hit
+  // with further marks goes to the back of the queue, so no branch depends on how many it has.
+  NEARKIN_APART size_t find_marked(size_t slot, Hit<0>* hit, Hit<0>* last, size_t end) const {
+    uint32_t* const positions = positions_ + slot * kMostMarked;
     size_t count = 0;
     for (; hit != last; ++hit) {
       const auto [at, lanes] = *hit;
@@ -114,9 +160,91 @@ class ProjectedScreen : public L2Screen<ByteProducts, Besides::tail> {
       note(last, at, lanes & (lanes - 1));
     }
     store(positions + count, Ints{});  // Spare lanes take the first row.
+    const size_t width = codes_.projection.width;
+    for (size_t i = 0; i < lesser(count, kMostFetched); ++i) {
+      const int8_t* const row =
+          codes_.projection.codes + codes_.projection.wholes[positions[i]].held * width;
+      for (size_t c = 0; c < width; c += 64) __builtin_prefetch(row + c, 0, 2);
+    }
     return count;
   }
 
+  // Lists those of the marked rows that pass the second look.
+  NEARKIN_APART void look_again(Query& query, const Tile& tile, size_t slot, size_t count) const {
+    const uint32_t* const positions = positions_ + slot * kMostMarked;
+    task_.work.refined += count;
+    for (size_t first = 0; first < count; first += kMostAppended) {
+      const size_t size = lesser(count - first, kMostAppended);
+      // All products come first, since nothing among them can be mispredicted.
+      Floats aparts[kMostAppended / kLanes], squares[kMostAppended / kLanes],
+          residuals[kMostAppended / kLanes];
+      uint64_t near = 0;
+      for (size_t v = 0; v * kLanes < size; ++v) {
+        measure(tile, slot, positions + first + v * kLanes, aparts[v], squares[v], residuals[v]);
+        const Floats reach = (residuals[v] + query.limit) * (1 + 2 * kSquareSlack);
+        near |= uint64_t{lane_bits(aparts[v] <= reach * reach)} << v * kLanes;
+      }
+      near &= ~uint64_t{0} >> (64 - size);
+      if (near == 0) continue;
+      const size_t before = query.list.size;
+      do {
+        const size_t v = static_cast<size_t>(__builtin_ctzll(near)) / kLanes;
+        const Keys keys = near_keys(aparts[v], squares[v], residuals[v]);
+        query.list.append(near >> v * kLanes & first_lanes(kLanes), keys.lower, keys.estimate,
+                          load<Ints>(positions + first + v * kLanes));
+        near &= ~(uint64_t{first_lanes(kLanes)} << v * kLanes);
+      } while (near);
+      for (RowId* row = query.list.rows + before; row != query.list.rows + query.list.size; ++row) {
+        *row = held_row(*task_.data, codes_.projection.wholes[*row].held);
+      }
+      query.update();
+    }
+  }
+
+ private:
+  static constexpr size_t kMostMarked = kClusterGroupRows + kTileRows, kMostFetched = 64;
+
+  // Gives near_keys its terms for a vector of rows.
+  NEARKIN_INLINE void measure(const Tile& tile, size_t slot, const uint32_t* positions,
+                              Floats& apart, Floats& squares, Floats& residuals) const {
+    using Four = Vector<float, 4>;
+    static_assert(sizeof(WholePoint) == sizeof(Four));
+    const Projection& projection = codes_.projection;
+    const size_t width = projection.width;
+    const int8_t* const bytes = tile.bytes + slot * width;
+    const int8_t* rows[kLanes];
+    WideInts totals[kLanes];
+    Four points[kLanes];
+    NEARKIN_UNROLL
+    for (size_t r = 0; r < kLanes; ++r) {
+      rows[r] = projection.codes + projection.wholes[positions[r]].held * width;
+      totals[r] = tile.starts[slot];
+    }
+    for (size_t c = 0; c < width; c += sizeof(WideInts)) {
+      NEARKIN_UNROLL
+      for (size_t r = 0; r < kLanes; ++r) {
+        totals[r] += byte_products(load<WideInts>(rows[r] + c), load<WideInts>(bytes + c));
+      }
+    }
+    Floats lanes[kLanes], fields[4];
+    NEARKIN_UNROLL
+    for (size_t r = 0; r < kLanes; ++r) {
+      lanes[r] = to_floats(fold(totals[r]));
+      points[r] = load<Four>(projection.wholes + positions[r]);
+    }
+    turn_fours(points, fields);
+    const WholePoint own = tile.wholes[slot];
+    squares = fields[1] + own.square;
+    residuals = fields[2] + own.residual;
+    apart = squares - sum_each(lanes) * (2 * own.step) * fields[0];
+  }
+
+  NEARKIN_INLINE int32_t clusters_from(size_t start) const {
+    return static_cast<int32_t>(
+        round_up(lesser(task_.end - start, kClusterGroupRows), kClusterRows) / kClusterRows);
+  }
+
+  const size_t groups_ = round_up(task_.end, kClusterGroupRows) / kClusterGroupRows;
   uint32_t* const positions_;
 };
 

@@ -35,7 +35,7 @@ void search_codes(const Codes& codes, Task& task) {
     case Screen::shorts:
       return Scan(task, L2Screen<ShortProducts>(codes, task)).run();
     case Screen::projected:
-      return Scan(task, ProjectedScreen(codes, task)).run();
+      return Scan(task, ProjectedScreen(codes, task), codes.clusters.groups != nullptr).run();
     case Screen::products:
       refuse("products have a scan of their own");
   }
