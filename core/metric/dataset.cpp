@@ -95,12 +95,16 @@ const double* highest_values(const Matrix& rows, Arena& arena) {
 }  // namespace
 
 bool copy_and_check(const Matrix& matrix, void* copy, Team& team) {
-  constexpr size_t kShare = size_t{2} << 20;
+  const size_t size = matrix.rows * row_bytes(matrix);
+  const size_t share = size < (size_t{8} << 20)
+                           ? size_t{256} << 10
+                           : size_t{2} << 20;  // A huge page is filled by one thread.
   const char* const bytes = static_cast<const char*>(matrix.data);
   std::atomic<bool> finite = true;
-  team.for_each(matrix.rows * row_bytes(matrix), kShare, [&](size_t begin, size_t end) {
+  team.for_each(size, share, [&](size_t begin, size_t end) {
     const auto check = copy ? all_finite<true> : all_finite<false>;
     char* const to = copy ? static_cast<char*>(copy) + begin : nullptr;
+    if (copy) populate(to, end - begin);
     if (!check(bytes + begin, to, end - begin, matrix.element)) finite = false;
   });
   return finite;

@@ -68,6 +68,16 @@ void* Arena::take(size_t bytes) {
   return next_ - bytes;
 }
 
+void populate([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+  constexpr int kPopulateWrite = 23;  // Older headers lack it, and older kernels refuse it.
+  constexpr size_t kPage = 4096, kFewestBytes = 16 * kPage;
+  const size_t before = -reinterpret_cast<uintptr_t>(memory) % kPage;
+  if (bytes >= kFewestBytes)
+    madvise(static_cast<char*>(memory) + before, bytes - before, kPopulateWrite);
+#endif
+}
+
 void* take_bytes(Arena& arena, size_t bytes) { return arena.take(bytes); }
 
 }  // namespace nearkin

@@ -45,4 +45,7 @@ class Arena {
   size_t held_ = 0;
 };
 
+// Faults in the pages of memory that is about to be filled, which is quicker than one at a time.
+void populate(void* memory, size_t bytes);
+
 }  // namespace nearkin

@@ -80,6 +80,8 @@ class Builder {
       std::vector<double> scratch(columns_);
       std::vector<float> unrounded(kWide ? group * columns_ : 0);
       float most = 0;
+      if (is_in_order)
+        populate(records[begin], (end - begin) * records.stride() * sizeof(Coordinate));
       for (size_t first = begin; first < end; first += group) {
         const size_t count = std::min(group, end - first), stride = columns_ + !kWide;
         float* const points = kWide ? unrounded.data() : reinterpret_cast<float*>(records[first]);
