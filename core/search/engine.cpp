@@ -35,11 +35,12 @@ bool suits_packets(const Request& request, const Dataset& data, const Tree& tree
 
 // Whether a tree's bytes can answer the request, and its queries are enough to repay them.
 bool suits_bytes(const Request& request, const Dataset& data, const Tree& tree) {
+  constexpr size_t kFewestColumns = 7;  // With fewer, a query visits too few rows to gain.
   constexpr size_t kFewestQueries = 48, kRowsPerQuery = 256;
   const size_t columns = data.rows.columns;
   return request.k > 0 && request.k <= kMostByteTreeK && !is_selective(request.filter) &&
          (data.space.norm == Norm::l1 || data.space.norm == Norm::l2) && !data.metric.periods &&
-         tree.bound == Bound::box && columns > kMostPacketColumns && columns <= kMostGridColumns &&
+         tree.bound == Bound::box && columns >= kFewestColumns && columns <= kMostGridColumns &&
          data.distinct > 2 * request.k && data.distinct < INT32_MAX / 8 &&
          request.batch >= kFewestQueries + data.distinct / kRowsPerQuery;
 }

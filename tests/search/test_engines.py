@@ -338,7 +338,7 @@ GRID_SHAPES = {
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
 def test_a_trees_bytes_give_the_plain_scans_answer(seed, monkeypatch, ask):
     rng = np.random.default_rng([seed, 5])
-    n, d = int(rng.choice([140, 500, 2000])), int(rng.choice([5, 7, 8, 12, 13, 16, 17, 36, 63, 64]))
+    n, d = int(rng.choice([140, 500, 2000])), int(rng.choice([7, 8, 12, 13, 16, 17, 36, 63, 64]))
     shape = list(GRID_SHAPES)[seed % len(GRID_SHAPES)]
     points = GRID_SHAPES[shape](rng, n + 80, d)
     if shape not in ("offset", "extreme"):

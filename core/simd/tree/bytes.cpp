@@ -78,10 +78,10 @@ class ByteWalk {
         scratch_(take<double>(*task.arena, bytes.grid.columns)),
         queue_(take<Link>(*task.arena, bytes.node_count * 2 + kFanOut)),
         leaves_(take<Link>(*task.arena, bytes.panel_count + kFanOut)),
-        panels_(take<uint32_t>(*task.arena, bytes.panel_count + 2 * kMostLeafPanels)),
+        panels_(take<uint32_t>(*task.arena, bytes.panel_count + kMostRounds + kMostLeafPanels)),
         later_(take<Link>(*task.arena, bytes.node_count * kFanOut + kFanOut)),
         later_bounds_(take<int32_t>(*task.arena, bytes.node_count * kFanOut + kFanOut)),
-        nearest_(take<uint16_t>(*task.arena, bytes.panel_count / 2 + 4 + kLanes)),
+        nearest_(take<uint16_t>(*task.arena, bytes.panel_count / 2 + kMostRounds + kLanes)),
         hits_(take<uint32_t>(*task.arena, most_listed_ + 2 * kLanes)),
         unproven_{take<size_t>(*task.arena, task.count)},
         left_{take<size_t>(*task.arena, task.count)} {
@@ -113,8 +113,12 @@ class ByteWalk {
   static constexpr size_t most_listed(size_t k) { return 160 + 8 * k; }
   static constexpr float kMostExcess = 16;
 
-  // The first round takes the children within this share of the limit.
-  static constexpr float kFirstShare = 0.3f;
+  // A round that isn't the last takes the children within this share of the limit, which is about
+  // half of the radius. Each reaches at most so many times as far as the one before.
+  static constexpr float kFirstShare = Sums::kL2 ? 0.3f : 0.45f;
+  static constexpr int kGrowth = Sums::kL2 ? 5 : 3;
+
+  static constexpr size_t kMostRounds = 16;  // By then the reach has passed kLargestKey.
 
   struct Queries {
     size_t* numbers;
@@ -175,12 +179,16 @@ class ByteWalk {
     later_count_ = measured_ = 0;
 
     measure(descend(), 3);
-    for (int is_last = 0; is_last < 2; ++is_last) {
-      const size_t leaves =
-          expand(is_last ? limit_ : static_cast<int>(kFirstShare * static_cast<float>(limit_)));
+    // The first limit can be far too loose, so the last query's is a guide as well.
+    for (int most = last_limit_ / 2, cut = -1; cut < limit_; most = kGrowth * (cut + 1)) {
+      const bool is_last = cut >= 0 && limit_ <= most;
+      cut = is_last ? limit_
+                    : lesser(most, static_cast<int>(kFirstShare * static_cast<float>(limit_)));
+      const size_t leaves = expand(cut);
       if (leaves == SIZE_MAX) return false;
       measure(leaves, 5 + is_last);
     }
+    last_limit_ = limit_;
     found.limit = limit_;
     return list_rows(found);
   }
@@ -440,6 +448,7 @@ class ByteWalk {
   uint32_t* const hits_;
   Queries unproven_, left_;
   Found found_[2];
+  int last_limit_ = 0;
 
   // Of the query that is being searched:
   const GridQuery<kNorm>* query_;
