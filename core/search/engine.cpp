@@ -33,6 +33,16 @@ bool suits_packets(const Request& request, const Dataset& data, const Tree& tree
          columns <= kMostPacketColumns && queries >= std::max(kFewestQueries, enough);
 }
 
+// Whether cells can answer the request, and its queries are enough to repay them.
+bool suits_cells(const Request& request, const Dataset& data) {
+  constexpr size_t kLargestTable = size_t{1} << 18, kQueriesPerCell = 6;
+  return request.k == 1 && !request.radii && !is_selective(request.filter) && !request.filter.own &&
+         data.metric.form == Form::euclidean && !data.metric.weights && !data.metric.periods &&
+         !is_widened(data.rows) && data.rows.columns <= kMostCellColumns &&
+         cells_wanted(data) <= kLargestTable &&
+         request.queries.rows >= kQueriesPerCell * cells_wanted(data) + 1024;
+}
+
 // Whether a tree's bytes can answer the request, and its queries are enough to repay them.
 bool suits_bytes(const Request& request, const Dataset& data, const Tree& tree) {
   constexpr size_t kFewestColumns = 7;  // With fewer, a query visits too few rows to gain.
@@ -126,9 +136,12 @@ Work Engine::search_tree(const Request& request, Team& team) const {
   std::optional<ByteTree> byte_tree;
   if (suits_bytes(request, data_, *tree_))
     byte_tree = make_byte_tree(data_, kernels_, *tree_, arena, team);
+  std::optional<Cells> cells;
+  if (tree_->bound == Bound::box && suits_cells(request, data_))
+    cells = make_cells(data_, request.queries, arena);
   const size_t* order = nullptr;
   RowId* positions = nullptr;
-  const bool is_large = request.queries.rows >= kFewestSorted && bytes() > kCachedBytes;
+  const bool is_large = !cells && request.queries.rows >= kFewestSorted && bytes() > kCachedBytes;
   if (counts && counts_own_pairs(request, data_.rows))
     positions = take<RowId>(arena, data_.rows.rows);
   if (positions || (is_large && are_the_rows(request.queries, data_.rows))) {
@@ -153,7 +166,8 @@ Work Engine::search_tree(const Request& request, Team& team) const {
     task.positions = positions;
     task.summary = summary;
     if (!answer_zero_queries(task)) return;
-    if (packed) kernels_.search_in_packets(*tree_, task);
+    if (cells) kernels_.search_cells(*cells, task);
+    if (packed && task.count > 0) kernels_.search_in_packets(*tree_, task);
     if (byte_tree) kernels_.search_byte_tree(*tree_, *byte_tree, task);
     if (task.count == 0) return;
     (counts ? kernels_.count_in_tree : kernels_.search_tree)(*tree_, in_flight, task);

@@ -7,6 +7,7 @@
 #include "scan/codes.hpp"
 #include "search/request.hpp"
 #include "tree/bytes.hpp"
+#include "tree/cells.hpp"
 
 namespace nearkin {
 
@@ -41,6 +42,7 @@ using SearchDirectly = void(Task&);
 using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
 // Answers those of the task's queries that it can, and leaves the rest in the task.
 using SearchInPackets = void(const Tree&, Task&);
+using SearchCells = void(const Cells&, Task&);                     // likewise
 using SearchByteTree = void(const Tree&, const ByteTree&, Task&);  // likewise
 // Encodes the nodes in [begin, end), which have their links, and their leaves. Returns the largest
 // residual.
@@ -79,6 +81,7 @@ struct Kernels {
   SearchTree* search_tree;
   SearchTree* count_in_tree;
   SearchInPackets* search_in_packets;
+  SearchCells* search_cells;
   EncodeTree* encode_tree;
   SearchByteTree* search_byte_tree;
   SearchCodes* search_codes;

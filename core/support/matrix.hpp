@@ -50,6 +50,11 @@ static inline auto with_values(const Matrix& matrix, Use use) {
   return use(static_cast<const uint8_t*>(matrix.data));
 }
 
+// These types have no kernels of their own: a row is widened to float32 as it is reached.
+static inline bool is_widened(const Matrix& rows) {
+  return rows.element == Element::float16 || rows.element == Element::int8;
+}
+
 static inline size_t row_bytes(const Matrix& matrix) {
   return matrix.columns * with_values(matrix, [](auto* values) { return sizeof *values; });
 }

@@ -323,6 +323,31 @@ def test_packets_of_close_queries_give_the_plain_scans_answer(seed, monkeypatch,
     assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
 
 
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
+def test_cells_give_the_plain_scans_nearest_row(seed, monkeypatch, ask):
+    rng = np.random.default_rng([seed, 7])
+    d, shape = int(rng.integers(1, 4)), list(SHAPES)[seed % len(SHAPES)]
+    n = int(rng.choice([1, 2, 9, 600 // 3**d]))
+    points = SHAPES[shape](rng, n + 1024 + 6 * 4**d * n, d)
+    rows, queries = points[:n], points[n:]
+    if np.abs(points).max() < 1e4:
+        rows = rows.astype(rng.choice(["float64", "float32", "float16"]))
+        queries = queries.astype(rng.choice(["float64", "float32"]))
+    # Some lie on a row, and some midway between two.
+    first, second = (rows[rng.integers(n, size=len(queries[::4]))] for _ in range(2))
+    queries[::4] = first / 2 + second / 2
+    formula = Formula("minkowski")
+    all_distances = plain_scan(rows, queries, formula)
+    for threads, level in enumerate(core.SIMD_LEVELS, 1):
+        monkeypatch.setenv("NEARKIN_SIMD", level)
+        engine = ENGINES["kd_tree"](rows, formula, Settings()).build()
+        (distances, ids), work = ask(engine, queries, Request("nearest", 1), threads)
+        assert_same_bits(ids, all_distances.argmin(axis=1), level)
+        assert_same_bits(distances, all_distances.min(axis=1), level)
+        if shape == "smooth" and rows.dtype != np.float16:
+            assert work["nodes"] < len(queries) / 5
+
+
 # Rows that a grid of bytes can tell apart, though some lie outside it or make its sums wrap.
 GRID_SHAPES = {
     **{name: SHAPES[name] for name in ("smooth", "tied", "binary", "offset", "extreme")},

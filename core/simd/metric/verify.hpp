@@ -43,11 +43,6 @@ void settle(Neighbours& found);
 
 namespace {
 
-// These types have no kernels of their own: a row is widened to float32 as it is reached.
-NEARKIN_INLINE bool is_widened(const Matrix& rows) {
-  return rows.element == Element::float16 || rows.element == Element::int8;
-}
-
 // Calls `use` with a pointer of the type in which the kernels read these rows.
 template <class Use>
 NEARKIN_INLINE void with_kernel_type(const Matrix& rows, Use use) {
