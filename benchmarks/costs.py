@@ -24,7 +24,7 @@ SHAPES = [(d, n) for d in (3, 8, 16, 48, 128, 256) for n in (4_000, 30_000)]
 N_QUERIES = 240
 
 
-def cases(kind: str, formula: Formula):
+def cases(kind: str, formula: Formula, in_bytes: bool):
     """Yield the columns, the work per query, and the measured and priced nanoseconds of a query
     and of the build."""
     rng = np.random.default_rng(0)
@@ -38,7 +38,10 @@ def cases(kind: str, formula: Formula):
         built = best_of(engine.build) * 1e9, engine.build_cost()
         for k in (1, 10, 100):
             trial = Trial(queries[:24] if kind == "direct" else queries, Request("nearest", k))
+            trial = trial._replace(batch=n if in_bytes else 1)
             work = trial.work_on(engine.search)
+            if in_bytes and work.coded < 0.8 * work.screened:
+                continue
             measured = best_of(partial(trial.work_on, engine.search)) * 1e9 / len(trial.queries)
             yield d, work[:5], (measured, engine.cost(work)), built
 
@@ -54,16 +57,24 @@ def ratios(pairs) -> str:
     return f"{middle:.2f} ({low:.2f} to {high:.2f})"
 
 
-def line(kind: str, formula: Formula) -> str:
-    columns, work, queries, builds = map(np.array, zip(*cases(kind, formula), strict=True))
+def price(engine, step: str, in_bytes: bool) -> float:
+    works = Work(screened=1), Work(screened=1)._replace(**{step: 1 + (step == "screened")})
+    less, more = (engine.cost(work._replace(coded=work.screened * in_bytes)) for work in works)
+    return round(more - less, 9)
+
+
+def line(kind: str, formula: Formula, in_bytes: bool = False) -> str:
+    columns, work, queries, builds = map(
+        np.array, zip(*cases(kind, formula, in_bytes), strict=True)
+    )
     terms = np.hstack([work, work * columns[:, None]])
     fixed, per_column = nnls(terms / queries[:, :1], np.ones(len(terms)))[0].reshape(2, -1)
     cells = [ratios(queries), "" if kind == "direct" else ratios(builds)]
     for i, step in enumerate(STEPS):
-        one, two = (unbuilt(kind, d, formula).cost(Work(**{step: 1})) for d in (1, 2))
-        price = "" if kind == "direct" else f" ({2 * one - two:.3g} + {two - one:.2g} d)"
-        cells.append(f"{fixed[i]:.3g} + {per_column[i]:.2g} d{price}" if work[:, i].any() else "")
-    return f"| {formula.p} | {kind} | {' | '.join(cells)} |"
+        one, two = (price(unbuilt(kind, d, formula), step, in_bytes) for d in (1, 2))
+        priced = "" if kind == "direct" else f" ({2 * one - two:.3g} + {two - one:.2g} d)"
+        cells.append(f"{fixed[i]:.3g} + {per_column[i]:.2g} d{priced}" if work[:, i].any() else "")
+    return f"| {formula.p} | {kind}{', in bytes' * in_bytes} | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -77,6 +88,8 @@ def main() -> None:
         for kind in ("direct", "kd_tree", "bytes", "shorts", "floats", "products", "projected"):
             if unbuilt(kind, 256, formula).serves():
                 print(line(kind, formula), flush=True)
+            if unbuilt(kind, 16, formula).encodes_for_batch():
+                print(line(kind, formula, in_bytes=True), flush=True)
 
 
 if __name__ == "__main__":

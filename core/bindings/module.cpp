@@ -169,6 +169,7 @@ NB_MODULE(_core, module) {
   for (size_t rank = 0; simd_level(rank); ++rank) levels.append(simd_level(rank)->name);
   module.attr("SIMD_LEVELS") = nb::tuple(levels);
   module.attr("GRAPH_DEGREE") = kDegree;
+  module.attr("MOST_GRID_COLUMNS") = kMostGridColumns;
   module.attr("MOST_CODED_COLUMNS") = kMostCodedColumns;
 
   // Arrays that are written to must be the caller's own, never a converted copy.

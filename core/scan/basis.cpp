@@ -22,8 +22,8 @@ constexpr double kLeastEnergy = 0.7;
 // A projection must bring a scan's cost down to this share.
 constexpr double kWorthProjecting = 0.8;
 
-// Clusters repay their making only if guides alone reject all but this share of the rows. Those of
-// text embeddings don't.
+// Clusters repay their making only if sketches alone reject all but this share of the rows. Those
+// of text embeddings don't.
 constexpr double kWorthClustering = 0.3;
 
 // Rows of floats, padded with zeros to a multiple of kPanelUnit.
@@ -186,7 +186,7 @@ struct AxisFitter {
 
 struct Findings {
   size_t components;  // the number that costs least, or 0 if plain bytes cost about as little
-  double guided;      // the share of rows that the first kGuideColumns axes can't reject
+  double sketched;    // the share of rows that the first kSketchColumns axes can't reject
 };
 
 // Searches a sample for the nearest to a few of its own rows, with ever more of the axes.
@@ -242,7 +242,7 @@ Findings try_axes(const AxisFitter& fitter, const Table& upright, double look_co
       }
     }
     const double share = marked / static_cast<double>(count * kProbes);
-    if (c + kPanelUnit == kGuideColumns) findings.guided = share;
+    if (c + kPanelUnit == kSketchColumns) findings.sketched = share;
     if (const double cost = static_cast<double>(c + kPanelUnit) + share * look_cost;
         cost < least_cost) {
       least_cost = cost;
@@ -272,8 +272,8 @@ Basis fit_basis(const Dataset& data, const Kernels& kernels, const Frame& frame,
   if (basis.components == 0) return basis;
   Table rotation = mixer(basis.components);
   basis.values = fitter.multiply(upright.as_is(), columns, basis.components, rotation).values;
-  for (size_t c = 0; findings.guided < kWorthClustering && c < basis.components; ++c) {
-    for (size_t axis = 0; axis < kGuideColumns; ++axis) basis.leading.push_back(rotation[axis][c]);
+  for (size_t c = 0; findings.sketched < kWorthClustering && c < basis.components; ++c) {
+    for (size_t axis = 0; axis < kSketchColumns; ++axis) basis.leading.push_back(rotation[axis][c]);
   }
   return basis;
 }

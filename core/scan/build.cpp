@@ -114,7 +114,8 @@ Projection make_projection(const Dataset& data, const Basis& basis, float square
                            nullptr};
   if (basis.leading.empty()) return projection;
   projection.leading = keep(basis.leading);
-  projection.guides = take<float>(by_position, round_up(data.distinct, kPanelUnit) * kGuideColumns);
+  projection.sketches =
+      take<float>(by_position, round_up(data.distinct, kPanelUnit) * kSketchColumns);
   return projection;
 }
 

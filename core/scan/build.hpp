@@ -19,7 +19,7 @@ Codes build_codes(const Dataset&, const Kernels&, const ScanOptions&, Arena&, Te
 struct Basis {
   size_t components = 0;       // a multiple of kPanelUnit
   std::vector<float> values;   // columns x components, nearly orthonormal
-  std::vector<float> leading;  // components x kGuideColumns: see Projection; empty for no clusters
+  std::vector<float> leading;  // components x kSketchColumns: see Projection; empty for no clusters
 };
 
 // As many leading principal axes, up to `most`, as make a scan cheapest if a second look costs as

@@ -9,28 +9,28 @@
 namespace nearkin {
 namespace {
 
-Dataset dataset_of(const float* guides, size_t count, Arena& arena) {
-  return make_dataset({guides, count, kGuideColumns, Element::float32},
+Dataset dataset_of(const float* sketches, size_t count, Arena& arena) {
+  return make_dataset({sketches, count, kSketchColumns, Element::float32},
                       {"minkowski", 2, nullptr, 0}, arena);
 }
 
 void describe_cluster(const Codes& given, const RowId* held, size_t count, ClusterGroup& group,
                       size_t lane) {
-  float low[kGuideColumns], high[kGuideColumns], sums[kGuideColumns] = {}, slack = 0;
-  std::fill_n(low, kGuideColumns, kInfinity);
-  std::fill_n(high, kGuideColumns, -kInfinity);
+  float low[kSketchColumns], high[kSketchColumns], sums[kSketchColumns] = {}, slack = 0;
+  std::fill_n(low, kSketchColumns, kInfinity);
+  std::fill_n(high, kSketchColumns, -kInfinity);
   for (const RowId* row = held; row < held + count; ++row) {
-    const float* const guide = given.projection.guides + size_t{*row} * kGuideColumns;
-    for (size_t c = 0; c < kGuideColumns; ++c) {
-      low[c] = std::min(low[c], guide[c]);
-      high[c] = std::max(high[c], guide[c]);
-      sums[c] += guide[c];
+    const float* const sketch = given.projection.sketches + size_t{*row} * kSketchColumns;
+    for (size_t c = 0; c < kSketchColumns; ++c) {
+      low[c] = std::min(low[c], sketch[c]);
+      high[c] = std::max(high[c], sketch[c]);
+      sums[c] += sketch[c];
     }
     const float residual = given.residual[*row];
     const float norm = std::sqrt(std::max(given.bias[*row] + residual * residual, 0.0f));
-    slack = std::max(slack, guide_error(norm, residual));
+    slack = std::max(slack, sketch_error(norm, residual));
   }
-  for (size_t c = 0; c < kGuideColumns; ++c) {
+  for (size_t c = 0; c < kSketchColumns; ++c) {
     group.low[c][lane] = low[c];
     group.high[c][lane] = high[c];
     group.centre[c][lane] = sums[c] / static_cast<float>(count);
@@ -44,11 +44,11 @@ Codes arrange_in_clusters(const Codes& given, size_t count, const Kernels& kerne
                           Team& team) {
   constexpr size_t kLeafSize = kClusterRows / 2;
   Arena scratch;
-  const Dataset guides = dataset_of(given.projection.guides, count, scratch);
+  const Dataset sketches = dataset_of(given.projection.sketches, count, scratch);
   const TreeOptions options = {Bound::box, AxisRule::variance, PivotRule::mean,
                                std::min(kLeafSize, count)};
-  const Tree tree = build_tree(guides, kernels, options, arena, team);
-  const size_t* const order = order_own_rows(guides, tree, nullptr, scratch);
+  const Tree tree = build_tree(sketches, kernels, options, arena, team);
+  const size_t* const order = order_own_rows(sketches, tree, nullptr, scratch);
 
   // The last row fills its tile.
   const size_t padded = round_up(count, kMostTileRows), row_bytes = given.words * sizeof(int32_t);
@@ -59,7 +59,7 @@ Codes arrange_in_clusters(const Codes& given, size_t count, const Kernels& kerne
   codes.panels = take<uint8_t>(arena, padded * row_bytes);
   for (float** values : {&codes.step, &codes.bias, &codes.rest})
     *values = take<float>(arena, padded);
-  codes.residual = codes.projection.guides = nullptr;
+  codes.residual = codes.projection.sketches = nullptr;
   codes.projection.wholes = take<WholePoint>(arena, padded);
   ClusterGroup* const groups =
       take<ClusterGroup>(arena, round_up(count, kClusterGroupRows) / kClusterGroupRows);
@@ -71,7 +71,7 @@ Codes arrange_in_clusters(const Codes& given, size_t count, const Kernels& kerne
     for (size_t first = begin; first < end; first += panel_rows) {
       for (size_t at = first + panel_rows; at < std::min(first + 2 * panel_rows, end); ++at) {
         for (size_t byte = 0; byte < row_bytes; byte += 64) __builtin_prefetch(words_at(at) + byte);
-        __builtin_prefetch(given.projection.guides + size_t{held[at]} * kGuideColumns, 0, 2);
+        __builtin_prefetch(given.projection.sketches + size_t{held[at]} * kSketchColumns, 0, 2);
       }
       const auto line = [&](size_t i) {
         return reinterpret_cast<const int32_t*>(words_at(first + i));
@@ -102,15 +102,14 @@ const size_t* order_by_clusters(const Dataset& data, const Kernels& kernels, con
   asking.first_copies = nullptr;
   Codes wanted = codes;
   wanted.panels = nullptr;
-  wanted.projection.guides =
-      take<float>(scratch, round_up(queries.rows, kPanelUnit) * kGuideColumns);
+  wanted.projection.sketches =
+      take<float>(scratch, round_up(queries.rows, kPanelUnit) * kSketchColumns);
   team.for_each(queries.rows, 12 * kPanelUnit, [&](size_t begin, size_t end) {
     Arena own;
     kernels.encode(asking, wanted, begin, end, own);
   });
-  Dataset guides = dataset_of(wanted.projection.guides, queries.rows, scratch);
-  guides.distinct = data.distinct;
-  return order_queries(guides, kernels, codes.clusters.tree, guides.rows, queries.rows, arena,
+  const Dataset sketches = dataset_of(wanted.projection.sketches, queries.rows, scratch);
+  return order_queries(sketches, kernels, codes.clusters.tree, sketches.rows, queries.rows, arena,
                        team);
 }
 

@@ -5,7 +5,7 @@
 
 namespace nearkin {
 
-// Takes codes that lie row by row in the held rows' order, with their guides, and returns them in
+// Takes codes that lie row by row in the held rows' order, with their sketches, and returns them in
 // panels, cluster by cluster.
 Codes arrange_in_clusters(const Codes& given, size_t count, const Kernels&, Arena&, Team&);
 

@@ -44,30 +44,30 @@ struct Projection {
   size_t width;  // a multiple of kWidthUnit
   int8_t* codes;
   WholePoint* wholes;
-  const float* leading;  // components x kGuideColumns: takes components to the leading axes
-  float* guides;         // while the codes are being made; both are null if there are no clusters
+  const float* leading;  // components x kSketchColumns: takes components to the leading axes
+  float* sketches;       // while the codes are being made; both are null if there are no clusters
 };
 
-// A point's guide is its place on the leading axes, and last the length of its tail. Guides are no
-// farther apart than their points are.
-constexpr size_t kGuideColumns = kPanelUnit;
+// A point's sketch is its place on the leading axes, and last the length of its tail. Sketches are
+// no farther apart than their points are.
+constexpr size_t kSketchColumns = kPanelUnit;
 
-// How far a computed guide may be from the true one, given the point's norm and residual. The
+// How far a computed sketch may be from the true one, given the point's norm and residual. The
 // residual covers the projection and the tail, and the rest covers sums of up to 400 components.
-static inline float guide_error(float norm, float residual) {
+static inline float sketch_error(float norm, float residual) {
   return (residual + (norm + residual) * 0x1p-13f) * kFloatUp + kSmallestFloat;
 }
 
-// Where guides tell most rows apart, rows lie in the order of a tree of them. A cluster is a run of
-// so many rows.
+// Where sketches tell most rows apart, rows lie in the order of a tree of them. A cluster is a run
+// of so many rows.
 constexpr size_t kClusterRows = 128, kGroupClusters = 8,
                  kClusterGroupRows = kClusterRows * kGroupClusters;
 
-// The boxes and the means of some clusters' guides, side by side.
+// The boxes and the means of some clusters' sketches, side by side.
 struct ClusterGroup {
-  float low[kGuideColumns][kGroupClusters], high[kGuideColumns][kGroupClusters];
-  float centre[kGuideColumns][kGroupClusters];
-  float slack[kGroupClusters];  // the largest error of a guide
+  float low[kSketchColumns][kGroupClusters], high[kSketchColumns][kGroupClusters];
+  float centre[kSketchColumns][kGroupClusters];
+  float slack[kGroupClusters];  // the largest error of a sketch
 };
 
 struct Clusters {

@@ -86,7 +86,7 @@ ScanFormula scan_formula;
 Farthest farthest;
 SearchTree search_tree, count_in_tree;
 SearchInPackets search_in_packets;
-SearchCells search_cells;
+SearchVoxels search_voxels;
 EncodeTree encode_tree;
 SearchByteTree search_byte_tree;
 Multiply multiply;
@@ -113,7 +113,7 @@ extern const Kernels NEARKIN_TABLE(NEARKIN_LEVEL) = {NEARKIN_NAME(NEARKIN_LEVEL)
                                                      search_tree,
                                                      count_in_tree,
                                                      search_in_packets,
-                                                     search_cells,
+                                                     search_voxels,
                                                      encode_tree,
                                                      search_byte_tree,
                                                      search_codes,

@@ -7,7 +7,7 @@
 #include "scan/codes.hpp"
 #include "search/request.hpp"
 #include "tree/bytes.hpp"
-#include "tree/cells.hpp"
+#include "tree/voxels.hpp"
 
 namespace nearkin {
 
@@ -36,13 +36,13 @@ using RoundToShorts = float(const float* points, size_t count, size_t columns, s
 using Multiply = void(Strided left, const float* right, size_t rows, size_t inner, size_t columns,
                       float* product);
 // Fills in the codes of the held rows in [begin, end), where begin is a multiple of kPanelUnit.
-// With guides they lie row by row, and with no room for them it writes only the guides.
+// With sketches they lie row by row, and with no room for them it writes only the sketches.
 using Encode = void(const Dataset&, const Codes&, size_t begin, size_t end, Arena&);
 using SearchDirectly = void(Task&);
 using SearchTree = void(const Tree&, size_t most_in_flight, Task&);
 // Answers those of the task's queries that it can, and leaves the rest in the task.
 using SearchInPackets = void(const Tree&, Task&);
-using SearchCells = void(const Cells&, Task&);                     // likewise
+using SearchVoxels = void(const Voxels&, Task&);                   // likewise
 using SearchByteTree = void(const Tree&, const ByteTree&, Task&);  // likewise
 // Encodes the nodes in [begin, end), which have their links, and their leaves. Returns the largest
 // residual.
@@ -81,7 +81,7 @@ struct Kernels {
   SearchTree* search_tree;
   SearchTree* count_in_tree;
   SearchInPackets* search_in_packets;
-  SearchCells* search_cells;
+  SearchVoxels* search_voxels;
   EncodeTree* encode_tree;
   SearchByteTree* search_byte_tree;
   SearchCodes* search_codes;

@@ -55,6 +55,10 @@ static inline bool is_widened(const Matrix& rows) {
   return rows.element == Element::float16 || rows.element == Element::int8;
 }
 
+static inline bool are_the_rows(const Matrix& queries, const Matrix& rows) {
+  return queries.data == rows.data && queries.rows == rows.rows && queries.element == rows.element;
+}
+
 static inline size_t row_bytes(const Matrix& matrix) {
   return matrix.columns * with_values(matrix, [](auto* values) { return sizeof *values; });
 }

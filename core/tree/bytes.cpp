@@ -1,3 +1,5 @@
+#include "tree/bytes.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -50,9 +52,9 @@ float leaf_span(const Dataset& data, const Node& root) {
   return l2 ? std::sqrt(spans[kLeafSamples / 2]) : spans[kLeafSamples / 2];
 }
 
-// Numbers the nodes and the panels, and returns the nodes' links.
+// Numbers the nodes and the panels, and lists the nodes' links.
 struct Numbering {
-  std::vector<const Node*> sources{kRootLink};
+  std::vector<const Node*> sources = std::vector<const Node*>(kRootLink);
   std::vector<Link> links = std::vector<Link>(kRootLink * kFanOut);
   size_t panels = 1;
 
@@ -109,7 +111,11 @@ std::optional<ByteTree> make_byte_tree(const Dataset& data, const Kernels& kerne
     const std::lock_guard guard(lock);
     grid.residual = std::max(grid.residual, residual);
   });
+  // The boxes of rows that have no bytes were rounded too, by up to half a step in each column.
+  if (std::ranges::count(numbering.links, kOffGrid))
+    grid.residual = rounded_up((norm == Norm::l2 ? std::sqrt(count) : count) / 2);
   bytes.grid = grid;
+  bytes.sources = nullptr;
   return bytes;
 }
 

@@ -1,4 +1,5 @@
-// A KD-tree's boxes and leaves on a grid. It is made for one large batch of queries, and not kept.
+// A KD-tree's boxes and leaves as bytes on a grid. They are made for one large batch of queries,
+// and not kept.
 #pragma once
 
 #include "metric/grid.hpp"
@@ -24,7 +25,7 @@ struct PanelRows {
 struct ByteTree {
   Grid grid;
   size_t node_count, panel_count;
-  const Node** sources;
+  const Node** sources;  // while it is being made
   uint8_t* nodes;
   uint8_t* panels;
   PanelRows* rows;
@@ -37,8 +38,9 @@ static inline size_t node_bytes(const Grid& grid) {
 }
 
 static inline bool is_leaf(Link link) { return link < 0; }
-static inline uint32_t first_panel(Link link) {
-  return static_cast<uint32_t>(link & INT32_MAX) >> 2;
+template <class Unsigned>  // or a vector of them
+static inline Unsigned first_panel(Unsigned link) {
+  return link << 1 >> 3;
 }
 static inline size_t panels_of(Link link) { return 1 + static_cast<size_t>(link & 3); }
 

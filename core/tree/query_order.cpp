@@ -91,7 +91,9 @@ void for_each_row(const Node& node, size_t columns, Visit& visit) {
 const size_t* order_queries(const Dataset& data, const Kernels& kernels, const Tree& tree,
                             const Matrix& queries, size_t most_buckets, Arena& arena, Team& team) {
   const size_t wanted = std::clamp<size_t>(most_buckets, 1, kMostBuckets);
-  const UpperSplits splits(tree, 2 * data.distinct / wanted);
+  const Node& root = *tree.top.root;
+  const UpperSplits splits(tree,
+                           2 * std::accumulate(root.size, root.size + kFanOut, size_t{0}) / wanted);
   const size_t buckets = splits.bucket_count(), columns = queries.columns;
   const size_t stretch = std::max<size_t>(2048, (queries.rows + team.size() - 1) / team.size());
   const size_t stretches = (queries.rows + stretch - 1) / stretch;

@@ -28,6 +28,7 @@ _Targets: TypeAlias = tuple[_Matrix, int, str]
 _Network: TypeAlias = tuple[int, int, int, int]
 
 SIMD_LEVELS: tuple[str, ...]  # those that this CPU runs, the fastest first
+MOST_GRID_COLUMNS: int
 MOST_CODED_COLUMNS: int
 GRAPH_DEGREE: int
 

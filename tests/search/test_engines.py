@@ -324,7 +324,7 @@ def test_packets_of_close_queries_give_the_plain_scans_answer(seed, monkeypatch,
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
-def test_cells_give_the_plain_scans_nearest_row(seed, monkeypatch, ask):
+def test_voxels_give_the_plain_scans_nearest_row(seed, monkeypatch, ask):
     rng = np.random.default_rng([seed, 7])
     d, shape = int(rng.integers(1, 4)), list(SHAPES)[seed % len(SHAPES)]
     n = int(rng.choice([1, 2, 9, 600 // 3**d]))

@@ -117,7 +117,7 @@ class L2Encoder {
         coded_(projection_ ? projection_->components : padded_),
         points_(take_coordinates(arena, kGroup * padded_)),
         heads_(projection_ ? take<float>(arena, kGroup * coded_) : points_),
-        guides_(take<float>(arena, projection_ ? kGroup * kGuideColumns : 0)),
+        sketches_(take<float>(arena, projection_ ? kGroup * kSketchColumns : 0)),
         dominants_(take<float>(arena, kGroup * dominant_.count)),
         wholes_(take<int32_t>(arena, greater(padded_, coded_))),
         scratch_(take<double>(arena, padded_)),
@@ -163,13 +163,13 @@ class L2Encoder {
     multiply_strips({points_, padded_, 1}, projection_->basis, members, data_.rows.columns, coded_,
                     heads_);
     if (!projection_->leading) return;
-    multiply_strips({heads_, coded_, 1}, projection_->leading, members, coded_, kGuideColumns,
-                    guides_);
+    multiply_strips({heads_, coded_, 1}, projection_->leading, members, coded_, kSketchColumns,
+                    sketches_);
   }
 
-  void write_guide(size_t member, float tail, float* guide) const {
-    __builtin_memcpy(guide, guides_ + member * kGuideColumns, kGuideColumns * sizeof(float));
-    guide[kGuideColumns - 1] = tail;
+  void write_sketch(size_t member, float tail, float* sketch) const {
+    __builtin_memcpy(sketch, sketches_ + member * kSketchColumns, kSketchColumns * sizeof(float));
+    sketch[kSketchColumns - 1] = tail;
   }
 
   // Leaves the member's codes, raised by `offset`, in codes().
@@ -260,7 +260,7 @@ class L2Encoder {
   const size_t coded_;
   float* const points_;
   float* const heads_;
-  float* const guides_;
+  float* const sketches_;
   float* const dominants_;
   int32_t* const wholes_;
   double* const scratch_;
@@ -286,8 +286,8 @@ void encode_l2(const Dataset& data, const Codes& codes, size_t begin, size_t end
       fetch_row(data.rows, row_at(at + kGroup));
       const L2Point point = encoder.encode(m, Sums::kRowOffset, lifts[m]);
       const size_t slot = at % kPanelRows, bytes = codes.words * sizeof(Word);
-      if (codes.projection.guides) {
-        encoder.write_guide(m, point.tail, codes.projection.guides + at * kGuideColumns);
+      if (codes.projection.sketches) {
+        encoder.write_sketch(m, point.tail, codes.projection.sketches + at * kSketchColumns);
         if (!codes.panels) continue;
         __builtin_memcpy(codes.panels + at * bytes, encoder.codes(), bytes);
       } else {

@@ -63,7 +63,7 @@ NEARKIN_INLINE void note(Hit<kVectors>*& next, size_t at, uint64_t lanes) {
 }
 
 // Some of the rows, by their positions.
-struct Run {
+struct RowRange {
   size_t begin, end;
 };
 
@@ -145,7 +145,7 @@ class Scan {
       const size_t grown = round_up(greater(begin - task_.begin, 2 * task_.k + 32) / 2, kTileRows);
       end = lesser(begin + lesser(grown, block_), task_.end);
       screen_.open(begin, end);
-      const Run block = {begin, end};
+      const RowRange block = {begin, end};
       for (size_t first = 0; first < active_; first += kQueries) sweep(first, &block, 1);
       if (gives_up()) return false;
       check_in(*task_.team);
@@ -154,17 +154,18 @@ class Scan {
   }
 
   bool pass_clusters() {
-    Run runs[AnyScreen::kMostRuns];
+    RowRange ranges[AnyScreen::kMostRanges];
     for (size_t first = 0; task_.k > 0 && first < active_; first += kQueries) {
-      const size_t count = screen_.nearest_clusters(tiles_[first / kQueries], members(first), runs);
-      for (size_t i = 0; i < count; ++i) sweep(first, runs + i, 1);
+      const size_t count =
+          screen_.nearest_clusters(tiles_[first / kQueries], members(first), ranges);
+      for (size_t i = 0; i < count; ++i) sweep(first, ranges + i, 1);
       check_in(*task_.team);
     }
     for (size_t begin = task_.begin; begin < task_.end; begin += block_) {
       for (size_t first = 0; first < active_; first += kQueries) {
         const size_t count = screen_.wanted_clusters(tiles_[first / kQueries], queries_ + first,
-                                                     members(first), begin, runs);
-        if (count > 0) sweep(first, runs, count);
+                                                     members(first), begin, ranges);
+        if (count > 0) sweep(first, ranges, count);
       }
       if (gives_up()) return false;
       check_in(*task_.team);
@@ -174,25 +175,25 @@ class Scan {
 
   size_t members(size_t first) const { return lesser(kQueries, active_ - first); }
 
-  // The runs ascend, and lie within one block.
-  NEARKIN_APART void sweep(size_t first, const Run* runs, size_t run_count) {
+  // The ranges ascend, and lie within one block.
+  NEARKIN_APART void sweep(size_t first, const RowRange* ranges, size_t range_count) {
     const Tile& tile = tiles_[first / kQueries];
-    const size_t count = members(first), begin = runs[0].begin, end = runs[run_count - 1].end;
+    const size_t count = members(first), begin = ranges[0].begin, end = ranges[range_count - 1].end;
     float limits[kQueries];
     Hit<kVectors>* ends[kQueries];
     for (size_t q = 0; q < kQueries; ++q) {
       limits[q] = queries_[first + lesser(q, count - 1)].limit;
       ends[q] = hits_[q];
     }
-    for (const Run* run = runs; run != runs + run_count; ++run) {
-      task_.work.screened += count * (run->end - run->begin);
+    for (const RowRange* range = ranges; range != ranges + range_count; ++range) {
+      task_.work.screened += count * (range->end - range->begin);
       if constexpr (requires { screen_.sweep(tile, limits, begin, end, ends); }) {
-        screen_.sweep(tile, limits, run->begin, run->end, ends);
+        screen_.sweep(tile, limits, range->begin, range->end, ends);
       } else if (kSpecialised && count == 1) {
-        screen_.template sweep<kSpecialised ? 1 : kQueries>(tile, limits, run->begin, run->end,
+        screen_.template sweep<kSpecialised ? 1 : kQueries>(tile, limits, range->begin, range->end,
                                                             ends);
       } else {
-        screen_.template sweep<kQueries>(tile, limits, run->begin, run->end, ends);
+        screen_.template sweep<kQueries>(tile, limits, range->begin, range->end, ends);
       }
     }
     // All of a tile's marked rows are asked for before any is needed.

@@ -46,9 +46,8 @@ class L2Screen {
     // For a far query, a bound on 2 r(q) |x'| / step(x) and on the roundings of the product.
     float far_error;
     bool far;
-    float floats[kDominant    ? Dominant::kMost
-                 : kProjected ? kGuideColumns
-                              : 1];  // dominant values, or guide
+    // Its dominant values, or its sketch.
+    float floats[kDominant ? Dominant::kMost : kProjected ? kSketchColumns : 1];
   };
   struct Tile {
     typename Sums::Word* words;
@@ -95,7 +94,7 @@ class L2Screen {
       for (size_t j = 0; kDominant && j < codes_.dominant.count; ++j) {
         query.floats[j] = encoder_.dominants(q)[j];
       }
-      if (kProjected && codes_.clusters.groups) encoder_.write_guide(q, point.tail, query.floats);
+      if (kProjected && codes_.clusters.groups) encoder_.write_sketch(q, point.tail, query.floats);
       encoder_.place(tile.words + q, codes_.words);
     }
   }

@@ -8,11 +8,9 @@
 //
 // Its lanes are summed exactly, and added in float32, whose few roundings kSquareSlack covers.
 // Both keys come from the second look, so the limit falls as fast as under plain bytes.
-//
-// If the rows lie in clusters, a tile sweeps the nearest few first, so that its limits are soon
-// tight, and passes over any whose box is beyond them.
 #pragma once
 
+#include "simd/scan/clusters.hpp"
 #include "simd/scan/screen_l2.hpp"
 
 namespace nearkin {
@@ -29,7 +27,7 @@ NEARKIN_INLINE WideInts byte_products(WideInts row, WideInts query) {
 
 class ProjectedScreen : public L2Screen<ByteProducts, Besides::tail> {
  public:
-  static constexpr size_t kVectors = 0, kMostRuns = kQueries * kGroupClusters;
+  static constexpr size_t kVectors = 0, kMostRanges = ClusterChooser::kMostRanges;
 
   struct Tile : L2Screen::Tile {
     int8_t* bytes;  // of all columns, one query after another
@@ -47,93 +45,23 @@ class ProjectedScreen : public L2Screen<ByteProducts, Besides::tail> {
             take<int8_t>(*task_.arena, bytes),
             {},
             {},
-            take<uint8_t>(*task_.arena, groups_)};
+            take<uint8_t>(*task_.arena, chooser_.group_count())};
   }
 
   static size_t block() { return kClusterGroupRows; }
 
-  // Writes a few clusters that are near the tile's queries, the nearest first,
-  // and returns their number. Each query chooses one from every place in a group.
-  NEARKIN_APART size_t nearest_clusters(Tile& tile, size_t count, Run* runs) const {
-    struct Choice {
-      float square;
-      size_t start;
-    } choices[kMostRuns];
-    size_t chosen = 0;
-    for (size_t q = 0; q < count; ++q) {
-      for (size_t lane = 0; lane < kGroupClusters; lane += kLanes) {
-        Floats least = splat(kInfinity);
-        Ints best = {};
-        for (size_t start = task_.begin; start < task_.end; start += kClusterGroupRows) {
-          const ClusterGroup& group = codes_.clusters.groups[start / kClusterGroupRows];
-          Floats sums = {};
-          for (size_t c = 0; c < kGuideColumns; ++c) {
-            const Floats gaps = load<Floats>(group.centre[c] + lane) - tile.queries[q].floats[c];
-            sums = multiply_add(gaps, gaps, sums);
-          }
-          const Ints nearer =
-              (sums < least) & (lane_numbers() + static_cast<int32_t>(lane) < clusters_from(start));
-          least = nearer ? sums : least;
-          best = nearer ? static_cast<int32_t>(start / kClusterGroupRows) - Ints{} : best;
-        }
-        for (size_t i = 0; i < kLanes; ++i) {
-          uint8_t& swept = tile.swept[best[i]];
-          if (least[i] == kInfinity || swept >> (lane + i) & 1) continue;
-          swept |= static_cast<uint8_t>(1 << (lane + i));
-          size_t place = chosen++;
-          for (; place > 0 && least[i] < choices[place - 1].square; --place)
-            choices[place] = choices[place - 1];
-          choices[place] = {least[i], static_cast<size_t>(best[i]) * kClusterGroupRows +
-                                          (lane + i) * kClusterRows};
-        }
-      }
-    }
-    for (size_t i = 0; i < chosen; ++i)
-      runs[i] = {choices[i].start, lesser(choices[i].start + kClusterRows, task_.end)};
-    return chosen;
+  // See ClusterChooser.
+  size_t nearest_clusters(Tile& tile, size_t count, RowRange* ranges) const {
+    return chooser_.nearest(tile.queries, count, tile.swept, ranges);
   }
-
-  // The same for the other clusters of the group that begins here, but for those whose boxes are
-  // beyond all the limits. Clusters that lie side by side make one run.
-  NEARKIN_APART size_t wanted_clusters(const Tile& tile, const Query* queries, size_t count,
-                                       size_t start, Run* runs) const {
-    const ClusterGroup& group = codes_.clusters.groups[start / kClusterGroupRows];
-    const unsigned left =
-        ((1u << clusters_from(start)) - 1) & ~tile.swept[start / kClusterGroupRows];
-    unsigned wanted = 0;
-    for (size_t q = 0; q < count && (left & ~wanted); ++q) {
-      const PackedQuery& query = tile.queries[q];
-      const float reach =
-          queries[q].limit + guide_error(__builtin_sqrtf(query.square), query.near_residual);
-      for (size_t lane = 0; lane < kGroupClusters; lane += kLanes) {
-        Floats sums = {};
-        for (size_t c = 0; c < kGuideColumns; ++c) {
-          const Floats own = splat(query.floats[c]);
-          const Floats gaps = lesser(greater(own, load<Floats>(group.low[c] + lane)),
-                                     load<Floats>(group.high[c] + lane)) -
-                              own;
-          sums = multiply_add(gaps, gaps, sums);
-        }
-        wanted |= lane_bits(square_root(sums) * (1 - 2 * kSquareSlack) <=
-                            load<Floats>(group.slack + lane) + reach)
-                  << lane;
-      }
-    }
-    const auto row = [&](unsigned bits) {
-      return lesser(start + static_cast<size_t>(__builtin_ctz(bits)) * kClusterRows, task_.end);
-    };
-    size_t found = 0;
-    for (wanted &= left; wanted;) {
-      const unsigned carried = wanted + (wanted & -wanted);  // past the lowest run of bits
-      runs[found++] = {row(wanted), row(carried)};
-      wanted &= carried;
-    }
-    return found;
+  size_t wanted_clusters(const Tile& tile, const Query* queries, size_t count, size_t start,
+                         RowRange* ranges) const {
+    return chooser_.wanted(tile.queries, queries, count, tile.swept, start, ranges);
   }
 
   void pack(Tile& tile, const size_t* numbers, Query* queries, size_t count) const {
     L2Screen::pack(tile, numbers, queries, count);
-    __builtin_memset(tile.swept, 0, groups_);
+    __builtin_memset(tile.swept, 0, chooser_.group_count());
     const size_t width = codes_.projection.width;
     for (size_t q = 0; q < count; ++q) {
       int8_t* const bytes = tile.bytes + q * width;
@@ -239,12 +167,7 @@ class ProjectedScreen : public L2Screen<ByteProducts, Besides::tail> {
     apart = squares - sum_each(lanes) * (2 * own.step) * fields[0];
   }
 
-  NEARKIN_INLINE int32_t clusters_from(size_t start) const {
-    return static_cast<int32_t>(
-        round_up(lesser(task_.end - start, kClusterGroupRows), kClusterRows) / kClusterRows);
-  }
-
-  const size_t groups_ = round_up(task_.end, kClusterGroupRows) / kClusterGroupRows;
+  const ClusterChooser chooser_{codes_.clusters.groups, task_};
   uint32_t* const positions_;
 };
 

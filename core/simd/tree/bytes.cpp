@@ -1,12 +1,11 @@
 // The few nearest rows under L1 or L2, from a tree's bytes (see tree/bytes.hpp).
 //
 // A query first measures the leaves about it. Then it takes in the other children in a few rounds,
-// the nearer first, breadth first within each round. So its loops are long, and have little to
-// mispredict. Keys are only written down, a panel at a time, and each lane keeps its least. At
-// least k rows are within the k-th of those, from which follows a speculative threshold. The rows
-// within it are verified at the end, and the answer stands if the threshold is no less than the
-// proven limit of the k-th distance. Otherwise, or where the grid is too coarse or too small for a
-// query, that query is left to the walk in walk.cpp.
+// the nearer first, and breadth first within a round, so that its loops are long and have little to
+// mispredict. Each lane keeps its least key. About k rows are within the k-th of those, from which
+// follows a speculative threshold. The rows within that are verified at the end, and the answer
+// stands if the threshold is no less than the proven limit of the k-th distance. A query for which
+// the grid is too coarse or too small is left to the walk in walk.cpp.
 #include "simd/metric/grid.hpp"
 #include "simd/tree/bounds.hpp"
 
@@ -44,7 +43,7 @@ float encode_nodes(const ByteTree& tree, size_t begin, size_t end) {
       const auto link = load<Link>(links + slot * sizeof(Link));
       const size_t size = node.size[slot];
       for (size_t row = 0; is_leaf(link) && row < size; row += kPanelUnit) {
-        const size_t panel = first_panel(link) + row / kPanelUnit;
+        const size_t panel = first_panel(static_cast<uint32_t>(link)) + row / kPanelUnit;
         const size_t count = lesser(size - row, kPanelUnit);
         const auto encode = [&](const auto* values) NEARKIN_IN_PLACE {
           const auto column = [&](size_t c, size_t first) NEARKIN_IN_PLACE {
@@ -73,7 +72,7 @@ class ByteWalk {
         k_(task.k + (task.filter.own != nullptr)),
         sets_((k_ + kPerSet - 1) / kPerSet),
         most_listed_(most_listed(k_)),
-        likely_error_((Sums::kL2 ? 1 : __builtin_sqrtf(static_cast<float>(2 * pairs())))),
+        likely_error_(Sums::kL2 ? 1 : __builtin_sqrtf(static_cast<float>(2 * pairs()))),
         point_(take_coordinates(*task.arena, bytes.grid.columns)),
         scratch_(take<double>(*task.arena, bytes.grid.columns)),
         queue_(take<Link>(*task.arena, bytes.node_count * 2 + kFanOut)),
@@ -193,7 +192,7 @@ class ByteWalk {
     return list_rows(found);
   }
 
-  // Writes for each child a key that none of its rows is below, but by wrapping or by 1/2.
+  // For a vector of children, the least that their rows' keys can stand for.
   NEARKIN_INLINE Ints bounds_of(const uint8_t* node, size_t v) const {
     Shorts sums = {};
     const uint8_t* sides = node + (kNodeVectors + v) * kVectorBytes;
@@ -289,7 +288,8 @@ class ByteWalk {
       return two[v / kPanelVectors] + line * kPairBytes + v % kPanelVectors * kVectorBytes;
     };
     for (size_t v = 0; v < kKeyVectors; ++v) keys[v] = start + load<WrappingShorts>(at(v, 0));
-    _Pragma("GCC unroll 8") for (size_t w = 0; w < count; ++w) {
+    NEARKIN_UNROLL
+    for (size_t w = 0; w < count; ++w) {
       for (size_t v = 0; v < kKeyVectors; ++v)
         keys[v] += Sums::term(load<Bytes>(at(v, 1 + w)), words[w]);
     }
@@ -297,7 +297,7 @@ class ByteWalk {
       keys[v] |= bits_as<WrappingShorts>(load<WrappingShorts>(at(v, 0)) == kAbsent);
   }
 
-  // Measures the listed leaves, and lowers the limit.
+  // Measures the listed leaves, and lowers the limit by so many steps of bisection.
   NEARKIN_APART void measure(size_t leaves, int steps) {
     using Four = Vector<uint32_t, kMostLeafPanels>;
     uint32_t* const panels = panels_;
@@ -305,7 +305,7 @@ class ByteWalk {
     size_t count = 2 * begin;
     for (const Link *link = leaves_, *end = link + leaves; link != end; ++link) {
       const Link leaf = *link;
-      store(panels + count, ((static_cast<uint32_t>(leaf) - Four{}) << 1 >> 3) + Four{0, 1, 2, 3});
+      store(panels + count, first_panel(static_cast<uint32_t>(leaf) - Four{}) + Four{0, 1, 2, 3});
       count += panels_of(leaf);
     }
     panels[count] = 0;

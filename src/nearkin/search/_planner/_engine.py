@@ -42,7 +42,6 @@ class Engine:
     fewest_queries = 1  # below which a call is better answered by verifying every row
     shares_a_query = True  # among threads
     skips_rows = False  # so that its work depends on where the allowed rows lie
-    encodes_for_batch = False  # so that a trial is cheaper if it stands for one query
     # It is taken on its best case if a trial would cost this share of all the queries so far.
     dear_trial = 0.53
 
@@ -60,6 +59,10 @@ class Engine:
     def serves(self) -> bool:
         """Say whether it can search these rows under this formula."""
         return True
+
+    def encodes_for_batch(self) -> bool:
+        """Say whether a large batch may get codes of its own, which a trial then pays for too."""
+        return False
 
     def build(self, threads: int = 1) -> "Engine":
         """Return the engine, ready to search."""

@@ -228,7 +228,7 @@ class Planner:
                     continue
             rival = _built(engine, trial.request.n_jobs)
             self._tried |= {engine.name, rival.name}
-            is_rough = rival.encodes_for_batch and plan.engine is self._direct
+            is_rough = rival.encodes_for_batch() and plan.engine is self._direct
             is_rough &= trial.batch > 1 and not trial.request.is_selective()
             first = trial._replace(batch=1) if is_rough else trial
             plan = self._better(plan, rival, cases[engine], first)

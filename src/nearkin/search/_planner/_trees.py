@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+import nearkin._core as core
 from nearkin.search._machine import thread_count
 from nearkin.search._planner._engine import Engine
 from nearkin.search._planner._trials import THREAD_MARGIN, Trial, Work
@@ -21,10 +22,12 @@ _DIMENSION_K = 12
 
 class KDTree(Engine):
     name, shares_a_query, skips_rows = "kd_tree", False, True
-    encodes_for_batch = True
 
     def serves(self) -> bool:
         return self.formula.name != "inner_product"
+
+    def encodes_for_batch(self) -> bool:
+        return self.formula.p in (1, 2) and self.d <= core.MOST_GRID_COLUMNS
 
     def build_cost(self) -> float:
         n, d = self.n, self.d

@@ -56,10 +56,10 @@ class Trial(NamedTuple):
         cost = count * rate / THREAD_MARGIN if self.request.k <= _MOST_SHARED_K else 0
         threads = 1 if self.is_alone else thread_count(self.request.n_jobs, cost)
         most = NO_LIMIT if most_verified is None else int(most_verified * count)
-        limits = threads, NO_LIMIT, (max(self.batch, count), most)
+        limits = threads, NO_LIMIT, (self.batch, most)
         answer, counted = search(self.request, limits, self.queries)
         if counted[4] > most:
             return Work(verified=math.inf)
         found = self.request.k or float(answer[0].mean())
-        *steps, coded = (part / count for part in counted[:6])
-        return Work(*steps, found, coded)
+        work = Work(*(part / count for part in counted[:5]))
+        return work._replace(found=found, coded=counted[5] / count)

@@ -1,5 +1,5 @@
-// The nearest row by the Euclidean distance, among those that a query's cell lists (see
-// tree/cells.hpp). A query that has no such list is left to the tree.
+// The nearest row by the Euclidean distance, among those that a query's voxel lists (see
+// tree/voxels.hpp). A query that has no such list is left to the tree.
 #include "simd/metric/verify.hpp"
 
 namespace nearkin {
@@ -15,22 +15,22 @@ NEARKIN_INLINE Doubles least_in_each_lane(Doubles values) {
 }
 
 template <size_t kColumns>
-NEARKIN_INLINE const RowId* rows_of_cell(const Cells& cells, const double* query) {
-  size_t cell = 0;
+NEARKIN_INLINE const RowId* rows_of_voxel(const Voxels& voxels, const double* query) {
+  size_t voxel = 0;
   for (size_t c = 0; c < kColumns; ++c) {
-    const double place = (query[c] - cells.low[c]) * cells.inverse_width[c];
-    const auto count = static_cast<int64_t>(cells.counts[c]);
+    const double place = (query[c] - voxels.low[c]) * voxels.inverse_width[c];
+    const auto count = static_cast<int64_t>(voxels.counts[c]);
     if (!(place >= 0 && place < static_cast<double>(count))) return nullptr;
-    cell = cell * cells.counts[c] + static_cast<size_t>(static_cast<int64_t>(place));
+    voxel = voxel * voxels.counts[c] + static_cast<size_t>(static_cast<int64_t>(place));
   }
-  return cells.cells[cell].rows[0] == kNoRow ? nullptr : cells.cells[cell].rows;
+  return voxels.voxels[voxel].rows[0] == kNoRow ? nullptr : voxels.voxels[voxel].rows;
 }
 
 template <size_t kColumns, class T>
-NEARKIN_APART void search_cells_as(const Cells& given, const T* values, Task& task) {
+NEARKIN_APART void search_voxels_as(const Voxels& given, const T* values, Task& task) {
   static_assert(kColumns < kSumLanes, "the canonical sum takes the columns one by one");
   constexpr size_t kGroup = 16;
-  const Cells cells = given;
+  const Voxels voxels = given;
   double* const points = take<double>(*task.arena, kGroup * kColumns);
   const double smallest = task.data->metric.smallest_sum;
   size_t* const left = take<size_t>(*task.arena, task.count);
@@ -45,7 +45,7 @@ NEARKIN_APART void search_cells_as(const Cells& given, const T* values, Task& ta
       }
     });
     for (size_t q = 0; q < count; ++q)
-      lists[q] = rows_of_cell<kColumns>(cells, points + q * kColumns);
+      lists[q] = rows_of_voxel<kColumns>(voxels, points + q * kColumns);
     double distances[kGroup];
     RowId nearest[kGroup];
     unsigned whole = 0;
@@ -54,7 +54,7 @@ NEARKIN_APART void search_cells_as(const Cells& given, const T* values, Task& ta
       const RowId* const list = lists[q];
       double least = kInfinity;
       RowId best = kNoRow;
-      for (size_t i = 0; list && i < kCellRows && (i == 0 || list[i] != list[i - 1]);
+      for (size_t i = 0; list && i < kVoxelRows && (i == 0 || list[i] != list[i - 1]);
            i += kDoubleLanes) {
         const T* rows[kDoubleLanes];
         for (size_t lane = 0; lane < kDoubleLanes; ++lane)
@@ -92,12 +92,12 @@ NEARKIN_APART void search_cells_as(const Cells& given, const T* values, Task& ta
 
 inline namespace NEARKIN_LEVEL {
 
-void search_cells(const Cells& cells, Task& task) {
-  static_assert(kMostCellColumns == 3);
+void search_voxels(const Voxels& voxels, Task& task) {
+  static_assert(kMostVoxelColumns == 3);
   with_kernel_type(task.data->rows, [&](auto* values) {
-    if (task.queries.columns == 1) return search_cells_as<1>(cells, values, task);
-    if (task.queries.columns == 2) return search_cells_as<2>(cells, values, task);
-    search_cells_as<3>(cells, values, task);
+    if (task.queries.columns == 1) return search_voxels_as<1>(voxels, values, task);
+    if (task.queries.columns == 2) return search_voxels_as<2>(voxels, values, task);
+    search_voxels_as<3>(voxels, values, task);
   });
 }
 
