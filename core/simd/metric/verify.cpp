@@ -101,7 +101,8 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
            id = next_copy[id]) {
         if (!allows(task.filter, found.query, id)) continue;
         if (!offer(found, {distance, id})) break;
-        --wanted;
+        if (--wanted == 0 && ranks_before({distance, id}, found.worst))
+          found.worst = {distance, id};
       }
     }
     if (found.worst.distance != worst) {
@@ -260,8 +261,11 @@ NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
   constexpr size_t kGroup = 2 * kDoubleLanes;
   double distances[kMostCounted], rows[kMostCounted];
   int64_t places[kMostCounted];
-  Neighbour held[kMostCounted];
-  for (size_t i = 0; i < size; ++i) distances[i] = (held[i] = items[i]).distance;
+  RowId ids[kMostCounted];
+  for (size_t i = 0; i < size; ++i) {
+    distances[i] = items[i].distance;
+    ids[i] = items[i].row;
+  }
   const size_t last_group = (size - 1) / kGroup * kGroup;
   for (size_t i = size; i < last_group + kGroup; ++i) distances[i] = 0;
   const auto count = [&](auto is_before) NEARKIN_IN_PLACE {
@@ -274,7 +278,7 @@ NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
     }
     uint64_t taken = 0;
     for (size_t i = 0; i < size; ++i) {
-      items[places[i]] = held[i];
+      items[places[i]] = {distances[i], ids[i]};
       taken |= uint64_t{1} << places[i];
     }
     return taken + 1 == uint64_t{1} << size;
@@ -283,7 +287,7 @@ NEARKIN_INLINE void sort_by_counting(Neighbour* items, size_t size) {
                 NEARKIN_IN_PLACE { return distances[j] < load<Doubles>(distances + i); }))
     return;
   // Some tie.
-  for (size_t i = 0; i < last_group + kGroup; ++i) rows[i] = held[lesser(i, size - 1)].row;
+  for (size_t i = 0; i < last_group + kGroup; ++i) rows[i] = ids[lesser(i, size - 1)];
   count([&](size_t j, size_t i) NEARKIN_IN_PLACE {
     const Doubles others = load<Doubles>(distances + i);
     return (distances[j] < others) |
