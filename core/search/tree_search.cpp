@@ -7,6 +7,8 @@
 namespace nearkin {
 namespace {
 
+constexpr size_t kPilotQueries = 8;
+
 // Whether the request totals all pairs of the rows, so that half of them give the answer.
 bool counts_own_pairs(const Request& request, const Matrix& rows) {
   return request.needs.bins.pooled && !request.needs.bins.weights &&
@@ -45,7 +47,28 @@ bool suits_bytes(const Request& request, const Dataset& data, const Tree& tree) 
          (data.space.norm == Norm::l1 || data.space.norm == Norm::l2) && !data.metric.periods &&
          tree.bound == Bound::box && columns >= kFewestColumns && columns <= kMostGridColumns &&
          data.distinct > 2 * request.k && data.distinct < INT32_MAX / 32 &&
+         request.queries.rows >= kPilotQueries &&
          request.batch >= kFewestQueries + data.distinct / kRowsPerQuery;
+}
+
+// Bytes cost more for each query and less for each row, so they gain only where a walk is long or
+// prunes little. A few of the queries are searched to find out, and are answered again later.
+bool are_walks_long(Request request, const Dataset& data, const Tree& tree, const Kernels& kernels,
+                    Team& team) {
+  constexpr size_t kRowsPerNode = 32, kFewestValues = 16000;
+  size_t numbers[kPilotQueries];
+  for (size_t i = 0; i < kPilotQueries; ++i)
+    numbers[i] = (2 * i + 1) * request.queries.rows / (2 * kPilotQueries);
+  request.queries.rows = kPilotQueries;
+  const Work work =
+      run(request, {data.distinct, kPilotQueries, kPilotQueries, Parts::none, numbers}, team,
+          [&](Task& task) {
+            task.data = &data;
+            if (answer_zero_queries(task)) kernels.search_tree(tree, kPilotQueries, task);
+          });
+  return (work.screened + kRowsPerNode * work.nodes) * data.rows.columns >
+             kPilotQueries * kFewestValues ||
+         2 * work.screened > kPilotQueries * data.distinct;
 }
 
 }  // namespace
@@ -63,7 +86,7 @@ Work Engine::search_tree(const Request& request, Team& team) const {
       request.needs.bins.count > 0 && tree_->top.keeps_distances && !has_conditions(request.filter);
   const bool packed = suits_packets(request, data_, *tree_);
   std::optional<ByteTree> byte_tree;
-  if (suits_bytes(request, data_, *tree_))
+  if (suits_bytes(request, data_, *tree_) && are_walks_long(request, data_, *tree_, kernels_, team))
     byte_tree = make_byte_tree(data_, kernels_, *tree_, arena, team);
   std::optional<Voxels> voxels;
   if (tree_->bound == Bound::box && suits_voxels(request, data_))

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kGridSamples = 127, kLeafSamples = 15;
 
 // Rows of one leaf must lie this many times as far apart as rounding is likely to move them.
-constexpr double kLeastResolution = 12;
+constexpr double kLeastResolution = 10;
 
 // Under L2 they must lie within this many steps, or the sums of the next leaves would wrap.
 constexpr float kMostSteps = 170;

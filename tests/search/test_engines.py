@@ -376,11 +376,11 @@ def test_a_trees_bytes_give_the_plain_scans_answer(seed, monkeypatch, ask):
     k = int(rng.choice([1, 5, 9, 10, 11, 30, 64]))
     settings = Settings(leaf_size=rng.choice([None, None, None, 9, 33]))
     work = assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
-    assert work["coded"] > 0 or shape != "uniform" or settings.leaf_size
+    assert work["coded"] > 0 or shape != "uniform" or d < 12 or k < 5 or settings.leaf_size
 
 
 @pytest.mark.parametrize("p", [1.0, 2.0])
-@pytest.mark.parametrize("n_columns", [8, 11, 16])
+@pytest.mark.parametrize("n_columns", [11, 13, 16])
 def test_a_large_batch_is_answered_from_a_trees_bytes(p, n_columns, ask):
     points = np.random.default_rng(0).normal(size=(5300, n_columns))
     engine = ENGINES["kd_tree"](points[300:], Formula("minkowski", p), Settings()).build()
@@ -399,9 +399,12 @@ def test_a_large_batch_is_answered_from_a_trees_bytes(p, n_columns, ask):
     assert_same_bits(few, ids[:20], "ids")
 
 
-def test_no_bytes_are_made_for_rows_that_are_too_close_for_them(ask):
+@pytest.mark.parametrize("shape", ["too close for bytes", "quick to walk"])
+def test_no_bytes_are_made_where_they_would_lose(shape, ask):
     rng = np.random.default_rng(0)
-    points = rng.normal(size=(9, 8))[rng.integers(9, size=5300)] + rng.normal(size=(5300, 8)) / 200
+    points = rng.normal(size=(5300, 24)) / 200 + rng.normal(size=(3, 24))[np.arange(5300) % 3]
+    if shape == "quick to walk":
+        points = rng.random((5300, 4)) @ rng.normal(size=(4, 8))
     engine = ENGINES["kd_tree"](points[300:], Formula("minkowski"), Settings()).build()
     assert ask(engine, points[:300], Request("nearest", 5))[1]["coded"] == 0
 
