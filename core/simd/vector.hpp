@@ -135,7 +135,7 @@ NEARKIN_INLINE Floats load_floats(const int16_t* from) {
 NEARKIN_INLINE unsigned lane_bits(Ints mask) {
   return static_cast<unsigned>(_mm256_movemask_ps(bits_as<__m256>(mask)));
 }
-NEARKIN_INLINE unsigned lane_bits(Longs mask) {
+NEARKIN_INLINE unsigned double_lane_bits(Longs mask) {
   return static_cast<unsigned>(_mm256_movemask_pd(bits_as<__m256d>(mask)));
 }
 NEARKIN_INLINE size_t count_lanes(unsigned bits) {
@@ -209,7 +209,7 @@ NEARKIN_INLINE Floats load_floats(const T* from) {
   return to_floats(__builtin_convertvector(load<Vector<T, kLanes> >(from), Ints));
 }
 
-NEARKIN_INLINE unsigned lane_bits(Longs mask) {
+NEARKIN_INLINE unsigned double_lane_bits(Longs mask) {
   return static_cast<unsigned>((mask[0] & 1) | (mask[1] & 2));
 }
 NEARKIN_INLINE size_t count_lanes(unsigned bits) { return 0x4332322132212110 >> 4 * bits & 7; }

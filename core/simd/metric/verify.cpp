@@ -191,10 +191,10 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
     }
     const Doubles sums = sums_in_lanes<kForm>(rows, query, columns);
     const Longs overflowed = sums == double{kInfinity};
-    if (!list && !lane_bits((sums <= rejection) | overflowed)) continue;
+    if (!list && !double_lane_bits((sums <= rejection) | overflowed)) continue;
     double distances[kDoubleLanes];
     store(distances, kForm == Form::euclidean ? square_root(sums) : sums);
-    if (__builtin_expect(lane_bits((sums < smallest) | overflowed), 0)) {
+    if (__builtin_expect(double_lane_bits((sums < smallest) | overflowed), 0)) {
       for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
         if (sums[lane] >= smallest && !overflowed[lane]) continue;
         const bool same = same_point(rows[lane], query, columns);

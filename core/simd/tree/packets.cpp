@@ -423,7 +423,7 @@ class PacketWalk {
       }
       is_whole &=
           reduced_.limits(last) < load_doubles(reinterpret_cast<const float*>(&others) + first);
-      whole |= lane_bits(is_whole) << first;
+      whole |= double_lane_bits(is_whole) << first;
     }
     deliver(task_,
             {packet.numbers, kLanes, whole &= first_lanes(size), distances_[0], packet.nearest[0]});

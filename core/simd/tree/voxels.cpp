@@ -66,7 +66,8 @@ NEARKIN_APART void search_voxels_as(const Voxels& given, const T* values, Task& 
         }
         verified += kDoubleLanes;
         const Doubles roots = square_root(sums), lowest = least_in_each_lane(roots);
-        const RowId row = list[i + static_cast<size_t>(__builtin_ctz(lane_bits(roots == lowest)))];
+        const RowId row =
+            list[i + static_cast<size_t>(__builtin_ctz(double_lane_bits(roots == lowest)))];
         best = lowest[0] < least ? row : best;
         least = lesser(least, lowest[0]);
       }
