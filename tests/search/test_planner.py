@@ -108,6 +108,17 @@ def test_many_rows_and_queries_repay_axes_for_half_of_the_columns(ask):
     assert_array_equal(answer, ask(direct, queries, request)[0])
 
 
+def test_more_neighbours_take_more_axes(monkeypatch):
+    monkeypatch.setenv("NEARKIN_SIMD", "portable")  # Prices depend on the level.
+    points = normal(14_000, 512) * 0.95 ** np.arange(512) @ np.linalg.qr(normal(512, 512))[0]
+    components = []
+    for k in 1, 50:
+        planner = planner_for(points[2000:], algorithm="brute")
+        planner.expect(points[:2000], Request("nearest", k))
+        components.append(planner._plan.engine.core.components)
+    assert 0 < components[0] < components[1]
+
+
 def test_nothing_is_built_until_the_queries_repay_it():
     rows = normal(50_000, 3)
     planner, kinds = planner_for(rows), []

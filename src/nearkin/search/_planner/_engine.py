@@ -48,10 +48,16 @@ class Engine:
     search: Callable[..., Any]  # once it is built: takes a request, limits and queries
 
     def __init__(
-        self, rows: Matrix, formula: Formula, settings: Settings, n_queries: float = math.inf
+        self,
+        rows: Matrix,
+        formula: Formula,
+        settings: Settings,
+        n_queries: float = math.inf,
+        found: float = 10,
     ) -> None:
         self.rows, self.formula, self.settings = rows, formula, settings
         self.n_queries = n_queries  # that are to repay its building
+        self.found = found  # the neighbours that each of them has
         self.n: int = rows.shape[0]
         self.d: int = rows.shape[1]
         self.term, self.exact = _column_costs(formula)

@@ -240,7 +240,8 @@ class Planner:
         """Return the least that a query could have to do on each untried engine."""
         work = plan.work._replace(found=max(plan.work.found, k))
         kinds = (kind for name, kind in ENGINES.items() if name not in self._tried)
-        engines = (kind(self._rows, self._formula, self._settings, self._seen) for kind in kinds)
+        given = self._rows, self._formula, self._settings, self._seen, work.found
+        engines = (kind(*given) for kind in kinds)
         cases = {each: each.best_case(k, plan.engine, work) for each in engines if each.serves()}
         return {engine: case for engine, case in cases.items() if case}
 

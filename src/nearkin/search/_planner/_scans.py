@@ -1,5 +1,7 @@
 """The scans, which screen every row: as float32, or by its quantised codes."""
 
+import math
+
 import nearkin._core as core
 from nearkin.search._machine import simd_level
 from nearkin.search._planner._engine import Engine, leaders
@@ -113,7 +115,9 @@ class Projected(Shorts):
         return super().serves() and self.formula.name != "inner_product" and self.d >= 64
 
     def build(self, threads: int = 1) -> Engine:
-        look_cost = self._look_cost() / self._column_cost() if self.may_give_way else 0
+        # The core counts the second looks for ten neighbours. They grow about as the root of k.
+        looks = math.sqrt(max(self.found, 1) / 10) if self.may_give_way else 0
+        look_cost = looks * self._look_cost() / self._column_cost()
         self._build_core(threads, self._most_components(), look_cost)
         self._fitted = self.core.components
         if self._fitted:
