@@ -64,6 +64,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.avx2:
         os.environ.update(_AVX2)
+    elif simd_level() == "avx512":  # faiss's OpenBLAS is too old to know the newer CPUs.
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no workload is called {min(unknown)}")
 
