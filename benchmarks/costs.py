@@ -40,7 +40,7 @@ def cases(kind: str, formula: Formula, in_bytes: bool):
             trial = Trial(queries[:24] if kind == "direct" else queries, Request("nearest", k))
             trial = trial._replace(batch=n if in_bytes else 1)
             work = trial.work_on(engine.search)
-            if in_bytes and work.coded < 0.8 * work.screened:
+            if in_bytes and work.batched < 0.8 * work.screened:
                 continue
             measured = best_of(partial(trial.work_on, engine.search)) * 1e9 / len(trial.queries)
             yield d, work[:5], (measured, engine.cost(work)), built
@@ -59,7 +59,7 @@ def ratios(pairs) -> str:
 
 def price(engine, step: str, in_bytes: bool) -> float:
     works = Work(screened=1), Work(screened=1)._replace(**{step: 1 + (step == "screened")})
-    less, more = (engine.cost(work._replace(coded=work.screened * in_bytes)) for work in works)
+    less, more = (engine.cost(work._replace(batched=work.screened * in_bytes)) for work in works)
     return round(more - less, 9)
 
 

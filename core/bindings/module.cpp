@@ -170,6 +170,8 @@ NB_MODULE(_core, module) {
   module.attr("SIMD_LEVELS") = nb::tuple(levels);
   module.attr("GRAPH_DEGREE") = kDegree;
   module.attr("MOST_GRID_COLUMNS") = kMostGridColumns;
+  module.attr("PACKET_LIMITS") =
+      nb::make_tuple(kMostPacketRows, kMostPacketValues, kMostPacketK, kFewestPacketQueries);
   module.attr("MOST_CODED_COLUMNS") = kMostCodedColumns;
 
   // Arrays that are written to must be the caller's own, never a converted copy.

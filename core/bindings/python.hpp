@@ -177,7 +177,7 @@ inline nb::tuple respond(const PyRequest& asked, const PyLimits& limits, const M
   const Work work = in_team(threads, [&](Team& team) { return search(request, team); });
   return nb::make_tuple(nb::tuple(output.arrays),
                         nb::make_tuple(work.nodes, work.screened, work.listed, work.refined,
-                                       work.verified, work.coded, work.sorted));
+                                       work.verified, work.batched, work.sorted));
 }
 
 }  // namespace nearkin

@@ -4,7 +4,7 @@
 // each of its rows, then the second, and so on. A word is four bytes for L2 and eight for L1.
 #pragma once
 
-#include "support/rounding.hpp"
+#include "search/request.hpp"
 #include "tree/tree.hpp"
 
 namespace nearkin {
@@ -22,6 +22,18 @@ constexpr size_t kFewestProductColumns = 8;
 
 // Beyond this, a sum of products of codes could overflow.
 constexpr size_t kMostCodedColumns = 65536;
+
+constexpr size_t kMostPacketRows = 4096, kMostPacketValues = size_t{1} << 18;
+constexpr size_t kFewestPacketQueries = 32;
+
+// Whether Screen::floats takes the request's queries in packets.
+static inline bool scans_in_packets(const Request& request, const Dataset& data) {
+  const size_t columns = data.rows.columns;
+  return request.k > 0 && request.k + (request.filter.own != nullptr) <= kMostPacketK &&
+         !has_conditions(request.filter) && data.space.norm == Norm::l2 &&
+         request.batch >= kFewestPacketQueries && data.distinct <= kMostPacketRows &&
+         data.distinct * columns <= kMostPacketValues && columns <= kMostCodedColumns;
+}
 
 // A register tile has at most this many rows, and the last one may read so far past the codes.
 constexpr size_t kMostTileRows = 64;

@@ -32,6 +32,8 @@ Work Engine::search(const Request& request, Team& team) const {
   const size_t fewest = !codes_ ? 16 : codes_->screen == Screen::floats ? 120 : 48;
   Division division = {data_.distinct, fewest, most_in_flight(request, kQueriesPerScan),
                        codes_ ? Parts::aligned : Parts::any};
+  if (codes_ && codes_->screen == Screen::floats && scans_in_packets(request, data_))
+    division = {data_.distinct, 256, 8192, Parts::none};
   Arena arena;
   if (codes_ && codes_->clusters.groups) {
     division.unit = kClusterGroupRows;

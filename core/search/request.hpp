@@ -54,7 +54,7 @@ struct Work {
   size_t refined;   // rows given the projected screen's second look
   size_t verified;  // rows given the canonical distance
   size_t sorted;    // queries put in a tree's order
-  size_t coded;     // of the screened rows, those measured in a tree's bytes
+  size_t batched;   // of the screened rows, those measured in a tree's bytes or a scan's packets
 };
 
 // Some of the queries against the rows in [begin, end), which are one part of all.

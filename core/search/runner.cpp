@@ -104,7 +104,7 @@ Work run(const Request& request, Division division, Team& team,
     guard.lock();
     idle.splice(idle.begin(), own);
     for (const auto counter : {&Work::nodes, &Work::screened, &Work::listed, &Work::refined,
-                               &Work::verified, &Work::coded}) {
+                               &Work::verified, &Work::batched}) {
       total.*counter += task.work.*counter;
     }
   });

@@ -29,6 +29,7 @@ _Network: TypeAlias = tuple[int, int, int, int]
 
 SIMD_LEVELS: tuple[str, ...]  # those that this CPU runs, the fastest first
 MOST_GRID_COLUMNS: int
+PACKET_LIMITS: tuple[int, int, int, int]
 MOST_CODED_COLUMNS: int
 GRAPH_DEGREE: int
 

@@ -26,7 +26,7 @@ def ask():
 
     def ask(engine, queries, request, threads=1):
         answer, counts = engine.search(request, (threads, NO_LIMIT, None), queries)
-        names = "nodes", "screened", "listed", "refined", "verified", "coded", "sorted"
+        names = "nodes", "screened", "listed", "refined", "verified", "batched", "sorted"
         return answer, dict(zip(names, counts, strict=True))
 
     return ask

@@ -323,6 +323,48 @@ def test_packets_of_close_queries_give_the_plain_scans_answer(seed, monkeypatch,
     assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
 
 
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
+def test_a_scan_in_packets_gives_the_plain_scans_answer(seed, monkeypatch, ask):
+    rng = np.random.default_rng([seed, 11])
+    sizes = (1, 2, 6, 7, 9, 64, 65, 300, 1100), (32, 33, 63, 290), (1, 3, 5, 8, 9, 16, 33, 130)
+    n, m, d = (int(rng.choice(each)) for each in sizes)
+    points = SHAPES[list(SHAPES)[seed % len(SHAPES)]](rng, n + m, d)
+    if np.abs(points).max() < 1e30:
+        points = points.astype(rng.choice(["float64", "float32"]))
+    rows, queries = points[:n], points[n:].astype(rng.choice([points.dtype.name, "float64"]))
+    queries[::5] = rows[rng.integers(n, size=len(queries[::5]))]
+    # These are as far from two rows, but for roundings.
+    queries[1::5] = (rows[rng.integers(n, size=(2, len(queries[1::5])))] / 2).sum(axis=0)
+    formulas = [Formula("minkowski")] * 4 + [Formula("cosine"), Formula("sqeuclidean")]
+    formula = [*formulas, Formula("minkowski", 2, rng.random(d))][rng.integers(7)]
+    k = min(int(rng.choice([1, 1, 2, 3, 5, 10, 31])), n)
+    distances = plain_scan(rows, queries, formula)
+    mask, own = rng.random(n) < 0.6, distances.argmin(axis=1)
+    requests = [
+        (Request("nearest", k), True),
+        (Request("nearest", k, mask=mask), mask),
+        (Request("nearest", k, filter=Conditions(own=own)), np.arange(n) != own[:, None]),
+    ]
+    for threads, level in enumerate(core.SIMD_LEVELS, 1):
+        monkeypatch.setenv("NEARKIN_SIMD", level)
+        engine = ENGINES["floats"](rows, formula, Settings()).build()
+        for request, allowed in requests:
+            found, work = ask(engine, queries, request, threads)
+            expected = ranking(distances, np.broadcast_to(allowed, distances.shape))
+            for ours, theirs in zip(found, expected, strict=True):
+                assert_same_bits(ours, theirs[:, :k], level)
+            assert work["batched"] == work["screened"]
+
+
+@pytest.mark.parametrize("k", [1, 10])
+def test_a_scan_in_packets_verifies_little_more_than_it_finds(k, ask):
+    points = np.random.default_rng(0).normal(size=(1500, 20))
+    engine = ENGINES["floats"](points[:500], Formula("minkowski"), Settings()).build()
+    _, work = ask(engine, points[500:], Request("nearest", k))
+    assert work["batched"] == 500 * 1000
+    assert work["verified"] < 1.05 * k * 1000
+
+
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
 def test_voxels_give_the_plain_scans_nearest_row(seed, monkeypatch, ask):
     rng = np.random.default_rng([seed, 7])
@@ -376,7 +418,7 @@ def test_a_trees_bytes_give_the_plain_scans_answer(seed, monkeypatch, ask):
     k = int(rng.choice([1, 5, 9, 10, 11, 30, 64]))
     settings = Settings(leaf_size=rng.choice([None, None, None, 9, 33]))
     work = assert_finds_the_nearest(rows, queries, formula, k, settings, monkeypatch, ask)
-    assert work["coded"] > 0 or shape != "uniform" or d < 12 or k < 5 or settings.leaf_size
+    assert work["batched"] > 0 or shape != "uniform" or d < 12 or k < 5 or settings.leaf_size
 
 
 @pytest.mark.parametrize("p", [1.0, 2.0])
@@ -385,17 +427,17 @@ def test_a_large_batch_is_answered_from_a_trees_bytes(p, n_columns, ask):
     points = np.random.default_rng(0).normal(size=(5300, n_columns))
     engine = ENGINES["kd_tree"](points[300:], Formula("minkowski", p), Settings()).build()
     (distances, ids), work = ask(engine, points[:300], Request("nearest", 5))
-    assert work["coded"] > 0.95 * work["screened"]
+    assert work["batched"] > 0.95 * work["screened"]
     assert work["verified"] < 300 * 25
 
     # Some radii lie on the third row, and some just short of it.
     radii = np.where(np.arange(300) % 2, distances[:, 2], np.nextafter(distances[:, 2], 0))
     (_, near), work = ask(engine, points[:300], Request("nearest", 5, radii))
-    assert work["coded"] > 0.95 * work["screened"]
+    assert work["batched"] > 0.95 * work["screened"]
     assert_same_bits(near, np.where(distances <= radii[:, None], ids, -1), "ids")
 
     (_, few), work = ask(engine, points[:20], Request("nearest", 5))
-    assert work["coded"] == 0
+    assert work["batched"] == 0
     assert_same_bits(few, ids[:20], "ids")
 
 
@@ -406,7 +448,7 @@ def test_no_bytes_are_made_where_they_would_lose(shape, ask):
     if shape == "quick to walk":
         points = rng.random((5300, 4)) @ rng.normal(size=(4, 8))
     engine = ENGINES["kd_tree"](points[300:], Formula("minkowski"), Settings()).build()
-    assert ask(engine, points[:300], Request("nearest", 5))[1]["coded"] == 0
+    assert ask(engine, points[:300], Request("nearest", 5))[1]["batched"] == 0
 
 
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 18])

@@ -47,6 +47,25 @@ def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, k
     )
 
 
+@pytest.mark.parametrize(
+    ("n_columns", "n_queries", "apart", "kind"),
+    [
+        (16, 200, 0, "floats"),
+        (16, 30_000, 0, "floats"),
+        (2, 30_000, 0, "kd_tree"),
+        (3, 3000, 1e7, "kd_tree"),
+    ],
+)
+def test_a_small_table_is_scanned_in_packets_unless_a_tree_is_quicker(
+    n_columns, n_queries, apart, kind
+):
+    points = normal(256 + n_queries, n_columns)
+    points[points[:, 0] > 0] += apart  # which leaves float32 too few digits
+    planner = planner_for(points[:256])
+    planner.search(points[256:], Request("nearest", 1))
+    assert planner._plan.engine.name == kind
+
+
 @pytest.mark.parametrize(("p", "kind"), [(2, "products"), (math.inf, "floats")])
 def test_a_few_queries_read_the_rows_once(p, kind, monkeypatch, ask):
     points = normal(200_010, 8)

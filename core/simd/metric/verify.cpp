@@ -111,49 +111,6 @@ NEARKIN_APART void verify_as(Task& task, const T* values, Candidates candidates,
   }
 }
 
-// The canonical sums of as many rows as there are lanes.
-template <Form kForm, class T>
-NEARKIN_INLINE Doubles sums_in_lanes(const T* const (&rows)[kDoubleLanes], const double* query,
-                                     size_t columns) {
-  constexpr size_t kVectors = kSumLanes / kDoubleLanes;
-  const auto power = [](Doubles gaps) NEARKIN_IN_PLACE {
-    return kForm == Form::euclidean ? gaps * gaps : magnitude(gaps);
-  };
-  const size_t grouped = columns - columns % kSumLanes;
-  Doubles sums = {};
-  if (grouped > 0) {
-    Doubles parts[kDoubleLanes][kVectors];
-    const auto for_parts = [&](size_t first, auto use) NEARKIN_IN_PLACE {
-      NEARKIN_UNROLL
-      for (size_t i = 0; i < kSumLanes; ++i) {
-        const size_t lane = i % kDoubleLanes, v = i / kDoubleLanes, c = first + v * kDoubleLanes;
-        use(parts[lane][v], power(load_doubles(rows[lane] + c) - load<Doubles>(query + c)));
-      }
-    };
-    for_parts(0, [](Doubles& part, Doubles terms) NEARKIN_IN_PLACE { part = terms; });
-    for (size_t c = kSumLanes; c < grouped; c += kSumLanes) {
-      for_parts(c, [](Doubles& part, Doubles terms) NEARKIN_IN_PLACE { part += terms; });
-    }
-#if defined(NEARKIN_AVX2)
-    const auto halves = [&](size_t lane) NEARKIN_IN_PLACE {
-      const Doubles a = parts[lane][0] + parts[lane][1],
-                    b = parts[lane + 2][0] + parts[lane + 2][1];
-      return __builtin_shufflevector(a, b, 0, 1, 4, 5) + __builtin_shufflevector(a, b, 2, 3, 6, 7);
-    };
-    const Doubles a = halves(0), b = halves(1);
-    sums = __builtin_shufflevector(a, b, 0, 4, 2, 6) + __builtin_shufflevector(a, b, 1, 5, 3, 7);
-#else
-    const auto halves = [&](size_t lane) NEARKIN_IN_PLACE {
-      return (parts[lane][0] + parts[lane][2]) + (parts[lane][1] + parts[lane][3]);
-    };
-    const Doubles a = halves(0), b = halves(1);
-    sums = __builtin_shufflevector(a, b, 0, 2) + __builtin_shufflevector(a, b, 1, 3);
-#endif
-  }
-  for (size_t c = grouped; c < columns; ++c) sums += power(gather(rows, c) - query[c]);
-  return sums;
-}
-
 // The plain Euclidean or Manhattan distances of short rows, which would spend longer on their root
 // and their offer than on their sum. Each row has a lane, and is offered without a branch. A row
 // that ties with the worst is offered whatever its id, and drops out when the buffer is sorted.
@@ -183,13 +140,15 @@ NEARKIN_APART void verify_in_lanes(Task& task, const T* values, Candidates candi
     }
     RowId ids[kDoubleLanes];
     const T* rows[kDoubleLanes];
+    const double* queries[kDoubleLanes];
     NEARKIN_UNROLL
     for (size_t lane = 0; lane < kDoubleLanes; ++lane) {
       const size_t i = lesser(first + lane, count - 1);
       ids[lane] = list ? list[i] : static_cast<RowId>(candidates.first + i);
       rows[lane] = values + ids[lane] * columns;
+      queries[lane] = query;
     }
-    const Doubles sums = sums_in_lanes<kForm>(rows, query, columns);
+    const Doubles sums = sums_in_lanes<kForm>(rows, queries, columns);
     const Longs overflowed = sums == double{kInfinity};
     if (!list && !double_lane_bits((sums <= rejection) | overflowed)) continue;
     double distances[kDoubleLanes];

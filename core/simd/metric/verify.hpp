@@ -160,5 +160,48 @@ NEARKIN_INLINE double powered_sum(const Metric& metric, const T* row, const doub
   return canonical_sum(columns, term, kAdd);
 }
 
+// The canonical sums of as many pairs as there are lanes.
+template <Form kForm, class T, class Q>
+NEARKIN_INLINE Doubles sums_in_lanes(const T* const (&rows)[kDoubleLanes],
+                                     const Q* const (&queries)[kDoubleLanes], size_t columns) {
+  constexpr size_t kVectors = kSumLanes / kDoubleLanes;
+  const auto power = [](Doubles gaps) NEARKIN_IN_PLACE {
+    return kForm == Form::euclidean ? gaps * gaps : magnitude(gaps);
+  };
+  const size_t grouped = columns - columns % kSumLanes;
+  Doubles sums = {};
+  if (grouped > 0) {
+    Doubles parts[kDoubleLanes][kVectors];
+    const auto for_parts = [&](size_t first, auto use) NEARKIN_IN_PLACE {
+      NEARKIN_UNROLL
+      for (size_t i = 0; i < kSumLanes; ++i) {
+        const size_t lane = i % kDoubleLanes, v = i / kDoubleLanes, c = first + v * kDoubleLanes;
+        use(parts[lane][v], power(load_doubles(rows[lane] + c) - load_doubles(queries[lane] + c)));
+      }
+    };
+    for_parts(0, [](Doubles& part, Doubles terms) NEARKIN_IN_PLACE { part = terms; });
+    for (size_t c = kSumLanes; c < grouped; c += kSumLanes) {
+      for_parts(c, [](Doubles& part, Doubles terms) NEARKIN_IN_PLACE { part += terms; });
+    }
+#if defined(NEARKIN_AVX2)
+    const auto halves = [&](size_t lane) NEARKIN_IN_PLACE {
+      const Doubles a = parts[lane][0] + parts[lane][1],
+                    b = parts[lane + 2][0] + parts[lane + 2][1];
+      return __builtin_shufflevector(a, b, 0, 1, 4, 5) + __builtin_shufflevector(a, b, 2, 3, 6, 7);
+    };
+    const Doubles a = halves(0), b = halves(1);
+    sums = __builtin_shufflevector(a, b, 0, 4, 2, 6) + __builtin_shufflevector(a, b, 1, 5, 3, 7);
+#else
+    const auto halves = [&](size_t lane) NEARKIN_IN_PLACE {
+      return (parts[lane][0] + parts[lane][2]) + (parts[lane][1] + parts[lane][3]);
+    };
+    const Doubles a = halves(0), b = halves(1);
+    sums = __builtin_shufflevector(a, b, 0, 2) + __builtin_shufflevector(a, b, 1, 3);
+#endif
+  }
+  for (size_t c = grouped; c < columns; ++c) sums += power(gather(rows, c) - gather(queries, c));
+  return sums;
+}
+
 }  // namespace
 }  // namespace nearkin

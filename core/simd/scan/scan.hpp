@@ -29,6 +29,19 @@ NEARKIN_INLINE Ints held_rows(const Dataset& data, size_t position) {
   return bits_as<Ints>(ids);
 }
 
+// Copies a vector's worth of points into lanes, with each column `stride` after the last.
+NEARKIN_INLINE void turn_points(const float* points, size_t columns, float* lanes, size_t stride) {
+  for (size_t c = 0; c < columns; c += 4) {
+    Vector<float, 4> fours[kLanes];
+    Floats turned[4];
+    for (size_t r = 0; r < kLanes; ++r) fours[r] = load<Vector<float, 4>>(points + r * columns + c);
+    turn_fours(fours, turned);
+    for (size_t j = 0; j < 4; ++j) {
+      if (c + j < columns) store(lanes + (c + j) * stride, turned[j]);
+    }
+  }
+}
+
 // The rows in a block: whole tiles that fill about `kBlockBytes`.
 inline size_t block_rows(size_t bytes_per_row) {
   constexpr size_t kBlockBytes = size_t{96} << 10;

@@ -56,8 +56,8 @@ class FloatScreen {
       }
       for (size_t r = 0; r < count; r += kLanes) {
         const size_t i = first - begin + r;
-        turn(points_ + r * columns_,
-             panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows);
+        turn_points(points_ + r * columns_, columns_,
+                    panels_ + i / kPanelRows * kPanelRows * columns_ + i % kPanelRows, kPanelRows);
       }
     }
   }
@@ -89,21 +89,6 @@ class FloatScreen {
 
  private:
   static constexpr size_t kPanelRows = kVectors * kLanes;
-
-  // Copies a vector's worth of points into their lanes of a panel, four columns at a time.
-  NEARKIN_INLINE void turn(const float* points, float* lanes) const {
-    const size_t columns = columns_;
-    for (size_t c = 0; c < columns; c += 4) {
-      Vector<float, 4> fours[kLanes];
-      Floats turned[4];
-      for (size_t r = 0; r < kLanes; ++r)
-        fours[r] = load<Vector<float, 4>>(points + r * columns + c);
-      turn_fours(fours, turned);
-      for (size_t j = 0; j < 4; ++j) {
-        if (c + j < columns) store(lanes + (c + j) * kPanelRows, turned[j]);
-      }
-    }
-  }
 
   const Frame& frame_;
   Task& task_;

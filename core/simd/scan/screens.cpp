@@ -1,4 +1,5 @@
 // The scan, with each of its screens.
+#include "simd/scan/packets.hpp"
 #include "simd/scan/screen_floats.hpp"
 #include "simd/scan/screen_inner.hpp"
 #include "simd/scan/screen_l1.hpp"
@@ -25,6 +26,7 @@ void search_codes(const Codes& codes, Task& task) {
   }
   switch (codes.screen) {
     case Screen::floats:
+      if (scans_in_packets(task, *task.data)) return PacketScan(codes.frame, task).run();
       return with_powers(task.data->space, [&](auto powers) {
         Scan(task, FloatScreen(codes.frame, task, powers)).run();
       });

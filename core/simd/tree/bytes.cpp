@@ -311,7 +311,7 @@ class ByteWalk {
     panels[count] = 0;
     const size_t end = measured_ = (count + 1) / 2, sets = sets_;
     task_.work.screened += (count - 2 * begin) * kPanelUnit;
-    task_.work.coded += (count - 2 * begin) * kPanelUnit;
+    task_.work.batched += (count - 2 * begin) * kPanelUnit;
 
     const uint8_t* const codes = tree_.panels;
     const size_t words = pairs();

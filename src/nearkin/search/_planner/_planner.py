@@ -48,6 +48,9 @@ ENGINES = {
 # is worth planning for afresh if it is of a new kind.
 _SMALL_TOTAL, _LARGE_BATCH = 1e5, 5e6
 
+# Nor can other engines repay their trials on queries that cost less than this in packets.
+_SMALL_PACKED_TOTAL = 1.5e6
+
 # An engine is tried only if it could bring the cost down to this share.
 _WORTH_TRYING = 0.85
 
@@ -200,9 +203,23 @@ class Planner:
         if self._is_new(request, len(queries)):
             self._k, self._batch, self._selective = request.k, len(queries), request.is_selective()
             self._tried = {self._plan.engine.name}
-        plan = self._best_plan(self._trial(queries, request))
+        trial = self._trial(queries, request)
+        plan = self._small_plan(trial) or self._best_plan(trial)
         if plan.engine is not self._direct or not self._is_built:  # No odd batch undoes a build.
             self._plan = plan
+
+    def _small_plan(self, trial: Trial) -> _Plan | None:
+        """Return the scan in packets, if it does so little that no rival could repay a trial."""
+        request, most = trial.request, _SMALL_PACKED_TOTAL / self._seen
+        engine = Floats(self._rows, self._formula, self._settings, trial.batch)
+        if self._plan.engine is not self._direct or request.is_selective() or not engine.serves():
+            return None
+        work = engine.best_case(request.k, self._direct, Work())
+        if not work.batched or engine.cost(work, trial.batch) > most:
+            return None
+        plan = self._verifying_all(request.k)
+        plan = self._better(plan, _built(engine, request.n_jobs), work, trial)
+        return plan if plan.rate <= most else None
 
     def _best_plan(self, trial: Trial) -> _Plan:
         k, held = trial.request.k, self._plan

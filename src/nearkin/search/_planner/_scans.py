@@ -10,6 +10,9 @@ from nearkin.search._planner._trials import Work
 # With VNNI the integer screens take this share of their time, and all else takes as long.
 _SCAN_SHARES = {"avxvnni": 0.75, "avx512": 0.5}
 
+_PACKET_SHARES = {"avx512": 0.6}
+_MOST_PACKET_ROWS, _MOST_PACKET_VALUES, _MOST_PACKET_K, _FEWEST_PACKET_QUERIES = core.PACKET_LIMITS
+
 _BYTE = 0.0086  # the cost of one column of one row
 
 
@@ -34,7 +37,7 @@ class Scan(Engine):
 
 
 class Floats(Scan):
-    """Nothing is stored: each batch converts the rows."""
+    """Nothing is stored: each batch converts the rows. On few rows, it goes in packets."""
 
     name, fewest_queries = "floats", 3
 
@@ -46,6 +49,23 @@ class Floats(Scan):
 
     def row_cost(self, batch: int) -> float:
         return (0.11 + self.d * self.term) * max(1, 4 / batch) + (6 + self.d) / min(batch, 240)
+
+    def cost(self, work: Work, batch: int = 1000) -> float:
+        if not work.batched or batch < _FEWEST_PACKET_QUERIES:
+            return super().cost(work, batch)
+        pair = (0.12 + 0.03 * self.d + 0.012 * work.found) * _PACKET_SHARES.get(simd_level(), 1)
+        row = pair + (20 + self.d) / min(batch, 256 + batch / 16)
+        together = 10 + self.d + work.screened * row + work.verified * (6 + 0.15 * self.d)
+        # A query lists rows only if it is finished alone, and more than k if it reads all its keys.
+        further = min(max(work.listed - work.found, 0), 1) * 0.6 * work.screened
+        return together + 100 * min(work.listed, 1) + 20 * work.listed + further
+
+    def best_case(self, k: int, rival: Engine, work: Work) -> Work:
+        is_small = self.n <= _MOST_PACKET_ROWS and self.n * self.d <= _MOST_PACKET_VALUES
+        is_batch = 0 < k <= _MOST_PACKET_K and self.n_queries >= _FEWEST_PACKET_QUERIES
+        if is_small and is_batch and self.formula.p == 2:
+            return Work(screened=self.n, verified=k, found=k, batched=self.n)
+        return super().best_case(k, rival, work)
 
 
 class Products(Scan):
@@ -84,6 +104,10 @@ class Bytes(Scan):
         if self.formula.p == 1:
             return 1.7e5 + 3000 * self.d + self.n * (22 + 0.8 * self.d)
         return super().build_cost()
+
+    def cost(self, work: Work, batch: int = 1000) -> float:
+        coding = (60 + 2 * self.d) * bool(work.screened)
+        return coding + super().cost(work, batch)
 
     def row_cost(self, batch: int) -> float:
         """A scan pays for whole tiles of queries, but one query alone mostly waits for memory."""

@@ -37,11 +37,13 @@ class KDTree(Engine):
         nodes = work.nodes * (30 + self.d * (1.1 + 8 * self.term))
         in_floats = nodes + work.screened * (0.25 + 1.15 * self.d * self.term)
         in_bytes = 150 + work.nodes * (5 + 0.75 * self.d) + work.screened * (0.04 + 0.021 * self.d)
-        coded = work.coded / work.screened if work.coded else 0
-        return coded * in_bytes + (1 - coded) * in_floats + 7 * work.listed + self._verifying(work)
+        batched = work.batched / work.screened if work.batched else 0
+        walking = batched * in_bytes + (1 - batched) * in_floats + 7 * work.listed
+        starting = 120 * bool(work.nodes)
+        return (starting + walking + self._verifying(work)) * self._dense_share(work.found, batch)
 
     def best_case(self, k: int, rival: Engine, work: Work) -> Work | None:
-        least = Work(3, 48 + 2 * work.found, 2 * work.found, 0, work.found)
+        least = Work(3, 48 + 2 * work.found, 2 * work.found, 0, work.found, k)
         return least if self.settings.algorithm == "auto" else None
 
     def masking(self, allowed: int, rate: float, k: int) -> tuple[float, float]:
@@ -58,17 +60,25 @@ class KDTree(Engine):
         rate = few.cost(Work(screened=few.n))
         request = request._replace(k=min(request.k, few.n), filter=None)
         work = trial._replace(request=request).work_on(few.search, rate=rate)
-        share = min(1.0, (work.screened - work.coded / 5) / few.core.distinct)  # less padding
+        share = min(1.0, (work.screened - work.batched / 5) / few.core.distinct)  # less padding
         likely = min(max((few._dimension(trial, rate) - 4) / 9.5, 0.1, share**6), share**0.3)
 
         def grown(power: float) -> float:
             more = 1 if request.k else step  # A radius holds more of more rows.
             nodes, listed = work.nodes * step ** min(1, power + 0.1), work.listed * more
             screened = max(work.screened * step**power, listed)
-            coded = screened * work.coded / max(work.screened, 1)
-            return total(Work(nodes, screened, listed, 0, work.verified * more, 0, coded))
+            batched = screened * work.batched / max(work.screened, 1)
+            return total(Work(nodes, screened, listed, 0, work.verified * more, 0, batched))
 
         return min(grown(likely), grown(likely if share > 0.98 else 0.1) + risk)
+
+    def _dense_share(self, k: float, batch: int) -> float:
+        """Return what packets or voxels leave of the cost. A trial has too few queries for them."""
+        name, p, weights = self.formula
+        is_plain = name == "minkowski" and p == 2 and weights is None
+        if not is_plain or self.d > 4 or not 0 < k <= 32 or batch < 64 + 2 * self.n:
+            return 1
+        return 0.1 if k == 1 and self.d < 4 and batch > 1024 + 6 * 4**self.d * self.n else 0.3
 
     def _dimension(self, trial: Trial, rate: float) -> float:
         """Estimate the intrinsic dimension by maximum likelihood from the neighbours' distances."""

@@ -26,7 +26,7 @@ class Work(NamedTuple):
     refined: float = 0
     verified: float = 0
     found: float = 0
-    coded: float = 0  # of the screened rows, those that a tree measured in bytes
+    batched: float = 0  # of the screened rows, those in a tree's bytes or a scan's packets
 
 
 class Trial(NamedTuple):
@@ -62,4 +62,4 @@ class Trial(NamedTuple):
             return Work(verified=math.inf)
         found = self.request.k or float(answer[0].mean())
         work = Work(*(part / count for part in counted[:5]))
-        return work._replace(found=found, coded=counted[5] / count)
+        return work._replace(found=found, batched=counted[5] / count)
