@@ -114,6 +114,7 @@ CASES = [
     *(Case("normal", 200_000, 128, m) for m in (1, 10, 30, 100)),
     *(Case("uniform", n, d, 1_000_000, 1) for n, d in ((1000, 2), (256, 3))),
     Case("normal", 1000, 4, 1_000_000, 1),
+    *(Case("normal", n, d, 300_000, 1, dtype="float32") for n in (32, 256) for d in (8, 32)),
     Case("uniform", 1000, 2, 1_000_000, 5),
     *(Case("heavy-tailed", 200_000, d, 50_000) for d in (2, 4)),
     *(Case("normal", 100_000, 4, 20_000, p=p) for p in _METRICS),

@@ -215,7 +215,8 @@ class Planner:
         if self._plan.engine is not self._direct or request.is_selective() or not engine.serves():
             return None
         work = engine.best_case(request.k, self._direct, Work())
-        if not work.batched or engine.cost(work, trial.batch) > most:
+        suits_tree = engine.d < 4
+        if suits_tree or not work.batched or engine.cost(work, trial.batch) > most:
             return None
         plan = self._verifying_all(request.k)
         plan = self._better(plan, _built(engine, request.n_jobs), work, trial)

@@ -39,7 +39,7 @@ class KDTree(Engine):
         in_bytes = 150 + work.nodes * (5 + 0.75 * self.d) + work.screened * (0.04 + 0.021 * self.d)
         batched = work.batched / work.screened if work.batched else 0
         walking = batched * in_bytes + (1 - batched) * in_floats + 7 * work.listed
-        starting = 120 * bool(work.nodes)
+        starting = 120 * bool(work.screened)
         return (starting + walking + self._verifying(work)) * self._dense_share(work.found, batch)
 
     def best_case(self, k: int, rival: Engine, work: Work) -> Work | None:
@@ -78,7 +78,9 @@ class KDTree(Engine):
         is_plain = name == "minkowski" and p == 2 and weights is None
         if not is_plain or self.d > 4 or not 0 < k <= 32 or batch < 64 + 2 * self.n:
             return 1
-        return 0.1 if k == 1 and self.d < 4 and batch > 1024 + 6 * 4**self.d * self.n else 0.3
+        if self.d == 4:
+            return 0.4
+        return 0.1 if k == 1 and batch > 1024 + 6 * 4**self.d * self.n else 0.25
 
     def _dimension(self, trial: Trial, rate: float) -> float:
         """Estimate the intrinsic dimension by maximum likelihood from the neighbours' distances."""
