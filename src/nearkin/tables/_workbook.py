@@ -41,8 +41,8 @@ def workbook_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Ta
         ]
         if options.sheet is not None:
             visible = [_named_sheet(book.sheet_names, options.sheet, name)]
-        sheets = (book.get_sheet_by_name(title) for title in visible or book.sheet_names)
-        sheet = max(sheets, key=lambda sheet: _promise(sheet, options))
+        sheets = (_load(book, title, path) for title in visible or book.sheet_names)
+        sheet, merges = max(sheets, key=lambda loaded: _promise(loaded[0], options))
     except calamine.PasswordError:
         raise ValueError(f"{name} has a password. Save a copy without one.") from None
     except calamine.CalamineError as error:
@@ -56,10 +56,18 @@ def workbook_batches(path: Path, name: str, options: ReadOptions) -> Iterator[Ta
             f"Sheet {quoted(sheet.name)} {why}; {Option('sheet').flag} chooses another: "
             f"{listed(others)}."
         )
-    ranges = sheet.merged_cell_ranges
-    merges = [(top, bottom, left) for (top, left), (bottom, _) in ranges or ()]
-    rows = _rows(sheet, _ods_merges(path, sheet.name) if ranges is None else merges)
-    yield from row_batches(Source(name, rows, notes, unit="row"), options)
+    yield from row_batches(Source(name, _rows(sheet, merges), notes, unit="row"), options)
+
+
+def _load(book: Any, title: str, path: Path) -> tuple[Any, Iterable[_Merge]]:
+    """Return a sheet and its merged cells."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(title, load_merged_cells=False), _ods_merges(path, title)
+    return sheet, [(top, bottom, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges]
 
 
 def _rows(sheet: Any, merges: Iterable[_Merge]) -> Iterator[Row]:
@@ -87,10 +95,8 @@ def _rows(sheet: Any, merges: Iterable[_Merge]) -> Iterator[Row]:
 
 def _ods_merges(path: Path, title: str) -> Iterator[_Merge]:
     """Yield the merged cells of an OpenDocument sheet, which calamine doesn't report."""
-    if not zipfile.is_zipfile(path):
-        return
     with zipfile.ZipFile(path) as archive:
-        content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+        content = archive.read("content.xml")
     if not re.search(rb"number-rows-spanned=.(?!1\D)", content):
         return
 
