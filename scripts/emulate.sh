@@ -27,6 +27,7 @@ cmake --build "$work/cmake"
 scripts/stage.sh "$work/cmake" "$work/site"
 
 export NEARKIN_SEEDS=${NEARKIN_SEEDS:-0:120}  # emulation is slow
+unset OPENBLAS_CORETYPE  # which would name kernels that the emulated CPU lacks
 tests=(-m pytest -q -p no:cacheprovider tests/search/test_{engines,distances,changes,graph,learning_kernels}.py "$@")
 foreign() {
   PYTHONPATH="$work/site" "qemu-$other" -L "$work/root" "$@" "$work/root/usr/bin/python3" "${tests[@]}"
