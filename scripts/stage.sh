@@ -9,4 +9,4 @@ rm -rf "$package"
 mkdir -p "$2"
 cp -r src/nearkin "$package"
 rm -f "$package"/*.so
-cp "$1"/_core*.so "$package/${3:-_core.so}"
+cp "$1"/${3:-_core*.so} "$package/${3:-_core.so}"

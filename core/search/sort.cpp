@@ -36,8 +36,8 @@ void radix_sort(Neighbour* items, size_t size, Key key, Before before) {
   const uint32_t digits = 1u << bits;
   const double scale = (digits * digits - 1) / (most - least);
   if (!std::isnormal(scale)) return std::sort(items, items + size, before);
-  const auto place_of = [key, least = least, scale](const Neighbour& item) {
-    return static_cast<uint32_t>((key(item) - least) * scale);
+  const auto place_of = [key, origin = least, scale](const Neighbour& item) {
+    return static_cast<uint32_t>((key(item) - origin) * scale);
   };
 
   struct Placed {
