@@ -54,6 +54,7 @@ def test_a_large_batch_gets_the_engine_that_suits_the_rows(make, p, algorithm, k
         (16, 30_000, 0, "floats"),
         (2, 30_000, 0, "kd_tree"),
         (3, 3000, 1e7, "kd_tree"),
+        (4, 3000, 1e7, "kd_tree"),
     ],
 )
 def test_a_small_table_is_scanned_in_packets_unless_a_tree_is_quicker(

@@ -211,12 +211,12 @@ class Planner:
     def _small_plan(self, trial: Trial) -> _Plan | None:
         """Return the scan in packets, if it does so little that no rival could repay a trial."""
         request, most = trial.request, _SMALL_PACKED_TOTAL / self._seen
-        engine = Floats(self._rows, self._formula, self._settings, trial.batch)
-        if self._plan.engine is not self._direct or request.is_selective() or not engine.serves():
+        suits_tree = self._direct.d < 4
+        if self._plan.engine is not self._direct or request.is_selective() or suits_tree:
             return None
+        engine = Floats(self._rows, self._formula, self._settings, trial.batch)
         work = engine.best_case(request.k, self._direct, Work())
-        suits_tree = engine.d < 4
-        if suits_tree or not work.batched or engine.cost(work, trial.batch) > most:
+        if not engine.serves() or not work.batched or engine.cost(work, trial.batch) > most:
             return None
         plan = self._verifying_all(request.k)
         plan = self._better(plan, _built(engine, request.n_jobs), work, trial)
